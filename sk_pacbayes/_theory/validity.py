@@ -1,0 +1,91 @@
+"""Which combinations of settings have a proof. Refusals, tests and the manual all read this."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+from sk_pacbayes._theory.methods import METHODS, methods_for
+
+POSTERIORS = {
+    "vote": ("auto", "c-bound", "tempered", "prior"),
+    "gibbs": ("tempered", "bayes", "conditioned", "prior"),
+}
+# A hierarchical prior counts as learned if it holds a learned one, and as fixed otherwise.
+PRIORS = ("fixed", "learned", "private")
+VOTINGS = ("hard", "soft")
+HOLDOUTS = ("split", "oob")
+
+
+class Combination(NamedTuple):
+    predictor: str
+    method: str
+    posterior: str
+    prior: str
+    voting: str
+    holdout: str
+
+
+def objection(combination: Combination) -> str | None:
+    """Why the combination has no proof, or None if it has one."""
+    method = METHODS[combination.method]
+    name = f"method={combination.method!r}"
+    if combination.holdout == "oob" and combination.prior != "fixed":
+        return (
+            f"A {combination.prior} prior has no proof with holdout='oob', where every row "
+            "certifies and the prior must depend on none."
+        )
+    if combination.holdout == "oob" and not method.out_of_bag:
+        return f"{name} has no proof with holdout='oob': it needs rows that no voter has seen."
+    if combination.prior == "private" and not method.private:
+        return (
+            f"{name} has no proof with prior=PrivatePrior(...), which looks at the certifying rows."
+        )
+    if method.tempered_only and combination.posterior != "tempered":
+        return f"{name} holds only for posterior='tempered', not {combination.posterior!r}."
+    return None
+
+
+def combinations() -> Iterator[Combination]:
+    """Every combination of known values, with a proof or without."""
+    for predictor, posteriors in POSTERIORS.items():
+        for rest in product(methods_for(predictor), posteriors, PRIORS, VOTINGS, HOLDOUTS):
+            yield Combination(predictor, *rest)
+
+
+def valid_combinations() -> list[Combination]:
+    return [each for each in combinations() if objection(each) is None]
+
+
+def _changes(given: Combination, other: Combination) -> list[str]:
+    spelt = {("prior", "fixed"): "prior=None", ("holdout", "split"): "holdout='auto'"}
+    return [
+        spelt.get((field, new), f"{field}={new!r}")
+        for field, old, new in zip(Combination._fields, given, other, strict=True)
+        if old != new
+    ]
+
+
+def require_proof(combination: Combination) -> None:
+    """Refuse a combination without a proof, and name the nearest that has one."""
+    reason = objection(combination)
+    if reason is not None:
+        others = (each for each in valid_combinations() if each.predictor == combination.predictor)
+        nearest = min((_changes(combination, each) for each in others), key=len)
+        raise ValueError(f"{reason} The nearest valid choice is {' with '.join(nearest)}.")
+
+
+def markdown_table() -> str:
+    """The valid combinations, one line for each method and kind of hold-out."""
+    estimators = {"vote": "`PACBayesMajorityVote`", "gibbs": "`GibbsClassifier`"}
+    holdouts = {"split": "rows set aside", "oob": '`"oob"`'}
+    lines = ["| estimator | `method` | `holdout` | `posterior` | prior | `voting` |"]
+    lines.append("|---" * 6 + "|")
+    valid = valid_combinations()
+    for (name, method), holdout in product(METHODS.items(), HOLDOUTS):
+        rows = [each for each in valid if (each.method, each.holdout) == (name, holdout)]
+        if rows:
+            cells = [estimators[method.predictor], f"`{name}`", holdouts[holdout]]
+            for field in ("posterior", "prior", "voting"):
+                cells.append(", ".join(dict.fromkeys(getattr(row, field) for row in rows)))
+            lines.append("| " + " | ".join(cells) + " |")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,44 @@
+"""Bounds on an error rate: numbers in, a float out.
+
+Each bound holds with probability ``1 - delta`` over ``n`` independent rows on which the voters
+and the prior do not depend. It is at most 1, and is rounded to the safe side: it may be 1e-9 too
+high, and is never too low. The formulas write ``L`` for ``ln(2√n/δ)``, and ``kl⁺`` for
+:func:`kl_inverse`.
+"""
+
+from sk_pacbayes.bounds._binomial import binomial_bound, occam_bound
+from sk_pacbayes.bounds._gibbs import (
+    catoni_bound,
+    hoeffding_bound,
+    kl_bound,
+    localized_bound,
+    mcallester_bound,
+    oracle_bound,
+)
+from sk_pacbayes.bounds._kl import binary_kl, kl_divergence, kl_inverse
+from sk_pacbayes.bounds._vote import (
+    c_bound,
+    chebyshev_bound,
+    first_order_bound,
+    population_c_bound,
+    tandem_bound,
+)
+
+__all__ = [
+    "binary_kl",
+    "binomial_bound",
+    "c_bound",
+    "catoni_bound",
+    "chebyshev_bound",
+    "first_order_bound",
+    "hoeffding_bound",
+    "kl_bound",
+    "kl_divergence",
+    "kl_inverse",
+    "localized_bound",
+    "mcallester_bound",
+    "occam_bound",
+    "oracle_bound",
+    "population_c_bound",
+    "tandem_bound",
+]

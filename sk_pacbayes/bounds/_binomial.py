@@ -1,0 +1,110 @@
+"""Bounds on predictors that are fixed before the rows are seen, one at a time."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from sk_pacbayes._checks import (
+    Floats,
+    check_chance,
+    check_count,
+    check_distribution,
+    check_vector,
+    check_weights,
+    refusal,
+)
+from sk_pacbayes.bounds._kl import kl_upper, round_up
+
+# Wider than the error of SciPy's incomplete beta function at a billion rows.
+_MARGIN = 1e-10
+
+
+def clopper_pearson(errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Floats:
+    """The largest ``p`` with ``Pr[Bin(n, p) ≤ errors] ≥ delta``, element by element."""
+    k, size, level = np.broadcast_arrays(*np.atleast_1d(errors, n, delta))
+    limits = np.ones(k.shape)
+    solvable = (k < size) & (level > 1e-300)
+    a, b, level = k[solvable] + 1.0, (size - k)[solvable], level[solvable]
+    with np.errstate(all="ignore"):
+        guess = stats.beta.isf(level, a, b)
+        low, high = guess * (1 - _MARGIN / 4), np.minimum(1.0, guess * (1 + _MARGIN / 4))
+        # SciPy's inverse can stray far out in the tails: bisect wherever the tail disowns it.
+        astray = ~((stats.beta.sf(high, a, b) <= level) & (stats.beta.sf(low, a, b) >= level))
+        if astray.any():
+            low[astray], high[astray] = 0.0, 1.0
+            for _ in range(80):
+                middle = (low + high) / 2
+                above = stats.beta.sf(middle, a, b) < level
+                low = np.where(astray & ~above, middle, low)
+                high = np.where(astray & above, middle, high)
+    limits[solvable] = np.minimum(1.0, high * (1 + _MARGIN))
+    return limits
+
+
+def chernoff(risk: float, n: int, delta: float) -> float:
+    """The bound on one fixed predictor whose losses are fractions from 0 to 1."""
+    return round_up(kl_upper(risk, -math.log(delta) / n)) if n and delta else 1.0
+
+
+def binomial_bound(errors: int, n: int, *, delta: float = 0.05) -> float:
+    """The exact bound on one fixed classifier (Clopper and Pearson).
+
+    It is the largest ``p`` with ``Pr[Bin(n, p) ≤ errors] ≥ δ``. Nothing about the classifier may
+    depend on the ``n`` rows.
+
+    Parameters
+    ----------
+    errors : int
+        The number of rows that the classifier gets wrong.
+    n : int
+        The number of rows.
+    delta : float, default=0.05
+        The chance that the bound is allowed to fail.
+
+    Examples
+    --------
+    >>> round(binomial_bound(100, 1000), 4)
+    0.117
+    """
+    n, errors = check_count("n", n), check_count("errors", errors, 0)
+    if errors > n:
+        raise refusal("errors", errors, f"at most n={n}")
+    return float(clopper_pearson(errors, n, check_chance("delta", delta))[0])
+
+
+def occam_bound(
+    errors: ArrayLike, n: ArrayLike, posterior: ArrayLike, prior: ArrayLike, *, delta: float = 0.05
+) -> float:
+    """Occam's razor for a Gibbs classifier: ``Σ Q_i · binomial_bound(errors_i, n, δ·P_i)``.
+
+    The prior shares δ among the voters, so the bound holds for every posterior at once.
+
+    Parameters
+    ----------
+    errors : array-like of shape (n_voters,)
+        Each voter's number of errors.
+    n : int or array-like of shape (n_voters,)
+        The number of rows on which each voter was judged.
+    posterior : array-like of shape (n_voters,)
+        Weights that sum to 1. They may depend on the rows.
+    prior : array-like of shape (n_voters,)
+        Weights that do not depend on the rows. They are scaled to sum to 1.
+    delta : float, default=0.05
+        The chance that the bound is allowed to fail.
+
+    Examples
+    --------
+    >>> round(occam_bound([100, 120], 1000, [0.75, 0.25], [0.5, 0.5]), 4)
+    0.1257
+    """
+    counts = check_vector("errors", errors)
+    sizes = check_vector("n", n, counts.size) if np.ndim(n) else np.array([check_count("n", n)])
+    if np.any((sizes % 1 != 0) | (sizes < 1)):
+        raise refusal("n", n, "whole numbers of 1 or more")
+    if np.any((counts % 1 != 0) | (counts > sizes)):
+        raise refusal("errors", errors, "whole numbers from 0 to n")
+    levels = check_chance("delta", delta) * check_weights("prior", prior, counts.size)
+    weights = check_distribution("posterior", posterior, counts.size)
+    return round_up(float(weights @ clopper_pearson(counts, sizes, levels)))

@@ -1,0 +1,180 @@
+"""Bounds on the error rate of a Gibbs classifier, which draws a voter for each row."""
+
+import math
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sk_pacbayes._checks import (
+    check_chance,
+    check_count,
+    check_nonnegative,
+    check_positive,
+    check_rate,
+    check_vector,
+    check_weights,
+    refusal,
+)
+from sk_pacbayes.bounds._kl import divergence, kl_upper, round_up
+
+
+def check_inputs(risk: float, kl: float, n: int, delta: float) -> tuple[float, float, int, float]:
+    return (
+        check_rate("risk", risk),
+        check_nonnegative("kl", kl),
+        check_count("n", n),
+        check_chance("delta", delta),
+    )
+
+
+def confidence_term(n: int, delta: float) -> float:
+    """``L = ln(2√n/δ)``."""
+    return math.log(2 * math.sqrt(n)) - math.log(delta)
+
+
+def kl_budget(kl: float, n: int, delta: float, epsilon: float | None = None) -> float:
+    """The most that ``kl(observed‖true)`` can be. ``epsilon`` pays for a private prior."""
+    if epsilon is None:
+        return (kl + confidence_term(n, delta)) / n
+    privacy = epsilon * (epsilon / 2 + math.sqrt((math.log(4) - math.log(delta)) / (2 * n)))
+    return (kl + confidence_term(n, delta) + math.log(2)) / n + privacy
+
+
+def pinsker(risk: float, budget: float) -> float:
+    return round_up(risk + math.sqrt(budget / 2))
+
+
+def kl_bound(risk: float, kl: float, n: int, *, delta: float = 0.05) -> float:
+    """The PAC-Bayes-kl bound (Seeger; Maurer): ``kl⁺(risk, (KL + L)/n)``.
+
+    It holds for every posterior at once, so the weights may be tuned freely on the rows.
+
+    Parameters
+    ----------
+    risk : float
+        The observed Gibbs risk: the voters' error rates, averaged with the posterior.
+    kl : float
+        ``KL(posterior‖prior)``.
+    n : int
+        The number of rows.
+    delta : float, default=0.05
+        The chance that the bound is allowed to fail.
+
+    Examples
+    --------
+    >>> round(kl_bound(0.1, 2, 1000), 4)
+    0.1454
+    """
+    risk, kl, n, delta = check_inputs(risk, kl, n, delta)
+    return round_up(kl_upper(risk, kl_budget(kl, n, delta)))
+
+
+def mcallester_bound(risk: float, kl: float, n: int, *, delta: float = 0.05) -> float:
+    """McAllester's bound: ``risk + √((KL + L)/2n)``.
+
+    It relaxes :func:`kl_bound`, and has the same arguments and conditions.
+
+    Examples
+    --------
+    >>> round(mcallester_bound(0.1, 2, 1000), 4)
+    0.1676
+    """
+    risk, kl, n, delta = check_inputs(risk, kl, n, delta)
+    return pinsker(risk, kl_budget(kl, n, delta))
+
+
+def catoni_bound(risk: float, kl: float, n: int, *, lam: float, delta: float = 0.05) -> float:
+    """Catoni's bound: ``(1 − exp(−λ·risk − (KL + ln(1/δ))/n)) / (1 − exp(−λ))``.
+
+    ``lam`` is λ, above 0, and must be fixed before the rows are seen. To pick among ``G`` fixed
+    values, pass ``delta / G``. The other arguments are those of :func:`kl_bound`.
+
+    Examples
+    --------
+    >>> round(catoni_bound(0.1, 2, 1000, lam=0.5), 4)
+    0.136
+    """
+    risk, kl, n, delta = check_inputs(risk, kl, n, delta)
+    lam = check_positive("lam", lam)
+    return round_up(math.expm1(-lam * risk - (kl - math.log(delta)) / n) / math.expm1(-lam))
+
+
+def hoeffding_bound(risk: float, kl: float, n: int, *, lam: float, delta: float = 0.05) -> float:
+    """The linear bound from Hoeffding's lemma: ``risk + (KL + ln(1/δ))/(λn) + λ/8``.
+
+    It has the arguments and conditions of :func:`catoni_bound`: λ is fixed beforehand.
+
+    Examples
+    --------
+    >>> round(hoeffding_bound(0.1, 2, 1000, lam=0.5), 4)
+    0.1725
+    """
+    risk, kl, n, delta = check_inputs(risk, kl, n, delta)
+    lam = check_positive("lam", lam)
+    return round_up(risk + (kl - math.log(delta)) / n / lam + lam / 8)
+
+
+def localized_bound(risk: float, n: int, *, lam: float, delta: float = 0.05) -> float:
+    """The bound with a localized prior (Lever, Laviolette and Shawe-Taylor).
+
+    It is ``kl⁺(risk, (γ²/2n + γ√(2L/n) + L)/n)`` with ``γ = λn``. It holds only for the tempered
+    posterior at this λ, tempered on the very loss and rows that give ``risk``, with λ fixed
+    beforehand. The arguments are those of :func:`catoni_bound`, and there is no KL.
+
+    Examples
+    --------
+    >>> round(localized_bound(0.1, 1000, lam=0.02), 4)
+    0.147
+    """
+    risk, _, n, delta = check_inputs(risk, 0, n, delta)
+    lam, confidence = check_positive("lam", lam), confidence_term(n, delta)
+    budget = lam * (lam / 2 + math.sqrt(2 * confidence / n)) + confidence / n
+    return round_up(kl_upper(risk, budget))
+
+
+def oracle_bound(
+    risks: ArrayLike,
+    reference: ArrayLike,
+    n: int,
+    *,
+    lam: float,
+    prior: ArrayLike | None = None,
+    delta: float = 0.05,
+) -> float:
+    """Bound the true risk of the tempered posterior by the observed risk of any reference ρ.
+
+    It is ``risk(ρ) + (KL(ρ‖P) + ln(1/δ))/(λn) + λ/8``, for all references at once.
+
+    Parameters
+    ----------
+    risks : array-like of shape (n_voters,)
+        Each voter's observed risk, from 0 to 1.
+    reference : int or array-like of shape (n_voters,)
+        A voter's position, or weights. It may be chosen on the rows.
+    n : int
+        The number of rows.
+    lam : float
+        The λ of the tempered posterior, fixed before the rows are seen.
+    prior : array-like of shape (n_voters,), default=None
+        The prior weights; equal if None.
+    delta : float, default=0.05
+        The chance that the bound is allowed to fail.
+
+    Examples
+    --------
+    >>> round(oracle_bound([0.12, 0.30], [1, 0], 100, lam=0.5), 4)
+    0.2563
+    """
+    rates = check_vector("risks", risks)
+    if rates.max() > 1:
+        raise refusal("risks", risks, "numbers from 0 to 1")
+    if isinstance(reference, Integral):
+        if check_count("reference", reference, 0) >= rates.size:
+            raise refusal("reference", reference, f"a position from 0 to {rates.size - 1}")
+        reference = np.arange(rates.size) == reference
+    if reference is None:
+        raise refusal("reference", reference, "a voter's position, or weights")
+    weights = check_weights("reference", reference, rates.size)
+    kl = divergence(weights, check_weights("prior", prior, rates.size))
+    return hoeffding_bound(min(1.0, float(weights @ rates)), kl, n, lam=lam, delta=delta)

@@ -1,0 +1,118 @@
+"""Kullback-Leibler divergences, their inverses, and rounding to the safe side."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sk_pacbayes._checks import (
+    Floats,
+    check_distribution,
+    check_nonnegative,
+    check_rate,
+    check_weights,
+)
+
+# Roots feed further formulas that magnify their margin, so theirs is the narrower one.
+_ROOT_MARGIN = 1e-14
+_BOUND_MARGIN = 1e-12
+
+
+def round_up(bound: float) -> float:
+    """Lift a bound clear of floating-point error, and cap it at 1. NaN gives 1."""
+    lifted = float(bound) * (1 + _BOUND_MARGIN)
+    return lifted if lifted < 1 else 1.0
+
+
+def _term(a: float, b: float, gap: float) -> float:
+    """``a·ln(a/b)``, given ``gap = b − a`` free of cancellation."""
+    if a == 0:
+        return 0.0
+    if b == 0:
+        return math.inf
+    if abs(gap) < a / 2:
+        return -a * math.log1p(gap / a)
+    return a * (math.log(a) - math.log(b))
+
+
+def _binary_kl(q: float, p: float) -> float:
+    return max(0.0, _term(q, p, p - q) + _term(1 - q, 1 - p, q - p))
+
+
+def _edge(q: float, budget: float, outside: float) -> float:
+    """Bisect from ``q`` towards ``outside``, and return the end that is beyond the budget."""
+    inside = q
+    while (middle := (inside + outside) / 2) not in (inside, outside):
+        if _binary_kl(q, middle) <= budget:
+            inside = middle
+        else:
+            outside = middle
+    return outside
+
+
+def kl_upper(q: float, budget: float) -> float:
+    return min(1.0, _edge(q, budget, 1.0) * (1 + _ROOT_MARGIN)) if budget else q
+
+
+def kl_lower(q: float, budget: float) -> float:
+    return max(0.0, _edge(q, budget, 0.0) - q * _ROOT_MARGIN) if budget else q
+
+
+def divergence(posterior: Floats, prior: Floats) -> float:
+    held = posterior > 0
+    with np.errstate(divide="ignore"):
+        terms = posterior[held] * (np.log(posterior[held]) - np.log(prior[held]))
+    return max(0.0, float(terms.sum()))
+
+
+def binary_kl(q: float, p: float) -> float:
+    """The divergence ``kl(q‖p)`` between two coins, in nats.
+
+    Parameters
+    ----------
+    q, p : float
+        The coins' chances, from 0 to 1.
+
+    Examples
+    --------
+    >>> round(binary_kl(0.1, 0.2), 4)
+    0.0367
+    """
+    return _binary_kl(check_rate("q", q), check_rate("p", p))
+
+
+def kl_inverse(q: float, budget: float) -> float:
+    """The largest ``p`` with ``kl(q‖p) ≤ budget``, rounded up.
+
+    Parameters
+    ----------
+    q : float
+        An observed rate, from 0 to 1.
+    budget : float
+        The divergence allowed: 0 or more, and it may be infinite.
+
+    Examples
+    --------
+    >>> round(kl_inverse(0.1, 0.0367), 3)
+    0.2
+    """
+    return kl_upper(check_rate("q", q), check_nonnegative("budget", budget))
+
+
+def kl_divergence(posterior: ArrayLike, prior: ArrayLike) -> float:
+    """``KL(Q‖P)`` in nats. It is infinite if ``Q`` has weight where ``P`` has none.
+
+    Parameters
+    ----------
+    posterior : array-like of shape (n_voters,)
+        ``Q``: weights that sum to 1.
+    prior : array-like of shape (n_voters,)
+        ``P``: weights, which are scaled to sum to 1.
+
+    Examples
+    --------
+    >>> round(kl_divergence([1, 0], [0.5, 0.5]), 4)
+    0.6931
+    """
+    weights = check_distribution("posterior", posterior)
+    return divergence(weights, check_weights("prior", prior, weights.size))

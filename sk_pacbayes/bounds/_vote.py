@@ -1,0 +1,218 @@
+"""Bounds on a weighted majority vote whose weights may be fitted on the certifying rows.
+
+``W`` is the weight of the voters that err on a row. A vote that is wrong or tied has ``W ≥ ½``,
+for any number of classes. The risk is the mean of ``W`` and the joint error the mean of ``W²``.
+"""
+
+import math
+from typing import NamedTuple
+
+from scipy.optimize import brentq
+
+from sk_pacbayes._checks import check_rate, refusal
+from sk_pacbayes.bounds._gibbs import check_inputs, confidence_term, kl_budget
+from sk_pacbayes.bounds._kl import kl_lower, kl_upper, round_up
+
+
+class Tangent(NamedTuple):
+    """A bound before it is capped at 1, and its derivative in each statistic."""
+
+    value: float
+    risk: float = 0.0
+    joint_error: float = 0.0
+    disagreement: float = 0.0
+    kl: float = 0.0
+
+
+def _root_slopes(q: float, p: float) -> tuple[float, float]:
+    """The derivatives in ``q`` and in the budget of a root ``p`` of ``kl(q‖p) = budget``."""
+    if not 0 < p < 1 or p == q:
+        return 0.0, 0.0
+    q = min(max(q, 1e-300), 1 - 1e-16)
+    by_budget = p * (1 - p) / (p - q)
+    return by_budget * (math.log(p / (1 - p)) - math.log(q / (1 - q))), by_budget
+
+
+def tandem_tangent(joint_error: float, kl: float, n: int, delta: float) -> Tangent:
+    upper = kl_upper(joint_error, kl_budget(2 * kl, n, delta))
+    by_joint, by_budget = _root_slopes(joint_error, upper)
+    return Tangent(4 * upper, joint_error=4 * by_joint, kl=8 * by_budget / n)
+
+
+def chebyshev_tangent(
+    risk: float, joint_error: float, kl: float, n: int, n_pairs: int, delta: float
+) -> Tangent:
+    """``n`` rows stand behind the risk and ``n_pairs`` behind the joint error."""
+    joint = kl_upper(joint_error, (2 * kl + confidence_term(n_pairs, delta) + math.log(2)) / n_pairs)
+    budget = (kl + confidence_term(n, delta) + math.log(2)) / n
+    low, high = kl_lower(risk, budget), kl_upper(risk, budget)
+    if joint <= low * low or low >= 0.5:
+        return Tangent(1.0)
+    # For a given r the best μ is (r/2 − e)/(½ − r). Its sign decides which end of r is the worse.
+    if low / 2 >= joint:
+        worst = low
+    elif high / 2 <= joint:
+        worst = high
+    else:
+        worst = 2 * joint  # the best μ is 0, where the risk plays no part
+    if worst >= 0.5:
+        return Tangent(1.0)
+    mu = (worst / 2 - joint) / (0.5 - worst)
+    scale = (0.5 - mu) ** -2
+    by_joint, by_joint_budget = _root_slopes(joint_error, joint)
+    by_risk, by_risk_budget = _root_slopes(risk, worst)
+    return Tangent(
+        scale * ((mu - worst) ** 2 + (joint - worst * worst)),
+        risk=-2 * mu * scale * by_risk,
+        joint_error=scale * by_joint,
+        kl=2 * scale * (by_joint_budget / n_pairs - mu * by_risk_budget / n),
+    )
+
+
+def _c_dual(s: float, neither: float, one: float, radius: float) -> tuple[Tangent, float]:
+    """The C-bound's dual at ``s = 1/(½ − μ)`` and the best ν, and its derivative in ``s``.
+
+    ``neither`` and ``one`` are the observed chances that no voter, or one voter, of a drawn pair
+    errs. The largest part of ``f`` is always its last, ``(1 + s/2)²``, and ν is that plus ``t``.
+    The tangent's ``kl`` holds the derivative in the radius.
+    """
+    gap_neither, gap_one = 2 * s, s + s * s / 2
+    both = max(0.0, 1 - neither - one)
+
+    def exponent(t: float) -> float:
+        return neither * math.log1p(gap_neither / t) + one * math.log1p(gap_one / t) - radius
+
+    def stationarity(log_t: float) -> float:
+        t = math.exp(log_t)
+        share = both + neither * t / (t + gap_neither) + one * t / (t + gap_one)
+        return exponent(t) + math.log(share)
+
+    low, high = math.log(s) - 60, math.log(gap_neither + gap_one) + 5 - min(0, math.log(radius))
+    if stationarity(low) <= 0:
+        t = math.exp(low)
+    else:
+        t = math.exp(brentq(stationarity, low, high) if stationarity(high) < 0 else high)
+    top, mean = (1 + s / 2) ** 2, t * math.exp(exponent(t))
+    by_joint = mean * math.log1p(gap_neither / t)
+    tangent = Tangent(
+        top * (1 + 1e-14) - t * math.expm1(exponent(t)),  # the two terms nearly cancel
+        joint_error=by_joint,
+        disagreement=by_joint - mean * math.log1p(gap_one / t),
+        kl=mean,
+    )
+    worst_neither, worst_one = neither * mean / (t + gap_neither), one * mean / (t + gap_one)
+    return tangent, 1 + s / 2 - 2 * worst_neither - (1 + s) * worst_one
+
+
+def c_bound_tangent(
+    joint_error: float, disagreement: float, kl: float, n: int, delta: float
+) -> Tangent:
+    """Every ``s`` and ``t`` give a valid bound, so the roots need not be exact."""
+    neither = 1 - joint_error - disagreement
+    radius = (2 * kl + math.log(2 * math.sqrt(n) + n) - math.log(delta)) / n
+    if neither <= 0 or radius > 50:
+        return Tangent(1.0)
+
+    def slope(s: float) -> float:
+        return _c_dual(s, neither, disagreement, radius)[1]
+
+    low, high = 1e-9, 4.0
+    while slope(high) < 0 and high < 1e9:
+        high *= 4
+    if not slope(low) < 0 <= slope(high):
+        return Tangent(1.0)
+    best = _c_dual(brentq(slope, low, high), neither, disagreement, radius)[0]
+    return best._replace(kl=2 * best.kl / n) if best.value > 0 else Tangent(1.0)
+
+
+def _check_joint_error(risk: float, joint_error: float) -> float:
+    joint = check_rate("joint_error", joint_error)
+    if not risk * risk - 1e-9 <= joint <= risk + 1e-9:
+        allowed = f"between risk² and risk ({risk * risk:.6g} and {risk:.6g}) on one set of rows"
+        raise refusal("joint_error", joint_error, allowed)
+    return joint
+
+
+def first_order_bound(risk: float, kl: float, n: int, *, delta: float = 0.05) -> float:
+    """Twice the bound on the Gibbs risk: ``2·kl⁺(risk, (KL + L)/n)``.
+
+    It holds for every posterior at once. The arguments are those of :func:`kl_bound`.
+
+    Examples
+    --------
+    >>> round(first_order_bound(0.1, 2, 1000), 4)
+    0.2907
+    """
+    risk, kl, n, delta = check_inputs(risk, kl, n, delta)
+    return round_up(2 * kl_upper(risk, kl_budget(kl, n, delta)))
+
+
+def tandem_bound(joint_error: float, kl: float, n: int, *, delta: float = 0.05) -> float:
+    """The tandem bound (Masegosa, Lorenzen, Igel, Seldin): ``4·kl⁺(joint_error, (2KL + L)/n)``.
+
+    It holds for every posterior at once. ``joint_error`` is the observed chance that two voters,
+    drawn independently from the posterior, both err. The other arguments are those of
+    :func:`kl_bound`.
+
+    Examples
+    --------
+    >>> round(tandem_bound(0.05, 2, 1000), 4)
+    0.3572
+    """
+    joint, kl, n, delta = check_inputs(check_rate("joint_error", joint_error), kl, n, delta)
+    return round_up(tandem_tangent(joint, kl, n, delta).value)
+
+
+def chebyshev_bound(
+    risk: float, joint_error: float, kl: float, n: int, *, delta: float = 0.05
+) -> float:
+    """The Chebyshev-Cantelli bound (Wu, Masegosa, Lorenzen, Igel and Seldin).
+
+    It is the least ``(e − 2μr + μ²)/(½ − μ)²`` over ``μ < ½``, with the joint error ``e`` and the
+    risk ``r`` each at the worse end of its PAC-Bayes-kl interval at ``δ/2``. It holds for every
+    posterior at once. The arguments are those of :func:`kl_bound` and :func:`tandem_bound`.
+
+    Examples
+    --------
+    >>> round(chebyshev_bound(0.2, 0.05, 2, 1000), 4)
+    0.3629
+    """
+    risk, kl, n, delta = check_inputs(risk, kl, n, delta)
+    joint = _check_joint_error(risk, joint_error)
+    return round_up(chebyshev_tangent(risk, joint, kl, n, n, delta).value)
+
+
+def c_bound(risk: float, joint_error: float, kl: float, n: int, *, delta: float = 0.05) -> float:
+    """The PAC-Bayes C-bound (Lacasse et al.; Germain et al.).
+
+    It is the worst :func:`population_c_bound` over the true chances that none, one or both of two
+    drawn voters err, within the divergence ``(2KL + ln((2√n + n)/δ))/n`` of the observed ones. It
+    holds for every posterior at once. The arguments are those of :func:`chebyshev_bound`.
+
+    Examples
+    --------
+    >>> round(c_bound(0.2, 0.05, 2, 1000), 4)
+    0.3606
+    """
+    risk, kl, n, delta = check_inputs(risk, kl, n, delta)
+    joint = _check_joint_error(risk, joint_error)
+    return round_up(c_bound_tangent(joint, max(0.0, 2 * (risk - joint)), kl, n, delta).value)
+
+
+def population_c_bound(risk: float, joint_error: float) -> float:
+    """The C-bound for known true rates: ``1 − (1 − 2r)²/(1 − 2d)``, with ``d = 2(r − e)``.
+
+    It is 1 for a risk of ½ or more. Given observed rates it is an estimate and proves nothing:
+    use :func:`c_bound` for those.
+
+    Examples
+    --------
+    >>> round(population_c_bound(0.2, 0.05), 4)
+    0.1
+    """
+    risk = check_rate("risk", risk)
+    joint = _check_joint_error(risk, joint_error)
+    if risk >= 0.5:
+        return 1.0
+    variance = max(0.0, joint - risk * risk * (1 - 5e-16))  # the square may have been rounded up
+    return round_up(variance / (variance + (0.5 - risk) ** 2))
