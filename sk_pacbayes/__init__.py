@@ -1,1 +1,27 @@
-"""x"""
+"""scikit-learn classifiers that come with a proved bound on their error rate."""
+
+from sk_pacbayes import bounds, posteriors, priors
+from sk_pacbayes._certificate.certificate import Certificate, CertificateWarning
+from sk_pacbayes._estimators.gibbs import GibbsClassifier
+from sk_pacbayes._estimators.vote import PACBayesMajorityVote
+from sk_pacbayes._version import __version__
+from sk_pacbayes._workflow.certify import certify, certify_predictions, certify_votes
+from sk_pacbayes._workflow.outer import bound_scorer, certificate_of
+from sk_pacbayes._workflow.planning import holdout_size
+
+__all__ = [
+    "Certificate",
+    "CertificateWarning",
+    "GibbsClassifier",
+    "PACBayesMajorityVote",
+    "__version__",
+    "bound_scorer",
+    "bounds",
+    "certificate_of",
+    "certify",
+    "certify_predictions",
+    "certify_votes",
+    "holdout_size",
+    "posteriors",
+    "priors",
+]

@@ -25,7 +25,7 @@ def rates(sums: Floats, counts: Floats) -> Floats:
     return np.clip(np.divide(sums, counts, out=np.ones(sums.shape), where=counts > 0), 0, 1)
 
 
-def _rate(value: float) -> float:
+def _rate(value: float | Floats) -> float:
     return min(1.0, max(0.0, float(value)))
 
 
@@ -101,7 +101,7 @@ def evidence_from(totals: Totals, weights: Floats, label: int | None = None) -> 
     joint_error = _rate(totals["squared"][classes].sum() / evidence.n)
     return replace(
         evidence,
-        errors=float(totals["missed"][classes].sum()),
+        errors=min(float(totals["missed"][classes].sum()), evidence.n),
         n_pairs=evidence.n,
         joint_error=joint_error,
         disagreement=_rate(2 * (evidence.risk - joint_error)),

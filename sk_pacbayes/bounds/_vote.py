@@ -43,7 +43,9 @@ def chebyshev_tangent(
     risk: float, joint_error: float, kl: float, n: int, n_pairs: int, delta: float
 ) -> Tangent:
     """``n`` rows stand behind the risk and ``n_pairs`` behind the joint error."""
-    joint = kl_upper(joint_error, (2 * kl + confidence_term(n_pairs, delta) + math.log(2)) / n_pairs)
+    joint = kl_upper(
+        joint_error, (2 * kl + confidence_term(n_pairs, delta) + math.log(2)) / n_pairs
+    )
     budget = (kl + confidence_term(n, delta) + math.log(2)) / n
     low, high = kl_lower(risk, budget), kl_upper(risk, budget)
     if joint <= low * low or low >= 0.5:

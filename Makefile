@@ -1,0 +1,36 @@
+# Each target makes the environment that it needs, under .venv/.
+PYTHON ?= python3
+VENV ?= .venv
+OLDEST = scikit-learn==1.6.0 numpy==1.26.0 scipy==1.11.1 joblib==1.4.0
+
+.PHONY: demo test test-oldest lint doc
+
+demo: $(VENV)/demo/ready
+	@$(VENV)/demo/bin/python doc/examples/demo.py
+
+test: $(VENV)/test/ready
+	$(VENV)/test/bin/python -m pytest -q -n auto --maxprocesses 4
+
+# Needs Python 3.11, for which the oldest versions have wheels.
+test-oldest: $(VENV)/oldest/ready
+	$(VENV)/oldest/bin/python -m pytest -q -n auto --maxprocesses 4
+
+lint: $(VENV)/lint/ready
+	$(VENV)/lint/bin/ruff check .
+	$(VENV)/lint/bin/ruff format --check .
+	$(VENV)/lint/bin/mypy
+
+doc: $(VENV)/doc/ready
+	$(VENV)/doc/bin/python -m sphinx -q -E -W --keep-going doc build/doc
+	@echo "The manual is in build/doc/index.html"
+
+$(VENV)/demo/ready: INSTALL = -e .
+$(VENV)/test/ready: INSTALL = -e '.[test]'
+$(VENV)/oldest/ready: INSTALL = -e '.[test]' $(OLDEST)
+$(VENV)/lint/ready: INSTALL = -e '.[lint,plot]'
+$(VENV)/doc/ready: INSTALL = -e '.[doc]'
+
+$(VENV)/%/ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install -q --disable-pip-version-check $(INSTALL)
+	@touch $@

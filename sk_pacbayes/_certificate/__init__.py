@@ -1,0 +1,1 @@
+"""The certificate: its fields, its arithmetic, its wording and its file format."""

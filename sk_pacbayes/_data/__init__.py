@@ -1,0 +1,1 @@
+"""Rows, labels and groups as users have them, and the split into training and certifying rows."""

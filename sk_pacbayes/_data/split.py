@@ -1,0 +1,175 @@
+"""Which rows train and which certify. A random split looks at neither ``X`` nor ``y``."""
+
+import copy
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    LeavePOut,
+    RepeatedStratifiedKFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+    TimeSeriesSplit,
+)
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from sk_pacbayes._checks import Ints, check_count, refusal
+from sk_pacbayes._data.rows import Rows
+
+_STRATIFIED = (StratifiedKFold, StratifiedShuffleSplit, RepeatedStratifiedKFold)
+_ALLOWED = "'auto', 'oob', a share above 0 and up to 1, a count of 1 or more, or a splitter"
+
+
+@dataclass(frozen=True)
+class Split:
+    """Sorted positions of the rows on each side."""
+
+    training: Ints
+    certifying: Ints
+    caveats: tuple[str, ...] = ()
+
+
+def is_splitter(value: Any) -> bool:
+    return hasattr(value, "split") and not isinstance(value, str | bytes | type)
+
+
+def wants_groups(splitter: Any) -> bool:
+    return is_splitter(splitter) and bool(
+        get_routing_for_object(splitter).consumes("split", ["groups"])
+    )
+
+
+def seeded(splitter: Any, seed: int) -> Any:
+    """A copy of the splitter, with our seed if it shuffles and has none."""
+    splitter = copy.deepcopy(splitter)
+    if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
+        splitter.random_state = seed
+    return splitter
+
+
+def check_holdout(holdout: Any) -> None:
+    if isinstance(holdout, GroupKFold | StratifiedGroupKFold):
+        raise ValueError(
+            f"holdout={type(holdout).__name__}(...) places groups by their size, so the certifying "
+            "groups are no random sample and the bound has no proof. Use GroupShuffleSplit, or a "
+            "share such as holdout=0.3 with groups=... in fit."
+        )
+    if isinstance(holdout, str):
+        valid = holdout in ("auto", "oob")
+    elif isinstance(holdout, Integral):
+        valid = int(holdout) >= 1 and not isinstance(holdout, bool)
+    else:
+        valid = 0 < float(holdout) <= 1 if isinstance(holdout, Real) else is_splitter(holdout)
+    if not valid:
+        raise refusal("holdout", holdout, _ALLOWED)
+
+
+def _at_random(holdout: Any, rows: Rows, seed: int) -> Split:
+    units = np.arange(len(rows)) if rows.groups is None else rows.groups
+    total = int(units.max()) + 1
+    is_count = isinstance(holdout, Integral)
+    count = int(holdout) if is_count else math.ceil(holdout * total * (1 - 1e-12))
+    if count > total:
+        unit = "rows" if rows.groups is None else "groups"
+        raise refusal("holdout", holdout, f"at most the number of {unit}, {total}")
+    certifies = (np.random.default_rng(seed).permutation(total) < count)[units]
+    return Split(np.flatnonzero(~certifies), np.flatnonzero(certifies))
+
+
+def _first_split(splitter: Any, rows: Rows) -> tuple[Any, bool]:
+    """The first split, and whether it took the labels. They are withheld unless it needs them."""
+    groups = rows.groups if wants_groups(splitter) or not _is_sklearns(splitter) else None
+    if not isinstance(splitter, _STRATIFIED):
+        try:
+            return next(iter(splitter.split(rows.X, None, groups)), None), False
+        except (TypeError, ValueError, AttributeError, IndexError):
+            pass  # If the labels are not the cause, the same error comes again below.
+    return next(iter(splitter.split(rows.X, rows.y, groups)), None), True
+
+
+def _is_sklearns(splitter: Any) -> bool:
+    return type(splitter).__module__.startswith("sklearn.")
+
+
+def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
+    name = f"holdout={type(splitter).__name__}(...)"
+    if wants_groups(splitter) and rows.groups is None:
+        raise ValueError(f"{name} splits by group, so fit needs groups=..., and it got none.")
+    first, took_labels = _first_split(seeded(splitter, seed), rows)
+    if first is None or not len(first[1]):
+        raise ValueError(f"{name} gives no test rows, so there is nothing to certify on.")
+    if len(getattr(splitter, "test_fold", rows.y)) != len(rows):
+        raise ValueError(f"{name} was made for {len(splitter.test_fold)} rows, not {len(rows)}.")
+    everything = np.arange(len(rows))
+    try:
+        training, certifying = (np.sort(everything[s]) if len(s) else everything[:0] for s in first)
+    except IndexError as error:
+        raise ValueError(f"{name} gives rows that are not there: {error}") from None
+    if np.any(np.diff(certifying) == 0) or np.isin(certifying, training).any():
+        raise ValueError(f"{name} repeats a test row, or has it among its training rows too.")
+    if rows.groups is not None and np.isin(rows.groups[certifying], rows.groups[training]).any():
+        raise ValueError(
+            f"{name} puts rows of one group on both sides, so the certifying groups are not new "
+            "to the voters. Use GroupShuffleSplit, or a share such as holdout=0.3."
+        )
+    caveats = []
+    if took_labels:
+        caveats.append(
+            f"{name} is stratified or otherwise reads the labels, so the certifying rows are not "
+            "independent draws and the bound is not proved. Use a share such as holdout=0.3."
+        )
+    elif isinstance(splitter, TimeSeriesSplit | LeaveOneOut | LeavePOut) or (
+        isinstance(splitter, KFold) and not splitter.shuffle
+    ):
+        caveats.append(
+            f"{name} takes rows by their order. Time-ordered or sorted rows are not independent "
+            "draws from one source, and for them the bound is not proved."
+        )
+    return Split(training, certifying, tuple(caveats))
+
+
+def split_rows(holdout: Any, rows: Rows, seed: int, *, trains: bool) -> Split:
+    """Split by a share, a count or a splitter. ``trains`` says if anything is to be fitted."""
+    split = (_by_splitter if is_splitter(holdout) else _at_random)(holdout, rows, seed)
+    if trains and not split.training.size:
+        given = f"{len(rows)} sample(s)"
+        if rows.groups is not None:
+            given = f"{rows.groups.max() + 1} group(s)"
+        raise ValueError(
+            f"holdout={holdout!r} leaves none of the {given} to train on. Give more data or a "
+            "smaller holdout."
+        )
+    return split
+
+
+def check_cv(cv: Any) -> None:
+    if not is_splitter(cv):
+        try:
+            check_count("cv", cv, 2)
+        except ValueError:
+            raise refusal("cv", cv, "a number of folds, 2 or more, or a splitter") from None
+
+
+def folds(cv: Any, rows: Rows, seed: int) -> list[tuple[Ints, Ints]]:
+    """Folds of the training rows, keeping groups whole. There are none if the rows are too few."""
+    if is_splitter(cv):
+        groups = rows.groups if wants_groups(cv) else None
+        return list(seeded(cv, seed).split(rows.X, rows.y, groups))
+    if rows.groups is None:
+        # Dealing out the rows of each class in turn stratifies, and suits a class of any size.
+        shuffled = np.random.default_rng(seed).permutation(len(rows))
+        units = np.argsort(shuffled[np.argsort(rows.y[shuffled], kind="stable")])
+    else:
+        names, units = np.unique(rows.groups, return_inverse=True)
+        units = np.random.default_rng(seed).permutation(names.size)[units]
+    fold = units % int(cv)
+    pairs: list[tuple[Ints, Ints]]
+    pairs = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+    return pairs if len(pairs) > 1 else []

@@ -1,0 +1,1 @@
+"""The two classifiers, on one shared ``fit``."""

@@ -1,0 +1,211 @@
+"""The Gibbs classifier."""
+
+import hashlib
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from sk_pacbayes import bounds
+from sk_pacbayes._checks import refusal
+from sk_pacbayes._data.fingerprints import fingerprints
+from sk_pacbayes._data.labels import Labels
+from sk_pacbayes._estimators.base import CertifiedClassifier
+from sk_pacbayes._estimators.path import Result, Seeds
+from sk_pacbayes._evaluation import predicting
+from sk_pacbayes._voters.fitting import SEED_LIMIT
+
+
+class GibbsClassifier(CertifiedClassifier):
+    """A classifier that draws one voter for each row, with a proved bound on its error rate.
+
+    ``fit`` sets some rows aside and trains the voters on the rest. The rows set aside then both
+    weigh the voters and certify the result. The rows must be independent draws from the source of
+    the new rows.
+
+    Parameters
+    ----------
+    estimator : classifier, list or None, default=None
+        Where the voters come from.
+
+        - None: five random forests of 20 trees, or out of bag one forest's 100 trees.
+          Text and category columns of a data frame are encoded.
+        - A random forest, extra trees, bagging, AdaBoost or ``VotingClassifier``: its members.
+        - A list of classifiers, or of ``(name, classifier)``: each one, whole.
+        - Any other classifier: ``n_voters`` copies, each on its own bootstrap sample.
+        - A ``Pipeline`` or a search: it is fitted on the training rows, and its last step or its
+          best estimator is read as above.
+        - A ``FrozenEstimator``: fitted already, on other rows, and never refitted.
+    n_voters : int, default=None
+        The number of default voters, or of bootstrap copies (20 if None).
+    prior : array-like, dict or prior object, default=None
+        Weights by position or by voter name, which need not sum to 1, or an object from
+        :mod:`sk_pacbayes.priors`. None is the ensemble's own weights, or else equal ones.
+    posterior : {"tempered", "bayes", "conditioned", "prior"}, default="tempered"
+        How the weights are fitted: tempered on the error rate, tempered on the log loss, the prior
+        on the voters within ``radius`` of the best, or the prior itself.
+    lam : float or "auto", default="auto"
+        λ, of the posterior and of any bound that has one. "auto" minimises the bound, and pays for
+        the choice where the bound asks it. For "bayes" it is 1.
+    radius : float or "auto", default="auto"
+        For "conditioned". "auto" minimises the bound.
+    method : str, default="auto"
+        The bound: "kl", "mcallester", "catoni", "hoeffding", "occam" or "localized". "auto" is
+        "catoni" for a tempered posterior with ``lam="auto"`` and no private prior, and else "kl".
+    voting : {"hard", "soft"}, default="hard"
+        Whether the drawn voter gives its label, or a label drawn from its probabilities.
+    delta : float, default=0.05
+        The chance that the bound is allowed to fail.
+    holdout : float, int, splitter, "oob" or "auto", default="auto"
+        The share or count of rows (or groups) that certify; a splitter, whose first test rows
+        certify; or "oob", to set no row aside. "auto" is 30%. With only frozen voters it is all
+        rows, or 70% if weights or a prior must be learned from the rest.
+    cv : int or splitter, default=3
+        Folds of the training rows, where a list of models needs out-of-sample votes on them.
+    n_jobs : int, default=None
+        The number of joblib workers. It changes no result.
+    random_state : int, RandomState or None, default=None
+        Seeds the split and each voter without a seed. Picking a seed by its bound voids the proof.
+    verbose : int, default=0
+        1 shows the progress of ``fit``.
+
+    Attributes
+    ----------
+    bound_ : float
+        With probability ``1 - delta``, the error rate on new rows is at most this. It cannot see
+        pipeline steps before this classifier, or a search around it: for those, call
+        :func:`certificate_of` on the outer object.
+    certificate_ : Certificate
+        The statement with its evidence, class bounds and caveats. The same limit applies.
+    weights_, prior_ : ndarray of shape (n_voters,)
+        The posterior and the prior.
+    lam_ : float or None
+        The λ in use, if there is one.
+    estimators_ : list
+        The fitted voters. Use :meth:`predict_votes` for their labels, since members of an ensemble
+        may predict class positions and expect transformed rows.
+    voter_names_ : list of str
+        Their names, for a prior given as a dict.
+    voter_risks_ : ndarray of shape (n_voters,)
+        Each voter's mean loss on the certifying rows.
+    holdout_indices_ : ndarray or None
+        The positions of the certifying rows. None out of bag.
+    classes_ : ndarray of shape (n_classes,)
+        The classes in ``y`` and those that the voters know.
+    n_features_in_ : int
+        The number of columns, if ``X`` has columns.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` has text names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> clf = GibbsClassifier(random_state=0).fit(X, y)
+    >>> clf.certificate_.empirical_risk < clf.bound_ < 0.2
+    True
+    """
+
+    _predictor = "gibbs"
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_voters: int | None = None,
+        prior: Any = None,
+        posterior: str = "tempered",
+        lam: float | str = "auto",
+        radius: float | str = "auto",
+        method: str = "auto",
+        voting: str = "hard",
+        delta: float = 0.05,
+        holdout: Any = "auto",
+        cv: Any = 3,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_voters = n_voters
+        self.prior = prior
+        self.posterior = posterior
+        self.lam = lam
+        self.radius = radius
+        self.method = method
+        self.voting = voting
+        self.delta = delta
+        self.holdout = holdout
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _keep(self, result: Result, seeds: Seeds) -> None:
+        self._draws = np.random.RandomState(seeds.draws)
+        super()._keep(result, seeds)
+
+    def predict(self, X: Any) -> Labels:
+        """Draw a voter for each row, independently, and give its label.
+
+        Each call draws afresh, so the same row may get another label. A script with an integer
+        ``random_state`` repeats.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix
+            The rows, in the form that ``fit`` got.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The labels.
+        """
+        X = self._new_rows(X)
+        # Copies of a saved model share their state. Without the digest, a server that loads one
+        # for each request would ask the same voter every time.
+        digest = int.from_bytes(hashlib.sha256(fingerprints(X).tobytes()).digest())
+        generator = np.random.default_rng([*self._draws.randint(SEED_LIMIT, size=2), digest])
+        return self.classes_[predicting.draws(self._weighted(), X, generator, self._workers())]
+
+    def oracle_bound(self, reference: Any) -> float:
+        """Bound this classifier's true error rate by the observed error of any reference.
+
+        It shows how close the tempered posterior comes to any other choice of weights. It holds
+        with probability ``1 - delta`` for all references at once, as a statement apart from
+        ``bound_``, and pays for a λ that was tuned.
+
+        Parameters
+        ----------
+        reference : array-like of shape (n_voters,), int or str
+            Weights, a voter's position, or its name.
+
+        Returns
+        -------
+        float
+            The bound. See :func:`sk_pacbayes.bounds.oracle_bound`.
+        """
+        check_is_fitted(self)
+        statistics, n = self.certificate_.statistics, self.certificate_.n
+        if statistics["posterior"] != "tempered":
+            raise refusal("posterior", statistics["posterior"], "'tempered' for oracle_bound")
+        if statistics["epsilon"] is not None:
+            raise ValueError("oracle_bound has no proof with prior=PrivatePrior(...).")
+        if isinstance(reference, str):
+            if reference not in self.voter_names_:
+                allowed = f"weights, a position or a name such as {self.voter_names_[:10]}"
+                raise refusal("reference", reference, allowed)
+            reference = self.voter_names_.index(reference)
+        if not n:
+            return 1.0
+        # For a λ tuned freely, McAllester's bound gives the same form at the price 2√n.
+        delta = self.certificate_.delta / (statistics["lam_grid"] or 2 * math.sqrt(n))
+        return bounds.oracle_bound(
+            self.voter_risks_, reference, n, lam=statistics["lam"], prior=self.prior_, delta=delta
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.non_deterministic = True
+        return tags

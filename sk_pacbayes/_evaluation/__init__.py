@@ -1,0 +1,1 @@
+"""Running voters on rows, a chunk at a time. Nothing here holds rows × voters for all rows."""

@@ -1,0 +1,114 @@
+"""Sources of votes, and the counting of votes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sk_pacbayes._checks import Floats, Ints
+from sk_pacbayes._data.labels import (
+    Labels,
+    check_discrete,
+    distinct,
+    plain_values,
+    position_type,
+    positions,
+    union,
+)
+from sk_pacbayes._data.rows import chunks, take
+
+_TALLY_CELLS = 2**16
+
+
+class Poll(Protocol):
+    """Fitted voters, or a record of their votes."""
+
+    @property
+    def classes(self) -> Labels: ...
+
+    def __len__(self) -> int: ...
+
+    def votes(self, X: Any) -> Ints:
+        """The position of each voter's class for each row, with a line for each voter."""
+
+    def probabilities(self, X: Any) -> Iterator[Floats]:
+        """Each voter's probabilities in turn."""
+
+
+def _is_run(classes: Labels) -> bool:
+    return classes.dtype.kind in "iu" and int(classes[-1]) - int(classes[0]) == classes.size - 1
+
+
+@dataclass(frozen=True)
+class Record:
+    """Votes that were cast elsewhere. Its rows are the labels themselves, a column a voter."""
+
+    classes: Labels
+    n_voters: int
+
+    @classmethod
+    def of(cls, table: Any, true_classes: Labels, name: str) -> "Record":
+        """Check every label in the table, and add the classes that only the voters name."""
+        classes = true_classes
+        for part in chunks(table, table.shape[0]):
+            labels = plain_values(take(table, part), name, first_row=part.start)
+            whole = labels.dtype.kind in "iub" and _is_run(classes)
+            if not (whole and labels.min() >= classes[0] and labels.max() <= classes[-1]):
+                classes = union(classes, distinct(check_discrete(labels, name)), name)
+        return cls(classes, table.shape[1])
+
+    def __len__(self) -> int:
+        return self.n_voters
+
+    def votes(self, X: Any) -> Ints:
+        labels = np.asarray(X)
+        if labels.dtype.kind in "iu" and _is_run(self.classes):
+            # Both sides wrap round alike in the small type, so the difference is exact.
+            small = position_type(self.classes.size)
+            return (labels.astype(small) - self.classes[:1].astype(small)).T
+        return positions(labels, self.classes).T
+
+    def probabilities(self, X: Any) -> Iterator[Floats]:
+        raise ValueError("A record of labels has no probabilities.")
+
+
+def hard_tally(votes: Ints, weights: Floats, n_classes: int) -> Floats:
+    """The weight on each class for each row. A vote for position ``n_classes`` is left out.
+
+    Each row's weights are added in the voters' order, so its tally is the same in any batch.
+    """
+    n_voters, n_rows = votes.shape
+    width, step = n_classes + 1, max(1, min(n_rows, _TALLY_CELLS // n_voters))
+    tally, repeated = np.empty((n_rows, n_classes)), np.repeat(weights, step)
+    for start in range(0, n_rows, step):
+        block = votes[:, start : start + step]
+        size = block.shape[1]
+        bins = (block + np.arange(0, size * width, width)).ravel()
+        sums = np.bincount(
+            bins, repeated if size == step else np.repeat(weights, size), size * width
+        )
+        tally[start : start + size] = sums.reshape(size, width)[:, :n_classes]
+    return tally
+
+
+def soft_tally(probabilities: Iterable[Floats], weights: Floats) -> Floats:
+    """The weighted sum of the voters' probabilities, added in the voters' order."""
+    terms = (weight * shares for weight, shares in zip(weights, probabilities, strict=True))
+    tally = next(terms)
+    for term in terms:
+        tally += term
+    return tally
+
+
+def unseen_rows(
+    samples: Iterable[Ints], n_voters: int, rows: Ints, n_rows: int
+) -> NDArray[np.bool_]:
+    """For each voter, which of ``rows`` lie outside its own sample."""
+    unseen = np.empty((n_voters, rows.size), bool)
+    for line, sample in zip(unseen, samples, strict=True):
+        outside = np.ones(n_rows, bool)
+        outside[sample] = False
+        line[:] = outside[rows]
+    return unseen

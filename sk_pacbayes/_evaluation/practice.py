@@ -1,0 +1,76 @@
+"""Votes on the training rows, from voters that did not learn those rows wherever that can be."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sk_pacbayes._checks import Ints
+from sk_pacbayes._data.labels import distinct, positions, union
+from sk_pacbayes._data.rows import chunks, take
+from sk_pacbayes._data.split import folds
+from sk_pacbayes._evaluation.polls import unseen_rows
+from sk_pacbayes._parallel import Workers
+from sk_pacbayes._theory.training_votes import TrainingVotes
+from sk_pacbayes._voters.recipes import Trained
+from sk_pacbayes._voters.voters import Voters
+
+# Training votes are held whole, so past this many entries a random part of the rows gives them.
+_MOST_ENTRIES = 2**24
+
+
+def _ballots(shared: tuple[Voters, bool], chunk: tuple[Any, Any]) -> Any:
+    (voters, soft), (X, counts) = shared, chunk
+    n_rows, n_classes = X.shape[0], voters.classes.size
+    shape = (n_rows * n_classes, len(voters))
+    if soft:
+        lines, shares = [], []
+        for mask, table in zip(counts, voters.probabilities(X), strict=True):
+            flat = (table * mask[:, None]).ravel()
+            lines.append(np.flatnonzero(flat).astype(np.int32))
+            shares.append(flat[lines[-1]])
+        sizes, indices, data = list(map(len, lines)), np.concatenate(lines), np.concatenate(shares)
+    else:
+        indices = (voters.votes(X) + np.arange(0, shape[0], n_classes, dtype=np.int32))[counts]
+        sizes, data = counts.sum(axis=1).tolist(), np.ones(indices.size)
+    starts = np.cumsum([0, *sizes], dtype=np.int32)
+    return sparse.csc_matrix((data, indices, starts), shape).tocsr()
+
+
+def _cast(
+    voters: Voters, soft: bool, X: Any, rows: Ints, unseen: Any, workers: Workers
+) -> list[Any]:
+    counts = np.broadcast_to(True, (len(voters), rows.size)) if unseen is None else unseen
+    width = len(voters) * voters.classes.size if soft else max(len(voters), voters.classes.size)
+    with workers.stage("Evaluating voters on training rows", rows.size, "rows") as progress:
+        blocks = workers.map(
+            _ballots,
+            (voters, soft),
+            chunks(X, rows.size, 2 * width),
+            load=lambda part: (take(X, rows[part]), counts[:, part]),
+            done=lambda part: progress.advance(part.stop - part.start),
+        )
+        return list(blocks)
+
+
+def training_votes(
+    trained: Trained, soft: bool, cv: Any, seed: int, workers: Workers
+) -> TrainingVotes:
+    """Out-of-bag votes for bagged voters, cross-validated ones for a list, and else plain ones."""
+    rows, n_voters = trained.rows, len(trained.voters)
+    classes = union(distinct(rows.y), trained.voters.classes, "the voters")
+    most = _MOST_ENTRIES // (n_voters * classes.size if soft else max(n_voters, 4 * classes.size))
+    used = np.sort(np.random.default_rng(seed).permutation(len(rows))[: max(most, 1)])
+    blocks, judged = [], []
+    for own, others in folds(cv, rows, seed) if trained.refit else ():
+        judged.append(np.intersect1d(others, used))
+        voters = trained.refit(rows.take(own)).with_classes(classes)  # type: ignore[misc]
+        blocks += _cast(voters, soft, rows.X, judged[-1], None, workers)
+    if not blocks:
+        unseen = None
+        if trained.samples is not None:
+            unseen = unseen_rows(trained.samples(), n_voters, used, len(rows))
+        voters, judged = trained.voters.with_classes(classes), [used]
+        blocks = _cast(voters, soft, rows.X, used, unseen if np.any(unseen) else None, workers)
+    truth = positions(rows.y[np.concatenate(judged)], classes)
+    return TrainingVotes(sparse.vstack(blocks, "csr"), truth, classes.size, trained.voters.alike)

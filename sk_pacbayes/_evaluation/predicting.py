@@ -1,0 +1,94 @@
+"""Predictions of fitted voters on new rows. Voters of weight 0 are not run."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sk_pacbayes._checks import Floats, Ints
+from sk_pacbayes._data.rows import chunks, take
+from sk_pacbayes._evaluation.polls import hard_tally, soft_tally
+from sk_pacbayes._parallel import Workers
+from sk_pacbayes._voters.voters import Voters
+
+Weighted = tuple[Voters, Floats, bool]
+"""Voters, their weights, and whether they vote softly."""
+
+
+def _in_chunks(
+    function: Callable[[Any, Any], NDArray[Any]],
+    weighted: Weighted,
+    X: Any,
+    workers: Workers,
+    *by_row: NDArray[Any],
+) -> NDArray[Any]:
+    voters, n_rows = weighted[0], X.shape[0]
+    parts = chunks(X, n_rows, max(len(voters), voters.classes.size))
+
+    def load(part: slice) -> tuple[Any, ...]:
+        return (X if len(parts) == 1 else take(X, part), *(values[part] for values in by_row))
+
+    results = workers.map(function, weighted, parts, load=load)
+    first = next(results)
+    whole = np.empty((n_rows, *first.shape[1:]), first.dtype)
+    whole[parts[0]] = first
+    for part, result in zip(parts[1:], results, strict=True):
+        whole[part] = result
+    return whole
+
+
+def with_weight(voters: Voters, weights: Floats, soft: bool) -> Weighted:
+    held = np.flatnonzero(weights)
+    return voters.only(held), weights[held], soft
+
+
+def _tally(weighted: Weighted, chunk: tuple[Any]) -> Floats:
+    voters, weights, soft = weighted
+    if soft:
+        return soft_tally(voters.probabilities(chunk[0]), weights)
+    return hard_tally(voters.votes(chunk[0]), weights, voters.classes.size)
+
+
+def _winner(weighted: Weighted, chunk: tuple[Any]) -> Ints:
+    return np.asarray(_tally(weighted, chunk).argmax(axis=1))
+
+
+def _votes(weighted: Weighted, chunk: tuple[Any]) -> Ints:
+    return weighted[0].votes(chunk[0]).T
+
+
+def _drawn(weighted: Weighted, chunk: tuple[Any, Floats]) -> Ints:
+    """Each row's first uniform number picks its voter, and the second a soft voter's label."""
+    (voters, weights, soft), (X, uniform) = weighted, chunk
+    X, edges = voters.prepare(X), np.cumsum(weights)
+    drawn = np.searchsorted(edges[:-1], uniform[:, 0] * edges[-1], side="right")
+    order = np.argsort(drawn, kind="stable")
+    chosen, starts = np.unique(drawn[order], return_index=True)
+    named = np.empty(drawn.size, np.intp)
+    for i, rows in zip(chosen, np.split(order, starts[1:]), strict=True):
+        member = voters.members[i]
+        if soft:
+            steps = member.probabilities(take(X, rows), voters.classes.size).cumsum(axis=1)
+            named[rows] = np.sum(steps[:, :-1] <= uniform[rows, 1:] * steps[:, -1:], axis=1)
+        else:
+            named[rows] = member.vote(take(X, rows))
+    return named
+
+
+def tallies(weighted: Weighted, X: Any, workers: Workers) -> Floats:
+    """The weight on each class. Rounding may carry a sum past 1, and only the winner's."""
+    tally = _in_chunks(_tally, weighted, X, workers)
+    return np.minimum(tally, 1, out=tally)
+
+
+def winners(weighted: Weighted, X: Any, workers: Workers) -> Ints:
+    return _in_chunks(_winner, weighted, X, workers)
+
+
+def all_votes(voters: Voters, X: Any, workers: Workers) -> Ints:
+    return _in_chunks(_votes, (voters, voters.weights, False), X, workers)
+
+
+def draws(weighted: Weighted, X: Any, generator: np.random.Generator, workers: Workers) -> Ints:
+    return _in_chunks(_drawn, weighted, X, workers, generator.random((X.shape[0], 2)))

@@ -1,0 +1,189 @@
+"""Recipes that wrap another, and the choice of recipe for any ``estimator``."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.ensemble import VotingClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from sk_pacbayes._checks import check_count, refusal
+from sk_pacbayes._data.labels import plain_values
+from sk_pacbayes._data.rows import Rows, as_table
+from sk_pacbayes._voters import kinds
+from sk_pacbayes._voters.fitting import Context, check_arguments, fit_model, seeded_clone
+from sk_pacbayes._voters.reading import assemble, voting_members
+from sk_pacbayes._voters.recipes import Copies, Ensemble, Frozen, Listed, Recipe, Trained
+from sk_pacbayes._voters.voters import blame
+
+_DEFAULT_COPIES = 20
+
+
+@dataclass(frozen=True)
+class Piped(Recipe):
+    """Steps that are fitted once on the training rows, then the recipe of the last step."""
+
+    steps: list[tuple[str, Any]]
+    last_name: str
+    last: Recipe
+
+    def named(self) -> list[tuple[str, Any]]:
+        return self.last.named()
+
+    def _for_last(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        prefixes = tuple(f"{name}__" for name, _ in self.steps)
+        return {
+            key.removeprefix(f"{self.last_name}__"): value
+            for key, value in params.items()
+            if not key.startswith(prefixes)
+        }
+
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        self.last.check_arguments(self._for_last(params))
+
+    def out_of_bag_objection(self) -> str | None:
+        for name, step in self.steps:
+            if kinds.is_frozen(step) or not kinds.learns_nothing(step):
+                return f"the step {name!r} is shared preprocessing, fitted on rows that certify"
+        return self.last.out_of_bag_objection()
+
+    def frozen(self) -> list[Any]:
+        inner = self.last.frozen()
+        if not all(kinds.learns_nothing(step) for _, step in self.steps):
+            return []  # its input is not the one that it was fitted on
+        return [Pipeline([*self.steps, (self.last_name, model)]) for model in inner]
+
+    @property
+    def trains(self) -> bool:
+        return self.last.trains or not all(kinds.learns_nothing(step) for _, step in self.steps)
+
+    def _fit_step(self, name: str, step: Any, rows: Rows) -> Rows:
+        prefix = f"{name}__"
+        own = {k.removeprefix(prefix): v for k, v in rows.params.items() if k.startswith(prefix)}
+        rows = replace(
+            rows, params={k: v for k, v in rows.params.items() if not k.startswith(prefix)}
+        )
+        if kinds.is_sampler(step) and rows.by_row():
+            raise ValueError(
+                f"The step {name!r} resamples the rows, so {', '.join(rows.by_row())} would no "
+                "longer line up with them. Use one or the other."
+            )
+        try:
+            if kinds.is_sampler(step):
+                X, y = step.fit_resample(rows.X, rows.y, **own)
+                return Rows(as_table(X), plain_values(y, "y"), None, rows.params)
+            if kinds.is_frozen(step) or not hasattr(step, "fit_transform"):
+                return replace(rows, X=as_table(step.fit(rows.X, rows.y, **own).transform(rows.X)))
+            return replace(rows, X=as_table(step.fit_transform(rows.X, rows.y, **own)))
+        except Exception as error:
+            blame(error, f"The step {name!r}", "fit")
+
+    def train(self, rows: Rows, context: Context) -> Trained:
+        steps = [(name, seeded_clone(step, context)) for name, step in self.steps]
+        for name, step in steps if len(rows) else ():
+            rows = self._fit_step(name, step, rows)
+        trained = self.last.train(replace(rows, params=self._for_last(rows.params)), context)
+        kept = [step for _, step in steps if not kinds.is_sampler(step)]
+        return replace(trained, steps=(*kept, *trained.steps))
+
+
+@dataclass(frozen=True)
+class Searched(Recipe):
+    """A search on the training rows, then the members of its best estimator, or that one whole."""
+
+    search: Any
+
+    def named(self) -> list[tuple[str, Any]]:
+        return []
+
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        check_arguments(kinds.type_name(self.search), self.search, params)
+
+    def out_of_bag_objection(self) -> str | None:
+        return "a search picks its settings on every row"
+
+    def train(self, rows: Rows, context: Context) -> Trained:
+        search, name = seeded_clone(self.search, context), kinds.type_name(self.search)
+        with context.workers.stage("Fitting voters", 1, "searches") as progress:
+            fitted = fit_model(name, search, rows, context.labels)
+            progress.advance()
+        best = getattr(fitted.model, "best_estimator_", fitted.model)
+        model = kinds.unwrap(best)[1]
+        if isinstance(model, kinds.ENSEMBLES):
+            # Fitting it again through its own recipe yields its out-of-sample votes as well.
+            return recipe_for(clone(best)).train(rows, context)
+        return Trained(
+            assemble(kinds.automatic_names([model]), [replace(fitted, model=best)]), rows
+        )
+
+
+def _check_classifier(model: Any, name: str) -> None:
+    allowed = "a scikit-learn classifier (an instance, with fit and predict)"
+    if name == "estimator":
+        allowed += ", a list of them, or None"
+    final = kinds.thawed(kinds.final_model(kinds.thawed(model)))
+    if isinstance(final, type) or not hasattr(final, "predict"):
+        raise refusal(name, model, allowed)
+    if not (kinds.is_frozen(model) or (hasattr(model, "fit") and hasattr(model, "get_params"))):
+        raise refusal(name, model, allowed + "; wrap one that is fitted in FrozenEstimator")
+    if hasattr(final, "__sklearn_tags__"):
+        tags = get_tags(final)
+        if tags.estimator_type not in (None, "classifier"):
+            raise refusal(name, model, f"a classifier, not a {tags.estimator_type}")
+        if tags.input_tags.pairwise and final is model:
+            raise ValueError(
+                f"{name}={model!r} takes a precomputed kernel or distances, whose columns include "
+                "the certifying rows. Pass the features, and let the model compute them."
+            )
+    if kinds.is_search(model) and getattr(model, "refit", True) is False:
+        raise ValueError(f"{name} is a search with refit=False, which leaves no model to vote.")
+
+
+def _listed(named: Sequence[tuple[str, Any]], reserved: Collection[str], **options: Any) -> Listed:
+    if not named:
+        raise refusal("estimator", [], "a list of at least one classifier that is not 'drop'")
+    for name, count in Counter(name for name, _ in named).items():
+        if count > 1 or "__" in name or name in reserved:
+            raise ValueError(
+                f"The voter name {name!r} in estimator is not allowed: names must differ from "
+                "each other and from the parameters, and must not contain '__'."
+            )
+    for name, model in named:
+        _check_classifier(model, f"estimator's voter {name!r}")
+    return Listed(list(named), **options)
+
+
+def recipe_for(estimator: Any, n_voters: Any = None, reserved: Collection[str] = ()) -> Recipe:
+    """The recipe for anything but None. ``reserved`` are names that a listed voter cannot take."""
+    recipe: Recipe
+    if isinstance(estimator, list | tuple):
+        named = kinds.named_models(estimator)
+        recipe = _listed([pair for pair in named if not kinds.is_skipped(pair[1])], reserved)
+    elif isinstance(estimator, Pipeline) and estimator.steps:
+        *steps, (name, last) = estimator.steps
+        kept = [(each, step) for each, step in steps if not kinds.is_skipped(step)]
+        return Piped(kept, name, recipe_for(last, n_voters))
+    elif isinstance(estimator, VotingClassifier):
+        named, weights = voting_members(estimator)
+        recipe = _listed(named, (), weights=weights, votes_hard=estimator.voting == "hard")
+    else:
+        _check_classifier(estimator, "estimator")
+        if kinds.is_frozen(estimator):
+            recipe = Frozen(estimator)
+        elif kinds.is_search(estimator):
+            recipe = Searched(estimator)
+        elif isinstance(estimator, kinds.ENSEMBLES):
+            recipe = Ensemble(estimator)
+        else:
+            size = _DEFAULT_COPIES if n_voters is None else check_count("n_voters", n_voters)
+            return Copies(estimator, size)
+    if n_voters is not None:
+        raise ValueError(
+            f"n_voters={n_voters!r} has no meaning beside an ensemble, a list, a search or a "
+            "frozen model, which bring their own voters. Leave it None, and set "
+            "estimator__n_estimators for the size of an ensemble."
+        )
+    return recipe

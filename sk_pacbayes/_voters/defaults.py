@@ -1,0 +1,28 @@
+"""The voters for ``estimator=None``."""
+
+from typing import Any
+
+from sklearn.ensemble import RandomForestClassifier
+
+from sk_pacbayes._checks import check_count
+from sk_pacbayes._voters import kinds
+from sk_pacbayes._voters.composites import Piped
+from sk_pacbayes._voters.encoder import FrameEncoder, needs_encoding
+from sk_pacbayes._voters.recipes import Ensemble, Listed, Recipe
+
+_TREES = 100
+_FORESTS, _TREES_IN_EACH = 5, 20
+
+
+def default_recipe(X: Any, n_voters: Any, *, single_trees: bool) -> Recipe:
+    """A forest's trees, or a few small forests for a classifier that asks one voter at a time."""
+    size = None if n_voters is None else check_count("n_voters", n_voters)
+    recipe: Recipe
+    if single_trees:
+        recipe = Ensemble(RandomForestClassifier(size or _TREES), votes_hard=True)
+    else:
+        forests = [RandomForestClassifier(_TREES_IN_EACH)] * (size or _FORESTS)
+        recipe = Listed(kinds.named_models(forests))
+    if needs_encoding(X):
+        return Piped([("default encoder of text columns", FrameEncoder())], "voters", recipe)
+    return recipe

@@ -1,0 +1,110 @@
+"""Telling what kind of model an estimator is."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+from sklearn.utils import get_tags
+
+FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
+BAGGED = (*FORESTS, BaggingClassifier)
+ENSEMBLES = (*BAGGED, AdaBoostClassifier, VotingClassifier)
+TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
+SEARCH_SPACES = ("param_grid", "param_distributions", "search_spaces")
+
+
+def is_frozen(model: Any) -> bool:
+    return isinstance(model, FrozenEstimator)
+
+
+def thawed(model: Any) -> Any:
+    while is_frozen(model):
+        model = model.estimator
+    return model
+
+
+def is_search(model: Any) -> bool:
+    """Searches share no public base class, and those of other libraries count too."""
+    return (
+        not is_frozen(model)
+        and hasattr(model, "estimator")
+        and (hasattr(model, "refit") or any(hasattr(model, name) for name in SEARCH_SPACES))
+    )
+
+
+def is_skipped(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step in ("passthrough", "drop"))
+
+
+def is_sampler(step: Any) -> bool:
+    """An imbalanced-learn step that changes the rows in ``fit``, and is left out afterwards."""
+    return not isinstance(step, Pipeline) and hasattr(step, "fit_resample")
+
+
+def learns_nothing(step: Any) -> bool:
+    """Whether a pipeline's step is absent, frozen or stateless."""
+    if is_skipped(step) or is_frozen(step):
+        return True
+    if isinstance(step, Pipeline):
+        return all(learns_nothing(inner) for _, inner in step.steps)
+    if is_sampler(step) or not hasattr(step, "__sklearn_tags__"):
+        return False
+    return not get_tags(step).requires_fit
+
+
+def final_model(model: Any) -> Any:
+    """The classifier at the end of any unfitted pipelines and searches."""
+    while isinstance(model, Pipeline) or is_search(model):
+        model = model.steps[-1][1] if isinstance(model, Pipeline) else model.estimator
+    return model
+
+
+def unwrap(fitted: Any) -> tuple[list[Any], Any]:
+    """The fitted steps that transform a row, and the model that they lead to."""
+    fitted = thawed(fitted)
+    if is_search(fitted) and hasattr(fitted, "best_estimator_"):
+        return unwrap(fitted.best_estimator_)
+    if isinstance(fitted, Pipeline):
+        steps = [s for _, s in fitted.steps[:-1] if not is_skipped(s) and not is_sampler(s)]
+        later, model = unwrap(fitted.steps[-1][1])
+        return steps + later, model
+    return [], fitted
+
+
+def nested_params(model: Any) -> dict[str, Any]:
+    return model.get_params(deep=True) if hasattr(model, "get_params") else {}
+
+
+def type_name(model: Any) -> str:
+    return type(thawed(model)).__name__
+
+
+def automatic_names(models: Sequence[Any]) -> list[str]:
+    """Names as ``make_pipeline`` gives them: the type in lower case, numbered if it repeats."""
+    stems = [type_name(model).lower() for model in models]
+    totals, seen = Counter(stems), Counter[str]()
+    names = []
+    for stem in stems:
+        seen[stem] += 1
+        names.append(f"{stem}-{seen[stem]}" if totals[stem] > 1 else stem)
+    return names
+
+
+def is_named(item: Any) -> bool:
+    return isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[0], str)
+
+
+def named_models(listed: Sequence[Any]) -> list[tuple[str, Any]]:
+    """A list of classifiers, or of ``(name, classifier)``, as pairs."""
+    automatic = iter(automatic_names([item for item in listed if not is_named(item)]))
+    return [(item[0], item[1]) if is_named(item) else (next(automatic), item) for item in listed]

@@ -1,0 +1,145 @@
+"""Reading fitted models as voters. Each kind of ensemble names classes in its own way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import AdaBoostClassifier, VotingClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from sk_pacbayes._checks import Ints, check_weights
+from sk_pacbayes._data.labels import Labels, distinct, plain_values, positions, union
+from sk_pacbayes._voters import kinds
+from sk_pacbayes._voters.voters import Intake, Voter, Voters, intake_of
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A fitted model, what it calls its classes, and the labels that those stand for."""
+
+    model: Any
+    outputs: Labels
+    labels: Labels
+    features: Ints | None = None
+
+
+def classes_of(model: Any) -> Labels:
+    if not hasattr(model, "classes_"):
+        try:
+            check_is_fitted(model)
+        except NotFittedError as error:
+            raise NotFittedError(f"A frozen voter must be fitted already. {error}") from None
+        except TypeError:
+            pass
+        raise ValueError(
+            f"{kinds.type_name(model)} has no classes_, so it cannot be read as a classifier. "
+            "For a model of another kind, pass its output to certify_predictions."
+        )
+    if len(model.classes_) and np.ndim(model.classes_[0]):
+        raise ValueError(f"{kinds.type_name(model)} has several outputs; a voter must have one.")
+    return plain_values(model.classes_, "classes_")
+
+
+def whole(model: Any) -> Fitted:
+    model = kinds.thawed(model)
+    return Fitted(model, classes_of(model), classes_of(model))
+
+
+def describe_names(names: Sequence[Any]) -> str:
+    shown = ", ".join(map(str, names[:10])) + (", ..." if len(names) > 10 else "")
+    return f"{len(names):,} voter{'s' * (len(names) > 1)} ({shown})"
+
+
+def _describe(names: Sequence[str], models: Sequence[Any]) -> str:
+    types = {kinds.type_name(model) for model in models}
+    if list(names) == kinds.automatic_names(models) and len(types) == 1:
+        return f"{len(names):,} {types.pop()} voter{'s' * (len(names) > 1)}"
+    return describe_names(names)
+
+
+def _shared_intake(models: Sequence[Any]) -> Intake | None:
+    """Whole models take the rows as they are, unless all are trees on the same columns."""
+    if any(type(model) not in kinds.TREES for model in models):
+        return None
+    columns = {(m.n_features_in_, *getattr(m, "feature_names_in_", ())) for m in models}
+    return intake_of(models[0], models) if len(columns) == 1 else None
+
+
+def assemble(
+    names: Sequence[str],
+    fitted: Sequence[Fitted],
+    weights: Any = None,
+    intake: Intake | None = None,
+) -> Voters:
+    models = [each.model for each in fitted]
+    intake = intake or _shared_intake(models)
+    known = {tuple(each.labels.tolist()): distinct(each.labels) for each in fitted}
+    classes = reduce(lambda a, b: union(a, b, "one voter"), known.values())
+    members = []
+    for name, each in zip(names, fitted, strict=True):
+        codes, leaves = positions(each.labels, classes), None
+        if intake is not None and intake.for_trees:
+            leaves = codes[each.model.tree_.value[:, 0].argmax(axis=1)]
+        members.append(Voter(name, each.model, each.outputs, codes, each.features, leaves))
+    weights = check_weights("the ensemble's weights", weights, len(members))
+    return Voters(tuple(members), classes, weights, _describe(names, models), intake=intake)
+
+
+def _member(model: Any, labels: Labels, features: Ints | None = None) -> Fitted:
+    """A member that was fitted on the positions of its ensemble's classes."""
+    outputs = np.asarray(getattr(model, "classes_", np.arange(labels.size)))
+    return Fitted(model, outputs, labels[outputs.astype(int)], features)
+
+
+def voting_members(ensemble: Any) -> tuple[list[tuple[str, Any]], Any]:
+    """The members of a ``VotingClassifier`` that are not dropped, and their weights."""
+    named = kinds.named_models(ensemble.estimators)
+    kept = [i for i, (_, model) in enumerate(named) if not kinds.is_skipped(model)]
+    weights = check_weights("estimator__weights", ensemble.weights, len(named))
+    return [named[i] for i in kept], weights[kept]
+
+
+def _read_voting(ensemble: Any, labels: Labels) -> Voters:
+    named, weights = voting_members(ensemble)
+    # A frozen member was never refitted on positions, so it still gives the original labels.
+    fitted = [
+        whole(model) if kinds.is_frozen(kinds.final_model(model)) else _member(model, labels)
+        for model in ensemble.estimators_
+    ]
+    voters = assemble([name for name, _ in named], fitted, weights)
+    return replace(voters, votes_hard=ensemble.voting == "hard")
+
+
+def read_ensembles(parts: Sequence[Fitted]) -> Voters:
+    """The members of one fitted ensemble, which may have been fitted in several parts."""
+    first = parts[0].model
+    if isinstance(first, VotingClassifier):
+        return _read_voting(first, parts[0].labels)
+    boosted = isinstance(first, AdaBoostClassifier)
+    fitted = []
+    for part in parts:
+        models = part.model.estimators_
+        subsets = getattr(part.model, "estimators_features_", [None] * len(models))
+        for model, features in zip(models, subsets, strict=True):
+            if boosted:  # its members give the labels that it was fitted on
+                outputs = classes_of(model)
+                fitted.append(Fitted(model, outputs, part.labels[positions(outputs, part.outputs)]))
+            else:
+                everything = np.array_equal(features, np.arange(first.n_features_in_))
+                fitted.append(_member(model, part.labels, None if everything else features))
+    models = [each.model for each in fitted]
+    weights = first.estimator_weights_[: len(models)] if boosted else None
+    voters = assemble(kinds.automatic_names(models), fitted, weights, intake_of(first, models))
+    description = f"{voters.description} from {kinds.type_name(first)}"
+    return replace(voters, description=description, votes_hard=boosted, alike=True)
+
+
+def read_frozen(frozen: Any) -> Voters:
+    """A fitted model's members if it is an ensemble, and else the model as one voter."""
+    steps, model = kinds.unwrap(frozen)
+    if isinstance(model, kinds.ENSEMBLES):
+        return read_ensembles([whole(model)]).after(steps)
+    return assemble(kinds.automatic_names([model]), [whole(frozen)])

@@ -1,0 +1,309 @@
+"""The ways to get voters from training rows. None of them is ever handed a certifying row."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import BaggingClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import check_random_state
+
+from sk_pacbayes._checks import Ints, check_count
+from sk_pacbayes._data.labels import Labels
+from sk_pacbayes._data.rows import Rows
+from sk_pacbayes._voters import kinds
+from sk_pacbayes._voters.fitting import (
+    SEED_LIMIT,
+    Context,
+    check_arguments,
+    fit_model,
+    seeded_clone,
+)
+from sk_pacbayes._voters.reading import Fitted, assemble, read_ensembles, read_frozen, whole
+from sk_pacbayes._voters.voters import Voters
+
+_FOREST_PARTS = 10
+
+
+@dataclass(frozen=True)
+class Trained:
+    """Voters, and what it takes to get honest votes from them on the training rows.
+
+    Attributes
+    ----------
+    rows : the training rows, after ``steps``, as ``voters`` take them
+    samples : gives the rows that each voter was fitted on, if each has its own
+    refit : fits the same voters on other rows, for cross-validation
+    """
+
+    voters: Voters
+    rows: Rows
+    steps: tuple[Any, ...] = ()
+    samples: Callable[[], Iterable[Ints]] | None = None
+    refit: Callable[[Rows], Voters] | None = None
+
+
+class Recipe(ABC):
+    """What ``estimator`` asks for. All but ``train`` can be asked before anything is fitted."""
+
+    @abstractmethod
+    def named(self) -> list[tuple[str, Any]]:
+        """Each voter's name, and the model that it is made from. Empty if that is not known yet."""
+
+    @abstractmethod
+    def train(self, rows: Rows, context: Context) -> Trained: ...
+
+    @abstractmethod
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        """Refuse arguments of ``fit`` that would not reach the training."""
+
+    @abstractmethod
+    def out_of_bag_objection(self) -> str | None:
+        """Why the voters cannot be certified out of bag, or None if they can."""
+
+    def frozen(self) -> list[Any]:
+        """The models that were fitted elsewhere."""
+        return []
+
+    @property
+    def trains(self) -> bool:
+        return True
+
+
+def _refuse_unused(params: Mapping[str, Any]) -> None:
+    if params:
+        raise ValueError(
+            f"fit was given {', '.join(params)}, which would have no effect: the voters are frozen "
+            "and are not trained, and the bound is on the unweighted error rate."
+        )
+
+
+def _class_weights(model: Any) -> str | None:
+    for name, value in kinds.nested_params(model).items():
+        if name.split("__")[-1] == "class_weight" and value is not None:
+            return f"{name}={value!r} weighs rows by their labels"
+    return None
+
+
+def _fit_task(shared: tuple[Rows, Labels], task: tuple[str, Any, Any]) -> Fitted:
+    """Fit one model. The task's last part is the seed of its bootstrap sample, or its arguments."""
+    (rows, labels), (name, model, extra) = shared, task
+    if isinstance(extra, int):
+        return fit_model(name, model, rows.take(_bootstrap(extra, len(rows))), labels)
+    params = {new: rows.params[old] for new, old in extra.items()}
+    return fit_model(name, model, replace(rows, params=params), labels)
+
+
+def _bootstrap(seed: int, n_rows: int) -> Ints:
+    return np.random.default_rng(seed).integers(n_rows, size=n_rows)
+
+
+def _fit_all(tasks: list[tuple[str, Any, Any]], rows: Rows, context: Context) -> list[Fitted]:
+    # Trees release the GIL. Other models get processes: libsvm and liblinear keep their random
+    # state in a global, which threads would share.
+    trees = all(isinstance(model, (*kinds.TREES, *kinds.FORESTS)) for _, model, _ in tasks)
+
+    def size(task: tuple[str, Any, Any]) -> int:
+        return getattr(task[1], "n_estimators", 1) if trees else 1
+
+    unit = "trees" if trees else "models"
+    with context.workers.stage("Fitting voters", sum(map(size, tasks)), unit) as progress:
+        fitted = context.workers.map(
+            _fit_task,
+            (rows, context.labels),
+            tasks,
+            prefer="threads" if trees else "processes",
+            done=lambda task: progress.advance(size(task)),
+        )
+        return list(fitted)
+
+
+def _forest_in_parts(forest: Any, count: int) -> list[Any]:
+    """Smaller forests with the very trees of the whole, which seeds each from one stream."""
+    stream, parts = check_random_state(forest.random_state), []
+    for size in map(len, np.array_split(np.arange(forest.n_estimators), count)):
+        parts.append(clone(clone(forest).set_params(n_estimators=size, random_state=stream)))
+        stream.randint(SEED_LIMIT, size=size)
+    return parts
+
+
+@dataclass(frozen=True)
+class Ensemble(Recipe):
+    """The members of a forest, of bagging or of AdaBoost."""
+
+    model: Any
+    votes_hard: bool = False
+
+    def _base(self) -> Any:
+        return DecisionTreeClassifier() if self.model.estimator is None else self.model.estimator
+
+    def named(self) -> list[tuple[str, Any]]:
+        size = 10 if self.model.n_estimators is None else self.model.n_estimators
+        models = [self._base()] * check_count("estimator__n_estimators", size)
+        return list(zip(kinds.automatic_names(models), models, strict=True))
+
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        check_arguments(kinds.type_name(self.model), self.model, params)
+
+    def out_of_bag_objection(self) -> str | None:
+        name = kinds.type_name(self.model)
+        if not isinstance(self.model, kinds.BAGGED):
+            return f"{name} is boosting: every member learns from every row"
+        if type(self.model) not in kinds.BAGGED:
+            return f"{name} is a subclass, which may draw its samples by label"
+        bagging = isinstance(self.model, BaggingClassifier)
+        if bagging and type(self._base()) not in kinds.TREES:
+            return (
+                "BaggingClassifier hands every row to a base model that takes weights, so only its "
+                f"trees qualify. Pass the {kinds.type_name(self._base())} itself as estimator"
+            )
+        share = self.model.max_samples
+        if not self.model.bootstrap and (not bagging or share is None or share == 1.0):
+            return f"{name} with bootstrap=False leaves no row out. Set bootstrap=True"
+        return _class_weights(self.model)
+
+    def train(self, rows: Rows, context: Context) -> Trained:
+        model, workers = seeded_clone(self.model, context), context.workers
+        parts, count = [model], workers.count()
+        if type(model) in kinds.FORESTS and model.n_jobs is None and not model.oob_score:
+            if count > 1 or workers.verbose:
+                size = min(count * -(-_FOREST_PARTS // count), model.n_estimators)
+                parts = _forest_in_parts(model, size)
+        elif getattr(model, "n_jobs", 0) is None:
+            model.set_params(n_jobs=count)
+        passed = {name: name for name in rows.params}
+        fitted = _fit_all([(kinds.type_name(model), part, passed) for part in parts], rows, context)
+        if not isinstance(fitted[0].model, kinds.ENSEMBLES):  # the training rows have one class
+            names = [name for name, _ in self.named()]
+            return Trained(assemble(names, fitted * len(names)), rows)
+        voters = read_ensembles(fitted)
+        voters = replace(voters, votes_hard=voters.votes_hard or self.votes_hard)
+        if type(model) not in kinds.BAGGED:
+            return Trained(voters, rows)
+
+        def samples() -> Iterable[Ints]:
+            return (sample for part in fitted for sample in part.model.estimators_samples_)
+
+        return Trained(voters, rows, samples=samples)
+
+
+@dataclass(frozen=True)
+class Listed(Recipe):
+    """Models that each are one voter, fitted on all training rows."""
+
+    models: list[tuple[str, Any]]
+    weights: Any = None
+    votes_hard: bool = False
+
+    def named(self) -> list[tuple[str, Any]]:
+        return self.models
+
+    def _passed(self, name: str, params: Mapping[str, Any]) -> dict[str, str]:
+        """What a voter calls each argument that it gets. ``name__x`` goes to that voter alone."""
+        prefixes = tuple(f"{each}__" for each, _ in self.models) if params else ()
+        own = {key.removeprefix(f"{name}__"): key for key in params if key.startswith(f"{name}__")}
+        return {key: key for key in params if not key.startswith(prefixes)} | own
+
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        unused = dict(params)
+        for name, model in self.models:
+            if not _is_fitted_elsewhere(model):
+                passed = self._passed(name, params)
+                check_arguments(name, model, passed)
+                unused = {k: v for k, v in unused.items() if k not in passed.values()}
+        _refuse_unused(unused)
+
+    def out_of_bag_objection(self) -> str | None:
+        return "each model of a list or a VotingClassifier learns from every row"
+
+    def frozen(self) -> list[Any]:
+        return [model for _, model in self.models if _is_fitted_elsewhere(model)]
+
+    @property
+    def trains(self) -> bool:
+        return len(self.frozen()) < len(self.models)
+
+    def _fit(self, rows: Rows, context: Context) -> Voters:
+        tasks = [
+            (name, seeded_clone(model, context), self._passed(name, rows.params))
+            for name, model in self.models
+            if not _is_fitted_elsewhere(model)
+        ]
+        fresh = iter(_fit_all(tasks, rows, context) if tasks else ())
+        fitted = [whole(m) if _is_fitted_elsewhere(m) else next(fresh) for _, m in self.models]
+        voters = assemble([name for name, _ in self.models], fitted, self.weights)
+        return replace(voters, votes_hard=self.votes_hard)
+
+    def train(self, rows: Rows, context: Context) -> Trained:
+        refit = (lambda fold: self._fit(fold, context)) if self.trains else None
+        return Trained(self._fit(rows, context), rows, refit=refit)
+
+
+def _is_fitted_elsewhere(model: Any) -> bool:
+    """Frozen, or a pipeline of frozen and stateless steps that ends in a frozen model."""
+    if isinstance(model, Pipeline):
+        return _is_fitted_elsewhere(model.steps[-1][1]) and kinds.learns_nothing(model)
+    return kinds.is_frozen(model)
+
+
+@dataclass(frozen=True)
+class Copies(Recipe):
+    """Copies of one classifier, each fitted on its own bootstrap sample and on nothing else."""
+
+    model: Any
+    count: int
+
+    def named(self) -> list[tuple[str, Any]]:
+        return kinds.named_models([self.model] * self.count)
+
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        check_arguments(kinds.type_name(self.model), self.model, params)
+
+    def out_of_bag_objection(self) -> str | None:
+        if any(map(kinds.is_frozen, kinds.nested_params(self.model).values())):
+            return "the voters hold a frozen model, which did not learn from their samples"
+        return _class_weights(self.model)
+
+    def train(self, rows: Rows, context: Context) -> Trained:
+        tasks = [(name, seeded_clone(m, context), context.seed()) for name, m in self.named()]
+        voters = assemble([name for name, _, _ in tasks], _fit_all(tasks, rows, context))
+        return Trained(
+            replace(voters, alike=True),
+            rows,
+            samples=lambda: (_bootstrap(seed, len(rows)) for _, _, seed in tasks),
+        )
+
+
+@dataclass(frozen=True)
+class Frozen(Recipe):
+    """A model that is fitted already."""
+
+    model: Any
+
+    @cached_property
+    def _voters(self) -> Voters:
+        return read_frozen(self.model)
+
+    def named(self) -> list[tuple[str, Any]]:
+        return [(member.name, member.model) for member in self._voters.members]
+
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        _refuse_unused(params)
+
+    def out_of_bag_objection(self) -> str | None:
+        return "it cannot be known which rows a frozen model has seen"
+
+    def frozen(self) -> list[Any]:
+        return [self.model]
+
+    @property
+    def trains(self) -> bool:
+        return False
+
+    def train(self, rows: Rows, context: Context) -> Trained:
+        return Trained(self._voters, rows)

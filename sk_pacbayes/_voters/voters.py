@@ -1,0 +1,210 @@
+"""Fitted voters, and their votes on a chunk of rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, get_tags
+
+from sk_pacbayes._checks import Floats, Ints
+from sk_pacbayes._data.labels import Labels, position_type, positions
+from sk_pacbayes._data.rows import is_frame
+from sk_pacbayes._voters.kinds import TREES
+
+# Below this, sorting a chunk's rows costs more than it saves.
+_FEWEST_TO_SORT = 512
+
+
+def blame(error: Exception, who: str, action: str) -> NoReturn:
+    """Raise the error again, in its own type where that can be done, saying whose it is."""
+    try:
+        renamed = type(error)(f"{who} failed in {action}: {error}")
+    except Exception:
+        error.add_note(f"{who} failed in {action}.")
+        raise error from None
+    raise renamed from error
+
+
+@dataclass(frozen=True)
+class Voter:
+    """One fitted model.
+
+    Attributes
+    ----------
+    outputs : what the model calls each class that it knows, in the order of its probabilities
+    codes : the position of each of those among the classes of all voters
+    features : the columns that it takes, if not all
+    leaves : for a tree on the fast path, the position of each node's class
+    """
+
+    name: str
+    model: Any
+    outputs: Labels
+    codes: Ints
+    features: Ints | None = None
+    leaves: Ints | None = None
+
+    def columns(self, X: Any) -> Any:
+        return X if self.features is None else X[:, self.features]
+
+    def vote(self, X: Any) -> Ints:
+        """The position of the class that it names for each row."""
+        if self.leaves is not None:
+            return self.leaves.take(self.model.apply(self.columns(X), check_input=False))
+        try:
+            named = np.asarray(self.model.predict(self.columns(X))).reshape(X.shape[0])
+            order = np.argsort(self.outputs)
+            return self.codes[order][positions(named, self.outputs[order])]
+        except Exception as error:
+            blame(error, f"Voter {self.name!r}", "predict")
+
+    def probabilities(self, X: Any, n_classes: int) -> Floats:
+        """Its probabilities of all classes. The bounds on a vote need rows that sum to 1."""
+        try:
+            unchecked = {} if self.leaves is None else {"check_input": False}
+            own = np.asarray(self.model.predict_proba(self.columns(X), **unchecked), dtype=float)
+            if own.shape != (X.shape[0], self.codes.size):
+                raise ValueError(f"it gave the shape {own.shape} for {self.codes.size} classes")
+            total = np.einsum("ij->i", own)
+            if not (own.min() >= -1e-9 and np.abs(total - 1).max() <= 1e-3):
+                raise ValueError(
+                    "its probabilities are NaN, negative or do not sum to 1. "
+                    "Mend the model, or use voting='hard'"
+                )
+        except Exception as error:
+            blame(error, f"Voter {self.name!r}", "predict_proba")
+        own = np.maximum(own, 0) / total[:, None]
+        if np.array_equal(self.codes, np.arange(n_classes)):
+            return own
+        spread = np.zeros((X.shape[0], n_classes))
+        spread[:, self.codes] = own
+        return spread
+
+
+@dataclass(frozen=True)
+class Intake:
+    """The array that an ensemble would have made for its members, and the checks that go with it.
+
+    Trees are asked without their own validation, which is why none of it may be left out here.
+    """
+
+    n_features: int
+    feature_names: tuple[str, ...] | None
+    for_trees: bool
+    allows_nan: bool = True
+
+    def __call__(self, X: Any) -> Any:
+        names = tuple(X.columns) if is_frame(X) else ()
+        if (
+            self.feature_names
+            and names
+            and isinstance(names[0], str)
+            and names != self.feature_names
+        ):
+            raise ValueError(
+                "The feature names must be those that the voters were fitted on, in the same "
+                f"order: {list(self.feature_names[:10])}; got {list(names[:10])}."
+            )
+        if self.for_trees:
+            finite = "allow-nan" if self.allows_nan and not sparse.issparse(X) else True
+            X = check_array(X, "csr", dtype=np.float32, ensure_all_finite=finite, input_name="X")
+            if sparse.issparse(X) and X.indices.dtype != np.int32:
+                X = type(X)((X.data, X.indices.astype("i4"), X.indptr.astype("i4")), X.shape)
+        else:
+            X = check_array(X, "csr", dtype=None, ensure_all_finite=False)
+        if X.shape[1] != self.n_features:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but the voters were fitted on {self.n_features}."
+            )
+        return X
+
+
+@dataclass(frozen=True)
+class Voters:
+    """Fitted voters, with the fitted steps that every row passes first.
+
+    ``weights`` are the ensemble's own, or equal. ``votes_hard`` says that the ensemble itself
+    counts labels, and ``alike`` that the voters differ only by chance.
+    """
+
+    members: tuple[Voter, ...]
+    classes: Labels
+    weights: Floats
+    description: str
+    steps: tuple[Any, ...] = ()
+    intake: Intake | None = None
+    votes_hard: bool = False
+    alike: bool = False
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    @property
+    def names(self) -> list[str]:
+        return [member.name for member in self.members]
+
+    def only(self, chosen: Ints) -> "Voters":
+        if len(chosen) == len(self):
+            return self
+        members = tuple(self.members[i] for i in chosen)
+        return replace(self, members=members, weights=self.weights[chosen])
+
+    def after(self, steps: Sequence[Any]) -> "Voters":
+        return replace(self, steps=(*steps, *self.steps))
+
+    def with_classes(self, classes: Labels) -> "Voters":
+        """The same voters, counting positions among more classes."""
+        if np.array_equal(classes, self.classes):
+            return replace(self, classes=classes)
+        moved = positions(self.classes, classes)
+        members = tuple(
+            replace(m, codes=moved[m.codes], leaves=None if m.leaves is None else moved[m.leaves])
+            for m in self.members
+        )
+        return replace(self, members=members, classes=classes)
+
+    def prepare(self, X: Any) -> Any:
+        """The rows as the members take them."""
+        for step in self.steps:
+            X = step.transform(X)
+        if self.intake is not None:
+            return self.intake(X)
+        return X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
+
+    def votes(self, X: Any) -> Ints:
+        """The position of each voter's class for each row, with a line for each voter."""
+        X, first = self.prepare(X), self.members[0]
+        order = None
+        if first.leaves is not None and X.shape[0] >= _FEWEST_TO_SORT and len(self) > 4:
+            # Rows that share a leaf in one tree take the same branches in the others, and the
+            # processor predicts those far better.
+            order = np.argsort(first.model.apply(first.columns(X), check_input=False))
+            X = X[order]
+        votes = np.empty((len(self), X.shape[0]), position_type(self.classes.size))
+        for line, member in zip(votes, self.members, strict=True):
+            line[:] = member.vote(X)
+        if order is None:
+            return votes
+        back = np.empty_like(order)
+        back[order] = np.arange(order.size)
+        return votes.take(back, axis=1)
+
+    def probabilities(self, X: Any) -> Iterator[Floats]:
+        """Each voter's probabilities in turn, so that only one is held at a time."""
+        X = self.prepare(X)
+        return (member.probabilities(X, self.classes.size) for member in self.members)
+
+
+def intake_of(source: Any, models: Sequence[Any]) -> Intake:
+    """The intake for ``models``, which take the columns that ``source`` was fitted on."""
+    names = getattr(source, "feature_names_in_", None)
+    for_trees = all(type(model) in TREES and model.n_outputs_ == 1 for model in models)
+    allows_nan = not for_trees or all(
+        get_tags(model).input_tags.allow_nan and model.monotonic_cst is None
+        for model in {(type(model), model.splitter): model for model in models}.values()
+    )
+    return Intake(
+        int(source.n_features_in_), None if names is None else tuple(names), for_trees, allows_nan
+    )

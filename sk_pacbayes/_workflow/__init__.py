@@ -1,0 +1,1 @@
+"""Functions around the estimators: other models, pipelines, searches and planning."""

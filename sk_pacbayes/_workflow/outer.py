@@ -1,0 +1,165 @@
+"""The statement that holds for a certified classifier inside pipelines and searches."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from sk_pacbayes._certificate.certificate import Certificate, announce, restate
+from sk_pacbayes._data.split import wants_groups
+from sk_pacbayes._estimators.base import CertifiedClassifier
+from sk_pacbayes._voters import kinds
+from sk_pacbayes._workflow.steps import step_caveats
+
+# By name, since importing them would switch on an experimental part of scikit-learn for the user.
+_HALVING = ("HalvingGridSearchCV", "HalvingRandomSearchCV")
+
+
+def _is_countable(search: Any) -> bool:
+    """Whether its candidates are fixed before any result is seen. A subclass may invent more."""
+    kind = type(search)
+    halving = kind.__name__ in _HALVING and kind.__module__.startswith("sklearn.")
+    return halving or kind in (GridSearchCV, RandomizedSearchCV)
+
+
+def _layers(fitted: Any) -> tuple[list[tuple[str, Any]], list[Any], CertifiedClassifier]:
+    """The pipeline steps and the searches around the certified classifier, and that classifier."""
+    steps, searches, model = [], [], kinds.thawed(fitted)
+    while not isinstance(model, CertifiedClassifier):
+        if isinstance(model, Pipeline):
+            steps += model.steps[:-1]
+            model = model.steps[-1][1]
+        elif _is_countable(model):
+            check_is_fitted(model)
+            if not hasattr(model, "best_estimator_"):
+                raise ValueError("The search has refit=False, so it holds no model to certify.")
+            searches.append(model)
+            model = model.best_estimator_
+        elif kinds.is_search(model):
+            raise ValueError(
+                f"The candidates of {type(model).__name__} cannot be counted: it may invent them "
+                "from earlier results. Use GridSearchCV or RandomizedSearchCV, or pass the search "
+                "as the estimator of the classifier, where it sees training rows only."
+            )
+        else:
+            raise ValueError(
+                f"certificate_of cannot see what {type(model).__name__} does to the rows or the "
+                "predictions. It takes a PACBayesMajorityVote or a GibbsClassifier, alone or in "
+                "pipelines and searches. Pass this model as their estimator, or call certify on "
+                "rows that it never saw."
+            )
+        model = kinds.thawed(model)
+    check_is_fitted(model)
+    return steps, searches, model
+
+
+def _deltas(params: dict[str, Any]) -> Iterator[Any]:
+    """The ``delta`` of each certified classifier among a candidate's values."""
+    for value in params.values():
+        for part in (value, *kinds.nested_params(value).values()):
+            if isinstance(part, CertifiedClassifier):
+                yield part.delta
+
+
+def _candidates(search: Any, certificate: Certificate) -> int:
+    candidates = search.cv_results_["params"]
+    deltas = {certificate.delta}
+    for params in candidates:
+        deltas.update(_deltas(params))
+        deltas.update(value for key, value in params.items() if key.split("__")[-1] == "delta")
+    if len(deltas) > 1:
+        raise ValueError(
+            "The search runs over delta, so the confidence itself was picked by the results. Fix "
+            "delta beforehand, and use certificate.at(delta) to restate the bound."
+        )
+    if wants_groups(search.cv) and certificate.unit != "groups":
+        raise ValueError(
+            f"The search splits by group ({type(search.cv).__name__}), but its groups did not "
+            "reach the classifier, which certified on rows of groups that it trained on. Call "
+            "sklearn.set_config(enable_metadata_routing=True) before fit, or in a Pipeline pass "
+            "stepname__groups=groups as well."
+        )
+    return len(candidates)
+
+
+def _statement(fitted: Any) -> tuple[Certificate, list[str]]:
+    """The certificate, and those of its caveats that ``fit`` has not announced."""
+    steps, searches, classifier = _layers(fitted)
+    inner, price = classifier.certificate_, 1
+    for search in searches:
+        price *= _candidates(search, inner)
+    caveats = step_caveats(steps, classifier)
+    if price == 1 and not caveats:
+        return inner, []
+    statistics = inner.statistics | {"search": price}
+    certificate = restate(inner, statistics=statistics, caveats=(*inner.caveats, *caveats))
+    return certificate, [caveat for caveat in certificate.caveats if caveat not in inner.caveats]
+
+
+def certificate_of(fitted: Any) -> Certificate:
+    """The certificate that holds for a certified classifier inside pipelines and searches.
+
+    A search over ``G`` candidates is paid for with ``delta / G``. Earlier pipeline steps were
+    fitted on the certifying rows: stateless and frozen ones are fine, and column-wise scalers,
+    imputers and encoders add a caveat.
+
+    Parameters
+    ----------
+    fitted : estimator
+        A fitted :class:`PACBayesMajorityVote` or :class:`GibbsClassifier`, alone or at the end of
+        any pipelines and grid, randomized or halving searches.
+
+    Returns
+    -------
+    Certificate
+        The statement about ``fitted.predict``.
+
+    Raises
+    ------
+    ValueError
+        For any other fitted step or wrapper, a search that cannot be counted, one over ``delta``,
+        or one whose groups did not reach the classifier.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sk_pacbayes import PACBayesMajorityVote
+    >>> search = GridSearchCV(PACBayesMajorityVote(random_state=0), {"n_voters": [5, 10]})
+    >>> search = search.fit(*load_iris(return_X_y=True))
+    >>> certificate_of(search).bound > search.best_estimator_.bound_
+    True
+    """
+    certificate, fresh = _statement(fitted)
+    announce(fresh)
+    return certificate
+
+
+def bound_scorer(estimator: Any, X: Any = None, y: Any = None, **metadata: Any) -> float:
+    """Minus the bound, as ``scoring=bound_scorer`` in a search.
+
+    The score only ranks candidates. Report :func:`certificate_of` of the search, which pays for
+    the choice, and not ``best_score_``.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted candidate, in any form that :func:`certificate_of` takes.
+    X, y, **metadata : ignored
+        The candidate certified itself in ``fit``.
+
+    Returns
+    -------
+    float
+        Minus the bound, so that greater is better.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sk_pacbayes import PACBayesMajorityVote
+    >>> clf = PACBayesMajorityVote(n_voters=5, random_state=0).fit(*load_iris(return_X_y=True))
+    >>> bound_scorer(clf) == -clf.bound_
+    True
+    """
+    return -_statement(estimator)[0].bound
