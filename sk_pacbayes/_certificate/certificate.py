@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sk_pacbayes._certificate import arithmetic, jsonformat, render, wording
+from sk_pacbayes._certificate import agreement, arithmetic, jsonformat, render, wording
 from sk_pacbayes._checks import check_chance
+
+_REFUTED = "The certificate does not verify: "
 
 
 class CertificateWarning(UserWarning):
@@ -95,6 +97,16 @@ class Certificate:
         """The same evidence, restated at another ``delta``, with every price still paid.
 
         Choose ``delta`` for the report's needs, and not by looking at the bounds that it gives.
+
+        Parameters
+        ----------
+        delta : float
+            The chance that the bound is allowed to fail: 0.01 for 99% confidence.
+
+        Returns
+        -------
+        Certificate
+            A new certificate. This one is unchanged.
         """
         restated = restate(self, delta=check_chance("delta", delta))
         announce(caveat for caveat in restated.caveats if caveat not in self.caveats)
@@ -108,7 +120,8 @@ class Certificate:
 
         Returns
         -------
-        True
+        bool
+            Always True.
 
         Raises
         ------
@@ -116,7 +129,12 @@ class Certificate:
             If a figure differs from what the statistics give.
         """
         jsonformat.check(jsonformat.to_plain(self))
-        arithmetic.verify(self)
+        try:
+            arithmetic.verify(self)
+            agreement.verify(self)
+        except (ArithmeticError, ValueError) as error:  # absurd figures can break a formula
+            cause = str(error).removeprefix(_REFUTED)
+            raise ValueError(_REFUTED + cause) from None
         return True
 
     def to_json(self) -> str:
@@ -126,6 +144,16 @@ class Certificate:
     @classmethod
     def from_json(cls, text: str | bytes) -> "Certificate":
         """Read the output of :meth:`to_json`. Call :meth:`verify` to recheck its figures.
+
+        Parameters
+        ----------
+        text : str or bytes
+            The JSON itself, such as ``Path(name).read_bytes()``.
+
+        Returns
+        -------
+        Certificate
+            Equal to the one that was written.
 
         Raises
         ------

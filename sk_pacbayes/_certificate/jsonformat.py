@@ -145,8 +145,7 @@ def _check_evidence(
         raise _malformed(f"statistics.{where} has more errors than rows")
 
 
-def check(plain: Any) -> None:
-    """Refuse anything but a whole certificate in a known format. Figures are not recomputed."""
+def _check_format(plain: Any) -> None:
     if not isinstance(plain, dict) or not _is_price(plain.get("format")):
         raise _malformed('it must be a JSON object with a "format" number')
     if plain["format"] > FORMAT:
@@ -154,6 +153,11 @@ def check(plain: Any) -> None:
             f"This certificate is in format {plain['format']}, which is newer than the format "
             f"{FORMAT} of this release. Upgrade sk-pacbayes to read it."
         )
+
+
+def check(plain: Any) -> None:
+    """Refuse anything but a whole certificate in a known format. Figures are not recomputed."""
+    _check_format(plain)
     _check_keys(plain, {"format": _is_price, **_FIELDS}, _FIELDS, "")
     statistics, method = plain["statistics"], plain["method"]
     _check_keys(statistics, _STATISTICS, _STATISTICS, "statistics.")
@@ -170,6 +174,8 @@ def check(plain: Any) -> None:
     for where in ("classes", "predicted_classes"):
         for entry in statistics[where]:
             _check_evidence(entry, required, size, where)
+        if len({entry["label"] for entry in statistics[where]}) < len(statistics[where]):
+            raise _malformed(f"statistics.{where} has a label twice")
 
 
 def to_plain(certificate: Certificate) -> dict[str, Any]:
@@ -182,7 +188,8 @@ def to_plain(certificate: Certificate) -> dict[str, Any]:
 
 
 def from_plain(plain: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of ``Certificate``."""
+    """The arguments of ``Certificate``, from a file or a pickle."""
+    _check_format(plain)
     values = {name: plain[name] for name in _FIELDS}
     for name in ("weights", "prior", "caveats"):
         values[name] = None if values[name] is None else tuple(values[name])
@@ -206,9 +213,11 @@ def dumps(certificate: Certificate) -> str:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        raise ValueError("a key is repeated")
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:  # a person would read the first, and the program the last
+            raise ValueError(f"the key {reprlib.repr(key)} is repeated")
+        found[key] = value
     return found
 
 
@@ -219,12 +228,18 @@ def loads(text: Any) -> dict[str, Any]:
             "For a file, pass Path(name).read_bytes()."
         )
     _check_size(text)
+    if isinstance(text, str) and text.endswith(".json"):
+        raise ValueError(
+            "from_json takes the JSON text, not the name of a file. Pass Path(name).read_bytes()."
+        )
     if isinstance(text, str):
         # The second form is a byte-order mark that was decoded as Windows-1252.
         text = text.removeprefix("\ufeff").removeprefix("\xef\xbb\xbf")
     try:
         plain = json.loads(text, object_pairs_hook=_without_repeats)
-    except (ValueError, RecursionError) as error:
+    except json.JSONDecodeError as error:
         raise _malformed(f"it is not valid JSON, and may be cut short ({error})") from None
+    except (ValueError, RecursionError) as error:
+        raise _malformed(str(error)) from None
     check(plain)
     return from_plain(plain)

@@ -31,6 +31,7 @@ def _text_table(section: Section) -> list[str]:
         return [_wrap(value, f"  {name:<{width}}  ") for name, value in section.rows]
     rows = [[printable(cell) for cell in row] for row in (section.header, *section.rows)]
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    first = min(first, _WIDTH // 2)  # one very long name must not push every row out of sight
     return ["  ".join(["", row[0].ljust(first), *map(str.rjust, row[1:], others)]) for row in rows]
 
 
@@ -52,6 +53,11 @@ def _markdown(words: str) -> str:
     return re.sub(marked, r"\\\g<0>", escape(printable(words), quote=False))
 
 
+def _markdown_item(words: str) -> str:
+    """At the start of an item, a sign or a number would open a list, and spaces a code block."""
+    return "- " + re.sub(r"^(\d*)([-+.)])", r"\1\\\2", _markdown(words).lstrip())
+
+
 def markdown(sections: list[Section]) -> str:
     blocks = []
     for position, section in enumerate(sections):
@@ -66,13 +72,13 @@ def markdown(sections: list[Section]) -> str:
             lines.insert(1, "|---" * len(header) + "|")
             blocks.append("\n".join(lines))
         if section.items:
-            blocks.append("\n".join(f"- {_markdown(item)}" for item in section.items))
+            blocks.append("\n".join(map(_markdown_item, section.items)))
     return "\n\n".join(blocks) + "\n"
 
 
 def _element(tag: str, words: str, attributes: str = "") -> str:
-    # Notebooks typeset what stands between two dollar signs, unless an element parts them.
-    content = escape(printable(words)).replace("$", "<span>$</span>")
+    # Notebooks typeset what stands between "$" and "$", or "\(" and "\)", unless elements part it.
+    content = re.sub(r"[$\\]", r"<span>\g<0></span>", escape(printable(words)))
     return f"<{tag}{attributes}>{content}</{tag}>"
 
 

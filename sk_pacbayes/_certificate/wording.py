@@ -40,6 +40,24 @@ def confidence(delta: float) -> str:
     return f"{share.normalize(_EXACT):f}%"
 
 
+def name_of(label: Any) -> str:
+    """A label as text, in quotes if it would otherwise be invisible or look like another."""
+    words = str(label)
+    return words if words and words == words.strip() else repr(words)
+
+
+def counted(number: int, plural: str) -> str:
+    return f"{number:,} {plural.removesuffix('s') if number == 1 else plural}"
+
+
+def promise(certificate: Certificate) -> str:
+    where = "a random row of a new group" if certificate.unit == "groups" else "new rows"
+    return (
+        f"With {confidence(certificate.delta)} confidence, the error rate on {where} is at most "
+        f"{percent(certificate.bound, up=True)}."
+    )
+
+
 def usefulness(certificate: Certificate) -> list[str]:
     """The caveat on a bound that is true but says nothing, with what would help."""
     if certificate.bound < min(1, certificate.baseline):
@@ -52,8 +70,10 @@ def usefulness(certificate: Certificate) -> list[str]:
             f"More certifying {certificate.unit} would help, and so would method='binomial' on "
             "rows that are set aside, which is often several times tighter."
         )
+    elif certificate.method == "binomial" and certificate.unit == "rows":
+        advice = "More certifying rows would help: holdout_size says how many."
     else:
-        advice = f"More certifying {certificate.unit} would help: holdout_size says how many."
+        advice = f"More certifying {certificate.unit} would help."
     baseline = f"Always naming the commonest class errs on {percent(certificate.baseline)}."
     if certificate.bound >= 1:
         return [f"{USELESS[0]}: it allows an error rate of 100%. {baseline} {advice}"]
@@ -63,10 +83,12 @@ def usefulness(certificate: Certificate) -> list[str]:
 def _predictor(certificate: Certificate) -> str:
     if certificate.predictor == "model":
         return certificate.model
+    soft = certificate.statistics["voting"] == "soft"
     if certificate.predictor == "vote":
-        return f"a weighted {certificate.statistics['voting']} vote of {certificate.model}"
+        kind = "soft vote (averaged probabilities)" if soft else "majority vote"
+        return f"a weighted {kind} of {certificate.model}"
     drawn = "a voter at random for each row"
-    if certificate.statistics["voting"] == "soft":
+    if soft:
         drawn += ", and a label from its probabilities"
     return f"a Gibbs classifier, which draws {drawn}; it has {certificate.model}"
 
@@ -79,13 +101,15 @@ def _evidence(certificate: Certificate) -> str:
             f"{certificate.n:,} that it did not train on"
         )
     if certificate.unit == "groups":
-        return f"{certificate.n:,} held-out groups ({certificate.n_rows:,} rows)"
-    return f"{certificate.n:,} held-out rows"
+        rows = counted(certificate.n_rows, "rows")
+        return f"{counted(certificate.n, 'held-out groups')} ({rows})"
+    return counted(certificate.n, "held-out rows")
 
 
-def _facts(certificate: Certificate) -> tuple[tuple[str, ...], ...]:
+def _allowances(certificate: Certificate) -> list[str]:
+    """The choices that looked at the evidence, and that the bound was widened for."""
     statistics, paid = certificate.statistics, []
-    if certificate.kl is not None:
+    if certificate.kl is not None and statistics["posterior"] != "prior":
         paid.append(f"weights fitted on the evidence (KL {certificate.kl:.3g})")
     if METHODS[certificate.method].grid and (statistics["lam_grid"] or 1) > 1:
         paid.append(f"a choice among {statistics['lam_grid']} values of lambda")
@@ -93,29 +117,50 @@ def _facts(certificate: Certificate) -> tuple[tuple[str, ...], ...]:
         paid.append(f"a private prior (epsilon {statistics['epsilon']:g})")
     if statistics["search"] > 1:
         paid.append(f"a search over {statistics['search']:,} candidates")
+    return paid
+
+
+def _facts(certificate: Certificate) -> tuple[tuple[str, ...], ...]:
+    paid, observed = _allowances(certificate), percent(certificate.empirical_risk)
+    if certificate.predictor == "vote" and certificate.statistics["holdout"] == "oob":
+        observed += ", when each row is put to the voters that did not train on it"
+    apart = METHODS[certificate.method].weights_apart
+    kind = "a test of one fixed predictor" if apart else "a PAC-Bayes bound"
     return (
         ("Predictor", _predictor(certificate)),
         ("Evidence", _evidence(certificate)),
-        ("Observed error", percent(certificate.empirical_risk)),
-        ("Baseline", f"{percent(certificate.baseline)}, by always naming the commonest class"),
-        ("Method", certificate.method),
-        *([("Paid for", "; ".join(paid))] if paid else []),
+        ("Observed error", observed),
+        (
+            "Baseline",
+            f"{percent(certificate.baseline)} error, by always naming the commonest class",
+        ),
+        ("Method", f"{certificate.method}, {kind}"),
+        *([("Allows for", "; ".join(paid))] if paid else []),
+    )
+
+
+def _meaning(certificate: Certificate) -> tuple[str, ...]:
+    return (
+        "The bound is on the long-run share of wrong predictions. A small batch can do worse.",
+        "Evidence can be unlucky. Repeated on fresh evidence, the method gives a true bound at "
+        f"least {confidence(certificate.delta)} of the time.",
     )
 
 
 def _assumptions(certificate: Certificate) -> tuple[str, ...]:
     unit, statistics = certificate.unit, certificate.statistics
+    beyond = ", beyond what the bound allows for" if _allowances(certificate) else ""
     if statistics["holdout"] == "oob":
         unseen = "Each voter learned from its own sample alone, with nothing fitted beforehand."
     else:
-        unseen = f"The held-out {unit} had no part in training, preprocessing or tuning."
+        unseen = f"The held-out {unit} had no part in training, preprocessing or tuning{beyond}."
     weighing = "Each group counts equally." if unit == "groups" else "Each row counts equally."
     if statistics["sample_weight"]:
         weighing += " sample_weight shaped the training only: the error rate is unweighted."
     return (
         f"The {unit} were drawn independently, and new {unit} come from the same source.",
         unseen,
-        "This result was not picked as the best of several tries, beyond any that are paid for.",
+        f"This result was not picked as the best of several tries{beyond}.",
         weighing,
     )
 
@@ -128,24 +173,23 @@ def _by_class(
     for label, bound in bounds.items():
         entry = by_label.get(label, {"rows": 0, "observed": None})
         observed = "-" if entry["observed"] is None else percent(entry["observed"])
-        rows.append((str(label), f"{entry['rows']:,}", observed, percent(bound, up=True)))
+        rows.append((name_of(label), f"{entry['rows']:,}", observed, percent(bound, up=True)))
     return Section(title, claim, ("Class", "Rows", "Observed", "At most"), tuple(rows))
 
 
 def describe(certificate: Certificate) -> list[Section]:
     sure, statistics = confidence(certificate.delta), certificate.statistics
-    where = "a random row of a new group" if certificate.unit == "groups" else "new rows"
-    promise = (
-        f"With {sure} confidence, the error rate on {where} is at most "
-        f"{percent(certificate.bound, up=True)}."
-    )
+    headline = promise(certificate)
     if certificate.caveats:
-        promise += " Read the caveats below before you rely on this."
+        headline += " Read the caveats below before you rely on this."
     sections = [
-        Section("Error certificate", promise, rows=_facts(certificate)),
+        Section("Error certificate", headline, rows=_facts(certificate)),
+        Section("It means", items=_meaning(certificate)),
         Section("It assumes", items=_assumptions(certificate)),
     ]
-    together = f"A separate statement: these hold together, with {sure} confidence."
+    together = (
+        f"A separate statement: with {sure} confidence, all bounds in this table hold at once."
+    )
     for title, entries, bounds in (
         ("Rows of each class that are missed (1 - recall)", "classes", certificate.class_bounds),
         (

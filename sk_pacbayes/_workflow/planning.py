@@ -13,6 +13,7 @@ _LARGEST_SEARCH = 10**11
 
 def _errors_allowed(n: Ints, target: float, delta: float) -> Floats:
     """The most errors on ``n`` rows that still certify the target, or -1."""
+    target *= 1 - 1e-9  # the bound is rounded up, so one that lands on the target misses it
     k = binom.ppf(delta, n, target)
     return np.asarray(k - (binom.cdf(k, n, target) > delta))
 

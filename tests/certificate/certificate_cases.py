@@ -1,0 +1,71 @@
+"""One small certificate of each kind, for the tests in this folder."""
+
+import json
+import warnings
+from functools import cache
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import GridSearchCV
+
+from sk_pacbayes import (
+    CertificateWarning,
+    GibbsClassifier,
+    PACBayesMajorityVote,
+    certificate_of,
+    certify_predictions,
+)
+from sk_pacbayes.priors import PrivatePrior
+
+VOTE_METHODS = ["binomial", "c-bound", "chebyshev", "tandem", "first-order"]
+GIBBS_METHODS = ["kl", "mcallester", "catoni", "hoeffding", "occam", "localized"]
+KINDS = [*VOTE_METHODS, *GIBBS_METHODS, "model", "groups", "oob", "private", "search"]
+
+
+def rows(n=1200):
+    """Two classes that three shallow trees tell apart with an error of a few percent."""
+    rng = np.random.default_rng(0)
+    y = rng.random(n) < 0.45
+    return rng.normal(size=(n, 3)) + 3.5 * y[:, None], np.where(y, "yes", "no")
+
+
+def forest():
+    return RandomForestClassifier(3, max_depth=2)
+
+
+def with_errors(errors, n, labels=("a", "b"), **options):
+    """The certificate of a model that errs on the first rows of two alternating classes."""
+    truth = np.arange(n) % 2
+    named = np.where(np.arange(n) < errors, 1 - truth, truth)
+    return certify_predictions([labels[i] for i in truth], [labels[i] for i in named], **options)
+
+
+@cache
+def fitted(kind):
+    X, y = rows()
+    family = PACBayesMajorityVote if kind in [*VOTE_METHODS, "groups", "oob"] else GibbsClassifier
+    options = {
+        "groups": {},
+        "oob": {"holdout": "oob"},
+        "private": {"prior": PrivatePrior(0.01)},
+        "search": {},
+    }.get(kind, {"method": kind})
+    model = family(forest(), random_state=0, **options)
+    if kind == "search":
+        model = GridSearchCV(model, {"estimator__max_depth": [1, 2]}, cv=2)
+    with warnings.catch_warnings(action="ignore", category=CertificateWarning):
+        return model.fit(X, y, **({"groups": np.arange(len(y)) // 3} if kind == "groups" else {}))
+
+
+@cache
+def made(kind):
+    return with_errors(100, 1000) if kind == "model" else certificate_of(fitted(kind))
+
+
+def edited(certificate, path, change):
+    """Its JSON with one value changed. ``change`` is the new value, or a function of the old."""
+    plain = parent = json.loads(certificate.to_json())
+    for key in path[:-1]:
+        parent = parent[key]
+    parent[path[-1]] = change(parent[path[-1]]) if callable(change) else change
+    return json.dumps(plain)

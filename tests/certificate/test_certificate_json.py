@@ -1,0 +1,145 @@
+"""The file: what is written, what opens again, and what is refused."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from certificate_cases import KINDS, edited, made, with_errors
+
+from sk_pacbayes import Certificate
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_json_is_strict_numbered_and_comes_back_equal(kind):
+    text = made(kind).to_json()
+    assert text.isascii()
+    assert json.loads(text, parse_constant=pytest.fail)["format"] == 1
+    again = Certificate.from_json(text)
+    assert again == made(kind)
+    assert str(again) == str(made(kind))
+
+
+@pytest.mark.parametrize(
+    ("labels", "kind"),
+    [
+        ((False, True), bool),
+        ((0, 1), int),
+        ((-1.0, 1.0), float),
+        (("0", "1"), str),
+        (("null", "żółw 🐢"), str),
+        ((2**62, 2**62 + 1), int),
+        ((np.uint8(3), np.uint8(200)), int),
+        ((np.str_("a"), np.str_("b")), str),
+    ],
+)
+def test_labels_keep_their_types(labels, kind):
+    again = Certificate.from_json(with_errors(10, 200, labels).to_json())
+    for bounds in (again.class_bounds, again.predicted_class_bounds):
+        assert [(type(label), label) for label in bounds] == [(kind, label) for label in labels]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.encode("utf-8-sig").decode("cp1252"),
+        lambda text: text.encode("utf-16"),
+        lambda text: json.dumps(json.loads(text), sort_keys=True, ensure_ascii=False).encode(),
+    ],
+)
+def test_a_file_that_was_saved_again_still_opens(saved):
+    certificate = with_errors(10, 200, ("é", "ü"))
+    assert Certificate.from_json(saved(certificate.to_json())) == certificate
+
+
+def test_a_file_whose_whole_floats_lost_their_point_still_verifies():
+    text = made("occam").to_json().replace(".0,", ",").replace(".0\n", "\n")  # as JavaScript does
+    assert Certificate.from_json(text).verify()
+
+
+def test_a_file_that_is_cut_anywhere_is_refused():
+    text = made("model").to_json()
+    for end in range(len(text)):
+        with pytest.raises(ValueError, match="cut short"):
+            Certificate.from_json(text[:end])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        pytest.param("[]", "JSON object", id="list"),
+        pytest.param('{"bound": 0.1}', '"format" number', id="no format"),
+        pytest.param('{"format": true}', '"format" number', id="boolean format"),
+        pytest.param('{"format": 1}', "bound is missing", id="no fields"),
+        pytest.param('{"format": 2, "new": 0}', "format 2, .* Upgrade", id="newer"),
+        pytest.param('{"bound": 1, "bound": 0}', "'bound' is repeated", id="repeated key"),
+        pytest.param("[" * 100_000, "well-formed", id="deep"),
+        pytest.param("9" * 10_000, "well-formed", id="long number"),
+        pytest.param(b"\x80\x04\x95", "well-formed", id="a pickle"),
+        pytest.param(" " * (16 * 2**20 + 1), "too large", id="oversized"),
+        pytest.param(Path("certificate.json"), "read_bytes", id="path"),
+        pytest.param("certificate.json", "read_bytes", id="file name"),
+        pytest.param(None, "got NoneType", id="None"),
+    ],
+)
+def test_what_is_no_certificate_is_refused_with_the_cause(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        Certificate.from_json(text)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "cause"),
+    [
+        (["bound"], float("nan"), "bound cannot be nan"),
+        (["bound"], "0.1", "bound cannot be '0.1'"),
+        (["delta"], 0, "delta cannot be 0"),
+        (["method"], "best", "method cannot be 'best'"),
+        (["signature"], "x", "'signature' is no part of format 1"),
+        (["weights"], [1.0], "one figure for each voter"),
+        (["kl"], None, "kl cannot be None"),
+        (["statistics", "search"], 0, "statistics.search cannot be 0"),
+        (["statistics", "classes"], lambda entries: entries * 2, "label twice"),
+        (["class_bounds"], lambda pairs: pairs * 2, "class_bounds cannot be"),
+    ],
+)
+def test_a_malformed_field_is_named(path, value, cause):
+    with pytest.raises(ValueError, match=cause):
+        Certificate.from_json(edited(made("kl"), path, value))
+
+
+def places(node, path=()):
+    """The path of every value, taking the first of each list for all."""
+    inside = node.items() if isinstance(node, dict) else enumerate(node[:1])
+    for key, value in inside:
+        yield (*path, key)
+        if isinstance(value, dict | list):
+            yield from places(value, (*path, key))
+
+
+def damaged(text):
+    odd = [None, True, "", [], {}, 0, 1, 5e-324, 1e308, 2**63, 10**300]
+    for *route, last in places(json.loads(text)):
+        for value in [*odd, KeyError]:
+            plain = parent = json.loads(text)
+            for key in route:
+                parent = parent[key]
+            if value is KeyError:
+                del parent[last]
+            else:
+                parent[last] = value
+            yield json.dumps(plain)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_damage_gives_a_certificate_that_prints_or_a_value_error_of_ours(kind):
+    for text in damaged(made(kind).to_json()):
+        try:
+            certificate = Certificate.from_json(text)
+            assert "confidence" in str(certificate)
+            certificate.verify()
+        except ValueError as error:
+            assert "certificate" in str(error), text
