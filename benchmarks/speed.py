@@ -1,0 +1,118 @@
+"""Time as a ratio, against RandomForestClassifier(100) with the same n_jobs in the same run.
+
+Each time is the least of several repeats, with the two sides taking turns.
+"""
+
+import argparse
+import os
+import platform
+import time
+import warnings
+
+import numpy as np
+import sklearn
+from datasets import add_data_argument, load_sets
+from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+
+from sk_pacbayes import CertificateWarning, GibbsClassifier, PACBayesMajorityVote, certify_votes
+
+MANY = 100_000
+
+
+def compare(title, ours, theirs, target, repeats=3):
+    best = [np.inf, np.inf]
+    for _ in range(repeats):
+        for side, work in enumerate((ours, theirs)):
+            start = time.perf_counter()
+            work()
+            best[side] = min(best[side], time.perf_counter() - start)
+    ratio = best[0] / best[1]
+    verdict = f"  target {target:.2f}: {'met' if ratio <= target else 'MISSED'}" if target else ""
+    print(f"{title:44}{best[0]:9.4f} s /{best[1]:9.4f} s ={ratio:6.2f}{verdict}", flush=True)
+
+
+def generated(n_rows):
+    return make_classification(n_rows, 20, n_informative=10, random_state=0)
+
+
+def against_the_forest(name, X, y, X_new, n_jobs):
+    forest = RandomForestClassifier(100, n_jobs=n_jobs, random_state=0)
+    vote = PACBayesMajorityVote(n_jobs=n_jobs, random_state=0)
+
+    def fit_forest():
+        forest.fit(X, y)
+
+    if len(y) <= 3000:
+        compare(f"{name}: vote, fit", lambda: vote.fit(X, y), fit_forest, 1.2, repeats=7)
+        return
+    compare(f"{name}: vote, fit", lambda: vote.fit(X, y), fit_forest, 0.9)
+    gibbs, one = GibbsClassifier(n_jobs=n_jobs, random_state=0).fit(X, y), X_new[:1]
+    for title, model, rows, target, repeats in [
+        ("vote, predict 100,000 rows", vote, X_new, 0.7, 3),
+        ("vote, predict one row", vote, one, 0.25, 50),
+        ("Gibbs, predict 100,000 rows", gibbs, X_new, 0.4, 3),
+    ]:
+        sides = [lambda m=m, rows=rows: m.predict(rows) for m in (model, forest)]
+        compare(f"{name}: {title}", *sides, target, repeats)
+    if name == "shuttle":
+        oob = PACBayesMajorityVote(method="tandem", holdout="oob", n_jobs=n_jobs, random_state=0)
+        compare(f"{name}: out of bag, tandem, fit", lambda: oob.fit(X, y), fit_forest, 1.3)
+
+
+def forests(args):
+    for name, (X, y) in load_sets(args.data).items():
+        if name == "wdbc" or len(y) > 3000:
+            X_new = X[np.random.default_rng(0).integers(len(y), size=MANY)]
+            against_the_forest(name, X, y, X_new, args.jobs)
+    X, y = generated(20_000 + MANY)
+    against_the_forest("generated", X[:20_000], y[:20_000], X[20_000:], args.jobs)
+
+
+def votes(args):
+    """Voters of unequal skill, on rows of unequal difficulty."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=MANY)
+    chance = np.outer(rng.beta(1, 4, MANY), rng.uniform(0.7, 1.3, 1000)).astype(np.float32)
+    wrong = rng.random(chance.shape, dtype=np.float32) < chance
+    table, E = y[:, None] ^ wrong, wrong.astype(np.float32)
+    compare("certify_votes / float32 E.T @ E", lambda: certify_votes(table, y), lambda: E.T @ E, 3)
+
+
+def scaling(args):
+    X, y = generated(10_000 + 10 * MANY)
+    forest = RandomForestClassifier(100, random_state=0).fit(X[:10_000], y[:10_000])
+    X, y = X[10_000:], y[10_000:]
+
+    def evaluate(n_rows, n_jobs):
+        """With frozen voters and the prior's weights, fit does nothing but evaluate."""
+        clf = PACBayesMajorityVote(
+            FrozenEstimator(forest), posterior="prior", voting="hard", n_jobs=n_jobs
+        )
+        return lambda: clf.fit(X[:n_rows], y[:n_rows])
+
+    compare("evaluating: two jobs / one", evaluate(len(y), 2), evaluate(len(y), 1), 1 / 1.7)
+    compare("evaluating: ten times the rows", evaluate(len(y), 1), evaluate(MANY, 1), 11)
+
+
+PARTS = {"forests": forests, "votes": votes, "scaling": scaling}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_data_argument(parser)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--jobs", type=int, default=1, help="n_jobs of both sides")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", CertificateWarning)
+    print(
+        f"{os.cpu_count()} cores, Python {platform.python_version()}, "
+        f"scikit-learn {sklearn.__version__}, n_jobs={args.jobs}"
+    )
+    for part in args.parts:
+        PARTS[part](args)
+
+
+if __name__ == "__main__":
+    main()
