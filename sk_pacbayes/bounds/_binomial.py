@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import stats
+from scipy.special import betaincinv
 
 from sk_pacbayes._checks import (
     Floats,
@@ -19,27 +20,40 @@ from sk_pacbayes.bounds._kl import kl_upper, round_up
 
 # Wider than the error of SciPy's incomplete beta function at a billion rows.
 _MARGIN = 1e-10
+# Older versions of it round 1 − p, so for a tiny p no relative margin is wide enough.
+_LEAST_MARGIN = 1e-15
+# Far below this level they also underflow to a tail of 0, which would give too low a limit.
+_LEAST_LEVEL = 1e-100
 
 
 def clopper_pearson(errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Floats:
     """The largest ``p`` with ``Pr[Bin(n, p) ≤ errors] ≥ delta``, element by element."""
     k, size, level = np.broadcast_arrays(*np.atleast_1d(errors, n, delta))
     limits = np.ones(k.shape)
-    solvable = (k < size) & (level > 1e-300)
+    for i in np.flatnonzero((k < size) & (level < _LEAST_LEVEL)):
+        limits[i] = chernoff(float(k[i] / size[i]), int(size[i]), float(level[i]))
+    solvable = (k < size) & (level >= _LEAST_LEVEL)
     a, b, level = k[solvable] + 1.0, (size - k)[solvable], level[solvable]
+    lax = level > 0.5
+
+    def is_above(p: Floats) -> NDArray[np.bool_]:
+        """Only the smaller of the two tails is known to full precision."""
+        above = stats.beta.sf(p, a, b) < level
+        return np.where(lax, stats.beta.cdf(p, a, b) > 1 - level, above) if lax.any() else above
+
     with np.errstate(all="ignore"):
-        guess = stats.beta.isf(level, a, b)
+        guess = 1 - betaincinv(b, a, level)  # stats.beta.isf warns where it does not converge
         low, high = guess * (1 - _MARGIN / 4), np.minimum(1.0, guess * (1 + _MARGIN / 4))
         # SciPy's inverse can stray far out in the tails: bisect wherever the tail disowns it.
-        astray = ~((stats.beta.sf(high, a, b) <= level) & (stats.beta.sf(low, a, b) >= level))
+        astray = is_above(low) | ~is_above(high)
         if astray.any():
             low[astray], high[astray] = 0.0, 1.0
             for _ in range(80):
                 middle = (low + high) / 2
-                above = stats.beta.sf(middle, a, b) < level
+                above = is_above(middle)
                 low = np.where(astray & ~above, middle, low)
                 high = np.where(astray & above, middle, high)
-    limits[solvable] = np.minimum(1.0, high * (1 + _MARGIN))
+    limits[solvable] = np.minimum(1.0, high * (1 + _MARGIN) + _LEAST_MARGIN)
     return limits
 
 
@@ -52,7 +66,7 @@ def binomial_bound(errors: int, n: int, *, delta: float = 0.05) -> float:
     """The exact bound on one fixed classifier (Clopper and Pearson).
 
     It is the largest ``p`` with ``Pr[Bin(n, p) ≤ errors] ≥ δ``. Nothing about the classifier may
-    depend on the ``n`` rows.
+    depend on the ``n`` rows. For a δ below 1e-100 it is the slightly larger Chernoff bound.
 
     Parameters
     ----------

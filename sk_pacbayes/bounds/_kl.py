@@ -32,7 +32,8 @@ def _term(a: float, b: float, gap: float) -> float:
         return math.inf
     if abs(gap) < a / 2:
         return -a * math.log1p(gap / a)
-    return a * (math.log(a) - math.log(b))
+    ratio = a / b  # its logarithm is the more precise, unless it overflows or underflows
+    return a * (math.log(ratio) if 1e-300 < ratio < 1e300 else math.log(a) - math.log(b))
 
 
 def _binary_kl(q: float, p: float) -> float:

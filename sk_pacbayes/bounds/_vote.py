@@ -5,6 +5,7 @@ for any number of classes. The risk is the mean of ``W`` and the joint error the
 """
 
 import math
+from fractions import Fraction
 from typing import NamedTuple
 
 from scipy.optimize import brentq
@@ -96,8 +97,10 @@ def _c_dual(s: float, neither: float, one: float, radius: float) -> tuple[Tangen
         t = math.exp(brentq(stationarity, low, high) if stationarity(high) < 0 else high)
     top, mean = (1 + s / 2) ** 2, t * math.exp(exponent(t))
     by_joint = mean * math.log1p(gap_neither / t)
+    # The two terms nearly cancel, and the exponential magnifies the rounding of its argument.
+    margin = 1e-14 * top * (1 + abs(exponent(t)) + radius)
     tangent = Tangent(
-        top * (1 + 1e-14) - t * math.expm1(exponent(t)),  # the two terms nearly cancel
+        top - t * math.expm1(exponent(t)) + margin,
         joint_error=by_joint,
         disagreement=by_joint - mean * math.log1p(gap_one / t),
         kl=mean,
@@ -216,5 +219,6 @@ def population_c_bound(risk: float, joint_error: float) -> float:
     joint = _check_joint_error(risk, joint_error)
     if risk >= 0.5:
         return 1.0
-    variance = max(0.0, joint - risk * risk * (1 - 5e-16))  # the square may have been rounded up
-    return round_up(variance / (variance + (0.5 - risk) ** 2))
+    # Near a risk of ½ both terms are smaller than the rounding of a float's square.
+    variance = max(Fraction(0), Fraction(joint) - Fraction(risk) ** 2)
+    return round_up(float(variance / (variance + (Fraction(1, 2) - Fraction(risk)) ** 2)))
