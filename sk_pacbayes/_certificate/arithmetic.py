@@ -88,7 +88,8 @@ def _objection(certificate: Certificate, method: str) -> str | None:
     predictor = "vote" if certificate.predictor == "model" else certificate.predictor
     if row.predictor != predictor:
         return f"method={method!r} does not bound this kind of predictor."
-    if row.weights_apart and certificate.kl is not None:
+    left_at_prior = statistics["posterior"] == "prior"  # a private one is refused below
+    if row.weights_apart and not (certificate.kl is None or left_at_prior):
         return f"method={method!r} needs weights that saw no certifying row."
     if row.grid and not (statistics["lam_grid"] and statistics["lam"]):
         return f"method={method!r} needs a λ that was fixed beforehand."
