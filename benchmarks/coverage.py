@@ -1,0 +1,329 @@
+"""Count how often a bound is below the truth, on distributions where the truth is known.
+
+    python benchmarks/coverage.py [--runs 192] [--each]
+
+Each run draws new rows and repeats the whole of ``fit``. A world has finitely many kinds of row, so
+the true error rate of the fitted classifier is an exact sum. The runs of a method take its valid
+combinations of posterior, prior, voting and hold-out in turn. The exit status is 1 if a count is
+too high to be chance, or if a procedure that leaks on purpose goes unnoticed.
+"""
+
+import argparse
+import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, islice, product
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+
+from sk_pacbayes import CertificateWarning, GibbsClassifier, PACBayesMajorityVote
+from sk_pacbayes._theory.methods import METHODS
+from sk_pacbayes._theory.validity import Combination, valid_combinations
+from sk_pacbayes.priors import LearnedPrior, PrivatePrior
+
+DELTA = 0.05
+UNITS = 600
+# A full run judges several hundred counts, and none should be flagged by chance.
+SIGNIFICANCE = 1e-4
+
+
+class Deck:
+    """Deals one table of probabilities to each voter in turn. Clones share the deck."""
+
+    def __init__(self, tables: np.ndarray) -> None:
+        self.tables = cycle(tables)
+
+    def __sklearn_clone__(self) -> "Deck":
+        return self
+
+
+class Memoriser(ClassifierMixin, BaseEstimator):
+    """Looks up each row's kind in its table, but is always right on a unit that it has seen.
+
+    So a row that both trains and certifies lowers the bound and leaves the truth as it was.
+    """
+
+    def __init__(self, deck: Deck) -> None:
+        self.deck = deck
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> "Memoriser":
+        self.table_ = next(self.deck.tables)
+        self.classes_ = np.arange(self.table_.shape[1])
+        self.seen_ = np.full(UNITS + 1, -1)
+        self.seen_[X[:, 1]] = y
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        shares, labels = self.table_[X[:, 0]], self.seen_[X[:, 1]]
+        shares[labels >= 0] = np.eye(self.classes_.size)[labels[labels >= 0]]
+        return shares
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_proba(X).argmax(axis=1)
+
+
+@dataclass(frozen=True)
+class World:
+    """A distribution, and voters for it.
+
+    Attributes
+    ----------
+    chances : the chance of each kind of row (a line) with each label (a column)
+    tables : each voter's probabilities for each kind; or None, for a forest on ``features``
+    sizes : with groups, the number of copies of a row of each kind that make up its group
+    """
+
+    chances: np.ndarray
+    tables: np.ndarray | None = None
+    features: np.ndarray | None = None
+    sizes: np.ndarray | None = None
+
+    def rows(self, kinds: np.ndarray, units: np.ndarray) -> np.ndarray:
+        return np.column_stack([kinds, units]) if self.features is None else self.features[kinds]
+
+    def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        drawn = rng.choice(self.chances.size, UNITS, p=self.chances.ravel())
+        kinds, y = np.divmod(drawn, self.chances.shape[1])
+        units = np.repeat(np.arange(UNITS), 1 if self.sizes is None else self.sizes[kinds])
+        return self.rows(kinds[units], units), y[units], None if self.sizes is None else units
+
+    def voters(self) -> dict[str, Any]:
+        if self.tables is None:
+            return {"estimator": RandomForestClassifier(8)}
+        return {"estimator": Memoriser(Deck(self.tables)), "n_voters": len(self.tables)}
+
+    def confusion(self, model: Any) -> np.ndarray:
+        """The true chance of each label (a line) with each prediction (a column)."""
+        kinds, n_classes = np.arange(len(self.chances)), self.chances.shape[1]
+        X = self.rows(kinds, np.full(kinds.size, UNITS))
+        named = np.zeros(self.chances.shape)
+        if isinstance(model, GibbsClassifier):
+            named[:, model.classes_] = model.predict_proba(X)
+        else:
+            named = np.eye(n_classes)[model.predict(X)]
+        return self.chances.T @ named
+
+
+def _tables(labels: np.ndarray, n_classes: int, doubt: float = 0.0) -> np.ndarray:
+    return np.eye(n_classes)[labels] * (1 - doubt) + doubt / n_classes
+
+
+def _fixed_labels(labels: Any, mass: Any) -> np.ndarray:
+    return np.eye(max(labels) + 1)[labels] * np.divide(mass, np.sum(mass))[:, None]
+
+
+def _noise() -> World:
+    """Labels are coin flips, so whichever of 40 voters looks best is only lucky."""
+    guesses = np.random.default_rng(0).integers(2, size=(40, 1000))
+    return World(np.full((1000, 2), 1 / 2000), _tables(guesses, 2, 0.1))
+
+
+def _ties() -> World:
+    """Two camps tie on a fifth of the rows and the tie is lost: the factors 2 and 4 are reached."""
+    camps = np.array([[0, 1, 0, 1], [0, 1, 1, 0]])
+    return World(_fixed_labels([0, 1, 1, 1], [4, 4, 1, 1]), _tables(camps[[0, 1, 0, 1]], 2))
+
+
+def _split_vote() -> World:
+    """On a fifth of the rows three camps name three classes, and the true one loses the tie."""
+    camps = np.array([[0, 1, 2, 0, 1, 2], [0, 1, 2, 1, 2, 0], [0, 1, 2, 2, 0, 1]])
+    return World(_fixed_labels([0, 1, 2, 2, 2, 2], [4, 4, 4, 1, 1, 1]), _tables(camps, 3))
+
+
+def _rare_class() -> World:
+    """One class has 4% of the rows, and each voter misses it four times in ten."""
+    labels = np.repeat([0, 1, 2], 100)
+    wrong = np.random.default_rng(0).random((7, 300)) < np.where(labels == 2, 0.4, 0.08)
+    mass = np.where(labels == 2, 4, 48)
+    return World(_fixed_labels(labels, mass), _tables((labels + wrong) % 3, 3, 0.1))
+
+
+def _groups() -> World:
+    """Easy rows come in groups of four copies and hard ones alone, so counting rows flatters."""
+    labels, hard = np.arange(200) % 2, np.arange(200) < 40
+    wrong = np.random.default_rng(0).random((7, 200)) < np.where(hard, 0.6, 0.05)
+    tables = _tables(labels ^ wrong, 2, 0.1)
+    return World(_fixed_labels(labels, np.ones(200)), tables, sizes=np.where(hard, 1, 4))
+
+
+def _forest() -> World:
+    """Real trees, on eight binary features. Three decide the label, and one label in 20 flips."""
+    features = np.array(list(product([0, 1], repeat=8)))
+    labels = (features[:, :3].sum(axis=1) >= 2).astype(int)
+    return World(_tables(labels, 2, 0.1) / len(features), features=features)
+
+
+WORLDS = {
+    "noise": _noise(),
+    "ties": _ties(),
+    "split vote": _split_vote(),
+    "rare class": _rare_class(),
+    "groups": _groups(),
+    "forest": _forest(),
+}
+
+
+def estimator_for(combination: Combination, **params: Any) -> Any:
+    kind = PACBayesMajorityVote if combination.predictor == "vote" else GibbsClassifier
+    priors = {"fixed": None, "learned": LearnedPrior(), "private": PrivatePrior(0.05)}
+    return kind(
+        method=combination.method,
+        posterior=combination.posterior,
+        prior=priors[combination.prior],
+        voting=combination.voting,
+        holdout="oob" if combination.holdout == "oob" else 0.5,
+        **params,
+    )
+
+
+Procedure = Callable[[World, np.random.Generator], Any]
+"""Draws rows from a world, and gives a classifier that is fitted and certified on them."""
+
+
+def honest(combination: Combination, world: World, rng: np.random.Generator) -> Any:
+    X, y, groups = world.draw(rng)
+    seed = int(rng.integers(2**31))
+    model = estimator_for(combination, delta=DELTA, random_state=seed, **world.voters())
+    return model.fit(X, y, groups=groups)
+
+
+def _frozen_vote(voter: Any, X: np.ndarray, y: np.ndarray) -> Any:
+    return PACBayesMajorityVote(FrozenEstimator(voter), delta=DELTA).fit(X, y)
+
+
+def _reuse_training_rows(world: World, rng: np.random.Generator) -> Any:
+    """A tenth of the certifying rows trained the voter."""
+    X, y, _ = world.draw(rng)
+    voter = world.voters()["estimator"].fit(X[: UNITS // 10], y[: UNITS // 10])
+    return _frozen_vote(voter, X, y)
+
+
+def _pick_without_paying(world: World, rng: np.random.Generator) -> Any:
+    """The best voter on the certifying rows is certified as if it had been the only one."""
+    X, y, _ = world.draw(rng)
+    errors = np.sum(world.tables[:, X[:, 0]].argmax(axis=2) != y, axis=1)
+    voter = Memoriser(Deck(world.tables[[errors.argmin()]])).fit(X[:0], y[:0])
+    return _frozen_vote(voter, X, y)
+
+
+def _ignore_groups(world: World, rng: np.random.Generator) -> Any:
+    X, y, _ = world.draw(rng)
+    return PACBayesMajorityVote(**world.voters(), delta=DELTA, random_state=0).fit(X, y)
+
+
+CONTROLS: dict[str, tuple[str, Procedure]] = {
+    "training rows certify": ("noise", _reuse_training_rows),
+    "best voter, unpaid": ("noise", _pick_without_paying),
+    "groups ignored": ("groups", _ignore_groups),
+}
+
+
+class Run(NamedTuple):
+    """The bound less the truth, and whether each statement failed; None if it was not made."""
+
+    slack: float
+    bound: bool
+    recall: bool | None
+    precision: bool | None
+    compared: bool
+
+
+STATEMENTS = Run._fields[1:]
+
+
+def _any_below(bounds: dict[int, float], right: np.ndarray, total: np.ndarray) -> bool | None:
+    failures = (bound * total[k] < total[k] - right[k] - 1e-12 for k, bound in bounds.items())
+    return any(failures) if bounds else None
+
+
+def run(procedure: Procedure, world: World, rng: np.random.Generator) -> Run:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CertificateWarning)
+        model = procedure(world, rng)
+    confusion, certificate = world.confusion(model), model.certificate_
+    right = confusion.diagonal()
+    truth = float(1 - right.sum())
+    return Run(
+        model.bound_ - truth,
+        model.bound_ < truth,
+        _any_below(certificate.class_bounds, right, confusion.sum(axis=1)),
+        _any_below(certificate.predicted_class_bounds, right, confusion.sum(axis=0)),
+        min(model.compare_bounds().values()) < truth,
+    )
+
+
+def trials(
+    world: World, method: str, runs: int, rng: np.random.Generator
+) -> Iterator[tuple[Combination, Run]]:
+    """The method's valid combinations in turn, in a random order. Groups rule out "oob"."""
+    valid = [each for each in valid_combinations() if each.method == method]
+    valid = [each for each in valid if world.sizes is None or each.holdout == "split"]
+    for i in islice(cycle(rng.permutation(len(valid))), runs):
+        yield valid[i], run(partial(honest, valid[i]), world, rng)
+
+
+def violations(runs: Iterable[Run], statement: str) -> tuple[int, int]:
+    """How many times the statement failed, and how many times it was made."""
+    made = [getattr(each, statement) for each in runs if getattr(each, statement) is not None]
+    return sum(made), len(made)
+
+
+def flagged(runs: Sequence[Run]) -> bool:
+    """Whether a one-sided binomial test finds that some statement fails more often than δ."""
+    counts = (violations(runs, statement) for statement in STATEMENTS)
+    return any(stats.binom.sf(failed - 1, made, DELTA) < SIGNIFICANCE for failed, made in counts)
+
+
+def _report(title: str, rows: dict[str, list[Run]]) -> None:
+    print(f"\n| {title} | runs | {' | '.join(STATEMENTS)} | mean slack | flagged |")
+    print("|---" * (len(STATEMENTS) + 4) + "|")
+    for name, runs in rows.items():
+        counts = (violations(runs, statement) for statement in STATEMENTS)
+        shares = " | ".join(f"{failed / made:.2%}" if made else "–" for failed, made in counts)
+        slack, verdict = np.mean([each.slack for each in runs]), "yes" if flagged(runs) else "no"
+        print(f"| {name} | {len(runs)} | {shares} | {slack:.3f} | {verdict} |", flush=True)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--runs", type=int, default=192, help="for each method in each world")
+    parser.add_argument("--each", action="store_true", help="print every combination too")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args(arguments)
+    rng = np.random.default_rng(options.seed)
+    print(f"The share of runs in which each statement failed. δ = {DELTA:.0%} is allowed.")
+
+    by_case, by_combination, by_method = (defaultdict(list) for _ in range(3))
+    for (name, world), method in product(WORLDS.items(), METHODS):
+        for combination, result in trials(world, method, options.runs, rng):
+            by_case[f"{name}, {method}"].append(result)
+            by_combination[", ".join(combination[1:])].append(result)
+            by_method[method].append(result)
+    controls = {
+        name: [run(procedure, WORLDS[world], rng) for _ in range(options.runs)]
+        for name, (world, procedure) in CONTROLS.items()
+    }
+    _report("world, method", by_case)
+    if options.each:
+        _report("method, posterior, prior, voting, hold-out", dict(sorted(by_combination.items())))
+    _report("method", by_method)
+    _report("leak", controls)
+
+    tables = (by_case, by_combination, by_method)
+    failed = [name for table in tables for name, runs in table.items() if flagged(runs)]
+    missed = [name for name, runs in controls.items() if not flagged(runs)]
+    print(f"\n{len(by_combination)} of {len(valid_combinations())} valid combinations were run.")
+    print(f"Flagged: {'; '.join(failed) or 'none'}. Leaks missed: {'; '.join(missed) or 'none'}.")
+    return int(bool(failed or missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
