@@ -1,12 +1,17 @@
-"""One small certificate of each kind, for the tests in this folder."""
+"""One small certificate and model of each kind, for the tests in this folder."""
 
 import json
 import warnings
 from functools import cache
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
+import pandas as pd
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from sk_pacbayes import (
     CertificateWarning,
@@ -15,7 +20,7 @@ from sk_pacbayes import (
     certificate_of,
     certify_predictions,
 )
-from sk_pacbayes.priors import PrivatePrior
+from sk_pacbayes.priors import HierarchicalPrior, LearnedPrior, PrivatePrior
 
 VOTE_METHODS = ["binomial", "c-bound", "chebyshev", "tandem", "first-order"]
 GIBBS_METHODS = ["kl", "mcallester", "catoni", "hoeffding", "occam", "localized"]
@@ -69,3 +74,19 @@ def edited(certificate, path, change):
         parent = parent[key]
     parent[path[-1]] = change(parent[path[-1]]) if callable(change) else change
     return json.dumps(plain)
+
+
+def storable_fits():
+    """Options, rows and labels that between them bring in all that a fitted model can hold."""
+    X, y = rows(300)
+    frame = pd.DataFrame({"size": X[:, 0], "tint": np.where(X[:, 1] > 2, "red", None)})
+    listed = [("tree", DecisionTreeClassifier(max_depth=2)), ("bayes", GaussianNB())]
+    mixture = HierarchicalPrior([{"tree": 3, "bayes": 1}, LearnedPrior()])
+    piped = make_pipeline(StandardScaler(), BaggingClassifier(n_estimators=2, max_features=2))
+    return {
+        "boolean labels": ({"estimator": forest(), "posterior": "tempered"}, X, y == "yes"),
+        "text columns": ({"n_voters": 1}, frame, pd.Series(y)),
+        "list and priors": ({"estimator": listed, "prior": mixture}, X, y),
+        "private prior": ({"estimator": piped, "prior": PrivatePrior(0.1)}, X, 7 * (y == "no")),
+        "out of bag": ({"estimator": forest(), "holdout": "oob"}, X, 1.0 * (y == "no")),
+    }

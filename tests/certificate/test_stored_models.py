@@ -4,20 +4,12 @@ import io
 import pickle
 
 import joblib
-import numpy as np
-import pandas as pd
 import pytest
 import skops.io
-from certificate_cases import forest, made, rows
+from certificate_cases import made, storable_fits
 from numpy.testing import assert_array_equal
-from sklearn.ensemble import BaggingClassifier
-from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeClassifier
 
 from sk_pacbayes import Certificate, GibbsClassifier, PACBayesMajorityVote
-from sk_pacbayes.priors import HierarchicalPrior, LearnedPrior, PrivatePrior
 
 pytestmark = pytest.mark.filterwarnings("ignore::sk_pacbayes.CertificateWarning")
 
@@ -37,25 +29,10 @@ def through_skops(model):
     return skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
 
 
-def cases():
-    X, y = rows(300)
-    frame = pd.DataFrame({"size": X[:, 0], "tint": np.where(X[:, 1] > 2, "red", None)})
-    listed = [("tree", DecisionTreeClassifier(max_depth=2)), ("bayes", GaussianNB())]
-    mixture = HierarchicalPrior([{"tree": 3, "bayes": 1}, LearnedPrior()])
-    piped = make_pipeline(StandardScaler(), BaggingClassifier(n_estimators=2, max_features=2))
-    return {
-        "boolean labels": ({"estimator": forest(), "posterior": "tempered"}, X, y == "yes"),
-        "text columns": ({"n_voters": 1}, frame, pd.Series(y)),
-        "list and priors": ({"estimator": listed, "prior": mixture}, X, y),
-        "private prior": ({"estimator": piped, "prior": PrivatePrior(0.1)}, X, 7 * (y == "no")),
-        "out of bag": ({"estimator": forest(), "holdout": "oob"}, X, 1.0 * (y == "no")),
-    }
-
-
 @pytest.mark.parametrize("family", [PACBayesMajorityVote, GibbsClassifier])
-@pytest.mark.parametrize("case", cases())
+@pytest.mark.parametrize("case", storable_fits())
 def test_a_stored_model_has_the_same_bound_and_the_same_vote(family, case):
-    options, X, y = cases()[case]
+    options, X, y = storable_fits()[case]
     clf = family(random_state=0, **options).fit(X, y)
     copies = [store(clf) for store in (through_pickle, through_joblib, through_skops)]
     labels = clf.predict(X)  # a Gibbs classifier's copies go on with the same draws
