@@ -19,7 +19,8 @@ from sk_pacbayes._data.labels import (
 )
 from sk_pacbayes._data.rows import chunks, take
 
-_TALLY_CELLS = 2**16
+# With fewer rows, a loop over the voters costs more than the counting.
+_FEWEST_BY_VOTER = 256
 
 
 class Poll(Protocol):
@@ -74,23 +75,25 @@ class Record:
         raise ValueError("A record of labels has no probabilities.")
 
 
-def hard_tally(votes: Ints, weights: Floats, n_classes: int) -> Floats:
+def hard_tally(
+    votes: Ints, weights: Floats, n_classes: int, so_far: Floats | None = None
+) -> Floats:
     """The weight on each class for each row. A vote for position ``n_classes`` is left out.
 
-    Each row's weights are added in the voters' order, so its tally is the same in any batch.
+    Each row's weights are added one by one in the voters' order, on top of ``so_far``, so its tally
+    is the same in any batch and in any number of rounds.
     """
-    n_voters, n_rows = votes.shape
-    width, step = n_classes + 1, max(1, min(n_rows, _TALLY_CELLS // n_voters))
-    tally, repeated = np.empty((n_rows, n_classes)), np.repeat(weights, step)
-    for start in range(0, n_rows, step):
-        block = votes[:, start : start + step]
-        size = block.shape[1]
-        bins = (block + np.arange(0, size * width, width)).ravel()
-        sums = np.bincount(
-            bins, repeated if size == step else np.repeat(weights, size), size * width
-        )
-        tally[start : start + size] = sums.reshape(size, width)[:, :n_classes]
-    return tally
+    n_rows = votes.shape[1]
+    tally = np.zeros((n_rows, n_classes + 1))
+    if so_far is not None:
+        tally[:, :n_classes] = so_far
+    starts = np.arange(0, tally.size, n_classes + 1)
+    if n_rows < _FEWEST_BY_VOTER:
+        np.add.at(tally.ravel(), (votes + starts).ravel(), np.repeat(weights, n_rows))
+    else:
+        for line, weight in zip(np.ascontiguousarray(votes), weights, strict=True):
+            np.add.at(tally.ravel(), line + starts, weight)
+    return tally[:, :n_classes]
 
 
 def soft_tally(probabilities: Iterable[Floats], weights: Floats) -> Floats:

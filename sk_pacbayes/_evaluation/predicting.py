@@ -12,6 +12,10 @@ from sk_pacbayes._evaluation.polls import hard_tally, soft_tally
 from sk_pacbayes._parallel import Workers
 from sk_pacbayes._voters.voters import Voters
 
+# The shares of the weight after which a hard vote looks at which rows are settled.
+_ROUNDS = (0.56, 0.72)
+_FEWEST_FOR_ROUNDS = 512
+
 Weighted = tuple[Voters, Floats, bool]
 """Voters, their weights, and whether they vote softly."""
 
@@ -51,7 +55,23 @@ def _tally(weighted: Weighted, chunk: tuple[Any]) -> Floats:
 
 
 def _winner(weighted: Weighted, chunk: tuple[Any]) -> Ints:
-    return np.asarray(_tally(weighted, chunk).argmax(axis=1))
+    """The argmax of the tally. A hard vote stops asking about a row once its result is sure."""
+    voters, weights, soft = weighted
+    if soft or chunk[0].shape[0] < _FEWEST_FOR_ROUNDS:
+        return np.asarray(_tally(weighted, chunk).argmax(axis=1))
+    X, places = voters.arranged(chunk[0])
+    ends = np.unique([0, *np.searchsorted(np.cumsum(weights), _ROUNDS) + 1, len(voters)])
+    named, open_rows = np.empty(X.shape[0], np.intp), np.arange(X.shape[0])
+    tally = np.zeros((X.shape[0], voters.classes.size))
+    for chosen in map(slice, ends, ends[1:]):
+        tally = hard_tally(voters.cast(X, chosen), weights[chosen], tally.shape[1], tally)
+        named[open_rows] = leaders = tally.argmax(axis=1)
+        reach = tally[np.arange(len(tally)), leaders] - weights[chosen.stop :].sum() - 1e-9
+        unsure = np.flatnonzero(np.count_nonzero(tally >= reach[:, None], axis=1) > 1)
+        if not unsure.size:
+            break
+        X, tally, open_rows = take(X, unsure), tally[unsure], open_rows[unsure]
+    return named if places is None else named[places]
 
 
 def _votes(weighted: Weighted, chunk: tuple[Any]) -> Ints:

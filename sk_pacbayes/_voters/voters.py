@@ -11,10 +11,12 @@ from sklearn.utils import check_array, get_tags
 from sk_pacbayes._checks import Floats, Ints
 from sk_pacbayes._data.labels import Labels, position_type, positions
 from sk_pacbayes._data.rows import is_frame
-from sk_pacbayes._voters.kinds import TREES
+from sk_pacbayes._voters.kinds import FORESTS, TREES
 
 # Below this, sorting a chunk's rows costs more than it saves.
 _FEWEST_TO_SORT = 512
+# A block of this many float32 cells stays in the processor's cache from one tree to the next.
+_CACHED_CELLS = 2**18
 
 
 def blame(error: Exception, who: str, action: str) -> NoReturn:
@@ -52,8 +54,10 @@ class Voter:
     def vote(self, X: Any) -> Ints:
         """The position of the class that it names for each row."""
         if self.leaves is not None:
-            return self.leaves.take(self.model.apply(self.columns(X), check_input=False))
+            return self.leaves.take(self.model.tree_.apply(self.columns(X)))
         try:
+            if type(self.model) in FORESTS:
+                return self.codes[_forest_choice(self.model, self.columns(X))]
             named = np.asarray(self.model.predict(self.columns(X))).reshape(X.shape[0])
             order = np.argsort(self.outputs)
             return self.codes[order][positions(named, self.outputs[order])]
@@ -173,23 +177,35 @@ class Voters:
             return self.intake(X)
         return X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
 
+    def arranged(self, X: Any) -> tuple[Any, Ints | None]:
+        """The prepared rows in the order that is fastest, and where each row went, if it moved."""
+        X, first = self.prepare(X), self.members[0]
+        if first.leaves is None or X.shape[0] < _FEWEST_TO_SORT or len(self) < 5:
+            return X, None
+        # Rows that share a leaf in one tree take the same branches in the others, and the
+        # processor predicts those far better.
+        order = np.argsort(first.model.tree_.apply(first.columns(X)))
+        places = np.empty_like(order)
+        places[order] = np.arange(order.size)
+        return X[order], places
+
+    def cast(self, X: Any, chosen: slice = slice(None)) -> Ints:
+        """The votes of some voters on rows that are prepared already."""
+        members, n_rows = self.members[chosen], X.shape[0]
+        votes = np.empty((len(members), n_rows), position_type(self.classes.size))
+        step = n_rows
+        if members[0].leaves is not None and not sparse.issparse(X):
+            step = max(_FEWEST_TO_SORT, _CACHED_CELLS // X.shape[1])
+        for start in range(0, n_rows, step):
+            block = X if step >= n_rows else X[start : start + step]
+            for line, member in zip(votes[:, start : start + step], members, strict=True):
+                line[:] = member.vote(block)
+        return votes
+
     def votes(self, X: Any) -> Ints:
         """The position of each voter's class for each row, with a line for each voter."""
-        X, first = self.prepare(X), self.members[0]
-        order = None
-        if first.leaves is not None and X.shape[0] >= _FEWEST_TO_SORT and len(self) > 4:
-            # Rows that share a leaf in one tree take the same branches in the others, and the
-            # processor predicts those far better.
-            order = np.argsort(first.model.apply(first.columns(X), check_input=False))
-            X = X[order]
-        votes = np.empty((len(self), X.shape[0]), position_type(self.classes.size))
-        for line, member in zip(votes, self.members, strict=True):
-            line[:] = member.vote(X)
-        if order is None:
-            return votes
-        back = np.empty_like(order)
-        back[order] = np.arange(order.size)
-        return votes.take(back, axis=1)
+        X, places = self.arranged(X)
+        return self.cast(X) if places is None else self.cast(X).take(places, axis=1)
 
     def probabilities(self, X: Any) -> Iterator[Floats]:
         """Each voter's probabilities in turn, so that only one is held at a time."""
@@ -208,3 +224,12 @@ def intake_of(source: Any, models: Sequence[Any]) -> Intake:
     return Intake(
         int(source.n_features_in_), None if names is None else tuple(names), for_trees, allows_nan
     )
+
+
+def _forest_choice(forest: Any, X: Any) -> Ints:
+    """The forest's own ``predict``, as positions, without its cost for each call and each tree."""
+    X = intake_of(forest, forest.estimators_[:1])(X)
+    total = np.zeros((X.shape[0], forest.n_classes_))
+    for tree in forest.estimators_:
+        total += tree.tree_.value[:, 0].take(tree.tree_.apply(X), axis=0)
+    return np.asarray(np.argmax(total / len(forest.estimators_), axis=1))

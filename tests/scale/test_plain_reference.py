@@ -157,3 +157,30 @@ def test_training_votes_see_through_a_model_that_only_memorises(posterior):
     models = [GaussianNB(), DecisionTreeClassifier(max_features=1)]
     clf = PACBayesMajorityVote(models, posterior=posterior, voting="hard", random_state=0).fit(X, y)
     assert clf.weights_[0] > clf.weights_[1]
+
+
+@pytest.mark.parametrize("n_voters", [1, 2, 6, 40])
+@pytest.mark.parametrize("posterior", ["prior", "auto"])
+def test_stopping_early_on_settled_rows_changes_no_prediction(n_voters, posterior):
+    clf = PACBayesMajorityVote(n_voters=n_voters, posterior=posterior, random_state=0).fit(X, y)
+    new = np.random.default_rng(0).normal(size=(5000, 8))  # many close votes, and ties
+    tally = plain_tally(plain_shares(clf.estimators_, new, soft=False), clf.weights_)
+    np.testing.assert_array_equal(clf.predict(new), tally.argmax(axis=1))
+
+
+@pytest.mark.parametrize("options", [{}, {"min_samples_leaf": 5, "class_weight": "balanced"}])
+def test_a_whole_forest_votes_as_its_own_predict(options):
+    clf = GibbsClassifier([RandomForestClassifier(6, **options)], random_state=0).fit(X, 10 - y)
+    new = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+    np.testing.assert_array_equal(clf.predict_votes(new)[:, 0], clf.estimators_[0].predict(new))
+
+
+@pytest.mark.parametrize("kind", [PACBayesMajorityVote, GibbsClassifier])
+def test_rows_that_unchecked_trees_would_misread_are_refused(kind):
+    clf = kind(n_voters=2, random_state=0).fit(X, y)
+    with pytest.raises(ValueError, match="infinity"):
+        clf.predict(np.full((1, 8), np.inf))
+    with pytest.raises(ValueError, match="NaN"):
+        clf.predict(sparse.csr_matrix(np.full((1, 8), np.nan)))
+    with pytest.raises(ValueError, match="3 features"):
+        clf.predict(X[:, :3])
