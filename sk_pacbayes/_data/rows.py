@@ -22,7 +22,7 @@ def is_frame(X: Any) -> bool:
 def as_table(X: Any, name: str = "X") -> Any:
     """Frames and arrays as they are, sparse input as CSR, and anything else as an array."""
     if sparse.issparse(X):
-        return X.tocsr()
+        return _narrowed(X.tocsr())
     if isinstance(X, list | tuple):
         X = _from_list(X)
     elif isinstance(X, np.matrix) or not (isinstance(X, np.ndarray) or hasattr(X, "to_numpy")):
@@ -35,6 +35,13 @@ def as_table(X: Any, name: str = "X") -> Any:
     if not X.shape or not X.shape[0]:
         raise ValueError(f"{name} has no rows: found 0 sample(s), and at least 1 is required.")
     return X
+
+
+def _narrowed(X: Any) -> Any:
+    """With 32-bit indices if they fit, since trees take no others. The values are not copied."""
+    if X.indices.dtype == np.int32 or max(X.nnz, *X.shape) >= 2**31:
+        return X
+    return type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
 
 
 def _from_list(rows: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
@@ -101,6 +108,8 @@ def is_missing(value: Any) -> bool:
         return value is None or bool(value != value)
     except TypeError:  # pandas.NA has no truth value
         return True
+    except ValueError:  # nor has an array
+        return False
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ import numpy as np
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
+    LeaveOneGroupOut,
     LeaveOneOut,
+    LeavePGroupsOut,
     LeavePOut,
     RepeatedStratifiedKFold,
     StratifiedGroupKFold,
@@ -24,6 +26,7 @@ from sk_pacbayes._checks import Ints, check_count, refusal
 from sk_pacbayes._data.rows import Rows
 
 _STRATIFIED = (StratifiedKFold, StratifiedShuffleSplit, RepeatedStratifiedKFold)
+_ORDERED = (TimeSeriesSplit, LeaveOneOut, LeavePOut, LeaveOneGroupOut, LeavePGroupsOut)
 _ALLOWED = "'auto', 'oob', a share above 0 and up to 1, a count of 1 or more, or a splitter"
 
 
@@ -46,6 +49,14 @@ def wants_groups(splitter: Any) -> bool:
     )
 
 
+def check_groups_reach(name: str, splitter: Any, rows: Rows) -> None:
+    if wants_groups(splitter) and rows.groups is None:
+        raise ValueError(
+            f"{name}={type(splitter).__name__}(...) splits by group, so fit needs groups=..., and "
+            "it got none. In a search, they reach it only under metadata routing."
+        )
+
+
 def seeded(splitter: Any, seed: int) -> Any:
     """A copy of the splitter, with our seed if it shuffles and has none."""
     splitter = copy.deepcopy(splitter)
@@ -57,9 +68,9 @@ def seeded(splitter: Any, seed: int) -> Any:
 def check_holdout(holdout: Any) -> None:
     if isinstance(holdout, GroupKFold | StratifiedGroupKFold):
         raise ValueError(
-            f"holdout={type(holdout).__name__}(...) places groups by their size, so the certifying "
-            "groups are no random sample and the bound has no proof. Use GroupShuffleSplit, or a "
-            "share such as holdout=0.3 with groups=... in fit."
+            f"holdout={type(holdout).__name__}(...) may place groups by their size. Then the "
+            "certifying groups are no random sample, and the bound has no proof. Use "
+            "GroupShuffleSplit, or a share such as holdout=0.3 with groups=... in fit."
         )
     if isinstance(holdout, str):
         valid = holdout in ("auto", "oob")
@@ -94,14 +105,26 @@ def _first_split(splitter: Any, rows: Rows) -> tuple[Any, bool]:
     return next(iter(splitter.split(rows.X, rows.y, groups)), None), True
 
 
+def _reads_rows(splitter: Any, rows: Rows, seed: int, test: Any) -> bool:
+    """Whether a splitter that repeats itself gives other test rows for a blank table."""
+
+    def repeats(X: Any) -> bool:
+        try:
+            first = next(iter(seeded(splitter, seed).split(X, None, rows.groups)))
+        except Exception:
+            return False
+        return np.array_equal(first[1], test)
+
+    return not repeats(np.zeros((len(rows), 1))) and repeats(rows.X)
+
+
 def _is_sklearns(splitter: Any) -> bool:
     return type(splitter).__module__.startswith("sklearn.")
 
 
 def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
     name = f"holdout={type(splitter).__name__}(...)"
-    if wants_groups(splitter) and rows.groups is None:
-        raise ValueError(f"{name} splits by group, so fit needs groups=..., and it got none.")
+    check_groups_reach("holdout", splitter, rows)
     first, took_labels = _first_split(seeded(splitter, seed), rows)
     if first is None or not len(first[1]):
         raise ValueError(f"{name} gives no test rows, so there is nothing to certify on.")
@@ -114,7 +137,8 @@ def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
         raise ValueError(f"{name} gives rows that are not there: {error}") from None
     if np.any(np.diff(certifying) == 0) or np.isin(certifying, training).any():
         raise ValueError(f"{name} repeats a test row, or has it among its training rows too.")
-    if rows.groups is not None and np.isin(rows.groups[certifying], rows.groups[training]).any():
+    groups = rows.groups
+    if groups is not None and np.isin(groups[certifying], np.delete(groups, certifying)).any():
         raise ValueError(
             f"{name} puts rows of one group on both sides, so the certifying groups are not new "
             "to the voters. Use GroupShuffleSplit, or a share such as holdout=0.3."
@@ -125,9 +149,12 @@ def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
             f"{name} is stratified or otherwise reads the labels, so the certifying rows are not "
             "independent draws and the bound is not proved. Use a share such as holdout=0.3."
         )
-    elif isinstance(splitter, TimeSeriesSplit | LeaveOneOut | LeavePOut) or (
-        isinstance(splitter, KFold) and not splitter.shuffle
-    ):
+    elif not _is_sklearns(splitter) and _reads_rows(splitter, rows, seed, first[1]):
+        caveats.append(
+            f"{name} picks rows by what they hold, so the certifying rows are not independent "
+            "draws and the bound is not proved. Use a share such as holdout=0.3."
+        )
+    elif isinstance(splitter, _ORDERED) or (isinstance(splitter, KFold) and not splitter.shuffle):
         caveats.append(
             f"{name} takes rows by their order. Time-ordered or sorted rows are not independent "
             "draws from one source, and for them the bound is not proved."
@@ -160,7 +187,7 @@ def check_cv(cv: Any) -> None:
 def folds(cv: Any, rows: Rows, seed: int) -> list[tuple[Ints, Ints]]:
     """Folds of the training rows, keeping groups whole. There are none if the rows are too few."""
     if is_splitter(cv):
-        groups = rows.groups if wants_groups(cv) else None
+        groups = rows.groups if wants_groups(cv) or not _is_sklearns(cv) else None
         return list(seeded(cv, seed).split(rows.X, rows.y, groups))
     if rows.groups is None:
         # Dealing out the rows of each class in turn stratifies, and suits a class of any size.

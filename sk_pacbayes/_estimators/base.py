@@ -20,10 +20,10 @@ from sk_pacbayes._evaluation import predicting
 from sk_pacbayes._parallel import Workers
 from sk_pacbayes._theory.prior_weights import prior_kind
 from sk_pacbayes._theory.settings import settle
-from sk_pacbayes._voters import kinds
+from sk_pacbayes._voters import arguments, kinds
 from sk_pacbayes._voters.composites import recipe_for
 from sk_pacbayes._voters.defaults import default_recipe
-from sk_pacbayes._voters.fitting import SEED_LIMIT
+from sk_pacbayes._voters.fitting import SEED_LIMIT, copying
 
 _PRIVATE_STATE = ("_voters", "_soft", "_temperature_curve", "_draws")
 
@@ -83,10 +83,10 @@ class CertifiedClassifier(ClassifierMixin, ListedParams):
             rows = Rows(X, check_labels(y, n_rows), check_groups(groups, n_rows), fit_params)
             plan = self._plan(X)
             self._keep(follow(plan, rows), plan.seeds)
+            announce(self.certificate_.caveats)  # which raises, if warnings are errors
         except BaseException:
             self._forget()
             raise
-        announce(self.certificate_.caveats)
         return self
 
     def _forget(self) -> None:
@@ -117,7 +117,7 @@ class CertifiedClassifier(ClassifierMixin, ListedParams):
             single_trees = self._predictor == "vote" or out_of_bag
             recipe = default_recipe(X, self.n_voters, single_trees=single_trees)
         else:
-            recipe = recipe_for(self.estimator, self.n_voters, self.get_params(deep=False))
+            recipe = recipe_for(copying(self.estimator), self.n_voters, self.get_params(deep=False))
         kind = prior_kind(self.prior, [name for name, _ in recipe.named()] or None)
         settings = settle(
             self._predictor,
@@ -218,6 +218,20 @@ class CertifiedClassifier(ClassifierMixin, ListedParams):
         """
         check_is_fitted(self)
         return arithmetic.compare(self.certificate_)
+
+    def get_metadata_routing(self) -> Any:
+        """What ``fit`` asks a router for: ``groups``, and whatever the voters ask for.
+
+        Returns
+        -------
+        MetadataRequest
+            The requests, with those made by ``set_fit_request``, which take precedence.
+        """
+        request = super().get_metadata_routing()
+        for name in sorted(arguments.requested(self.estimator)):
+            if request.fit.requests.get(name) is None:
+                request.fit.add_request(param=name, alias=True)
+        return request
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -18,7 +18,7 @@ from sk_pacbayes._checks import Ints
 from sk_pacbayes._data import copies
 from sk_pacbayes._data.labels import Labels, distinct, positions, union
 from sk_pacbayes._data.rows import Rows
-from sk_pacbayes._data.split import Split, is_splitter, split_rows
+from sk_pacbayes._data.split import Split, check_groups_reach, is_splitter, split_rows
 from sk_pacbayes._evaluation.measuring import Sample
 from sk_pacbayes._evaluation.polls import unseen_rows
 from sk_pacbayes._evaluation.practice import training_votes
@@ -74,6 +74,7 @@ class Plan:
         self.settings.check_size(len(named), self.out_of_bag)
         self.check_probabilities(named)
         self.recipe.check_arguments(rows.params)
+        check_groups_reach("cv", self.cv, rows)
         if not self.out_of_bag:
             return
         objection = self.recipe.out_of_bag_objection()
@@ -102,7 +103,8 @@ class Plan:
     def votes_softly(self, voters: Voters) -> bool:
         if self.voting != "auto":
             return self.voting == "soft"
-        able = all(hasattr(member.model, "predict_proba") for member in voters.members)
+        models = (member.model for member in voters.members)
+        able = all(hasattr(m, "predict_proba") and not kinds.is_thresholded(m) for m in models)
         return self.settings.weights_apart and able and not voters.votes_hard
 
 
@@ -124,7 +126,10 @@ def _split(plan: Plan, rows: Rows) -> Split:
     holdout = plan.holdout
     if isinstance(holdout, str):
         holdout = _SHARE if plan.recipe.trains else _SHARE_IF_FROZEN if trains else 1.0
-    return split_rows(holdout, rows, plan.seeds.split, trains=trains)
+    split = split_rows(holdout, rows, plan.seeds.split, trains=trains)
+    if "sample_weight" in rows.params and not rows.params["sample_weight"][split.training].any():
+        raise ValueError("sample_weight is zero for every training row, so no voter can learn.")
+    return split
 
 
 def _learn(plan: Plan, training: Rows, labels: Labels) -> tuple[Trained, Task]:
@@ -166,7 +171,7 @@ def _unlearned(classes: Labels, voters: Voters) -> list[str]:
 
 def _leaks(plan: Plan, rows: Rows, split: Split, truth: Ints, classes: Labels) -> list[str]:
     caveats = copies.oversampling(rows, truth, classes)
-    caveats += copies.validation_leaks(rows.X, split.certifying, rows.params)
+    caveats += copies.validation_leaks(rows, split.certifying)
     if frozen := plan.recipe.frozen():
         # Rows chosen by hand may rightly leave a frozen model's own rows on the training side.
         suspect = rows.take(split.certifying) if is_splitter(plan.holdout) else rows

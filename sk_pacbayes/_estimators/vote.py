@@ -42,8 +42,8 @@ class PACBayesMajorityVote(CertifiedClassifier):
         "binomial", which is the tightest; "c-bound" out of bag; "first-order" with a private prior.
     voting : {"auto", "hard", "soft"}, default="auto"
         Whether voters give a label or probabilities. "auto" is soft under "binomial" when every
-        voter has probabilities, except for the default trees, AdaBoost and a hard
-        ``VotingClassifier``.
+        voter has probabilities, except for the default trees, AdaBoost, a hard
+        ``VotingClassifier`` and voters with a decision threshold of their own.
     delta : float, default=0.05
         The chance that the bound is allowed to fail.
     holdout : float, int, splitter, "oob" or "auto", default="auto"

@@ -13,10 +13,18 @@ from sklearn.utils import get_tags
 from sk_pacbayes._checks import check_count, refusal
 from sk_pacbayes._data.labels import plain_values
 from sk_pacbayes._data.rows import Rows, as_table
-from sk_pacbayes._voters import kinds
-from sk_pacbayes._voters.fitting import Context, check_arguments, fit_model, seeded_clone
-from sk_pacbayes._voters.reading import assemble, voting_members
-from sk_pacbayes._voters.recipes import Copies, Ensemble, Frozen, Listed, Recipe, Trained
+from sk_pacbayes._voters import arguments, kinds
+from sk_pacbayes._voters.fitting import Context, fit_model, seeded_clone
+from sk_pacbayes._voters.reading import assemble, classes_of, voting_members
+from sk_pacbayes._voters.recipes import (
+    Copies,
+    Ensemble,
+    Frozen,
+    Listed,
+    Recipe,
+    Trained,
+    refuse_unused,
+)
 from sk_pacbayes._voters.voters import blame
 
 _DEFAULT_COPIES = 20
@@ -29,6 +37,7 @@ class Piped(Recipe):
     steps: list[tuple[str, Any]]
     last_name: str
     last: Recipe
+    transform_input: Collection[str] = ()
 
     def named(self) -> list[tuple[str, Any]]:
         return self.last.named()
@@ -42,6 +51,9 @@ class Piped(Recipe):
         }
 
     def check_arguments(self, params: Mapping[str, Any]) -> None:
+        for name, step in self.steps:
+            if kinds.is_frozen(step):
+                refuse_unused({k: v for k, v in params.items() if k.startswith(f"{name}__")})
         self.last.check_arguments(self._for_last(params))
 
     def out_of_bag_objection(self) -> str | None:
@@ -51,10 +63,10 @@ class Piped(Recipe):
         return self.last.out_of_bag_objection()
 
     def frozen(self) -> list[Any]:
-        inner = self.last.frozen()
+        inner, models = self.last.frozen(), kinds.frozen_parts(self.steps)
         if not all(kinds.learns_nothing(step) for _, step in self.steps):
-            return []  # its input is not the one that it was fitted on
-        return [Pipeline([*self.steps, (self.last_name, model)]) for model in inner]
+            return models  # the last step's input is not the one that it was fitted on
+        return models + [Pipeline([*self.steps, (self.last_name, model)]) for model in inner]
 
     @property
     def trains(self) -> bool:
@@ -63,9 +75,10 @@ class Piped(Recipe):
     def _fit_step(self, name: str, step: Any, rows: Rows) -> Rows:
         prefix = f"{name}__"
         own = {k.removeprefix(prefix): v for k, v in rows.params.items() if k.startswith(prefix)}
-        rows = replace(
-            rows, params={k: v for k, v in rows.params.items() if not k.startswith(prefix)}
-        )
+        own |= {key: rows.params[key] for key in arguments.requested(step) & set(rows.params)}
+        own = arguments.addressed(step, own | arguments.groups_for(step, rows.groups))
+        params = {k: v for k, v in rows.params.items() if not k.startswith(prefix)}
+        rows = replace(rows, params=params)
         if kinds.is_sampler(step) and rows.by_row():
             raise ValueError(
                 f"The step {name!r} resamples the rows, so {', '.join(rows.by_row())} would no "
@@ -74,10 +87,21 @@ class Piped(Recipe):
         try:
             if kinds.is_sampler(step):
                 X, y = step.fit_resample(rows.X, rows.y, **own)
-                return Rows(as_table(X), plain_values(y, "y"), None, rows.params)
-            if kinds.is_frozen(step) or not hasattr(step, "fit_transform"):
-                return replace(rows, X=as_table(step.fit(rows.X, rows.y, **own).transform(rows.X)))
-            return replace(rows, X=as_table(step.fit_transform(rows.X, rows.y, **own)))
+                picked = getattr(step, "sample_indices_", None)
+                groups = None if picked is None or rows.groups is None else rows.groups[picked]
+                return Rows(as_table(X), plain_values(y, "y"), groups, params)
+            if kinds.is_frozen(step):
+                X = step.transform(rows.X)
+            elif hasattr(step, "fit_transform"):
+                X = step.fit_transform(rows.X, rows.y, **own)
+            else:
+                X = step.fit(rows.X, rows.y, **own).transform(rows.X)
+            followers = {
+                key: arguments.transformed(key, value, step.transform)
+                for key, value in params.items()
+                if key.split("__")[-1] in self.transform_input
+            }
+            return replace(rows, X=as_table(X), params=params | followers)
         except Exception as error:
             blame(error, f"The step {name!r}", "fit")
 
@@ -100,10 +124,13 @@ class Searched(Recipe):
         return []
 
     def check_arguments(self, params: Mapping[str, Any]) -> None:
-        check_arguments(kinds.type_name(self.search), self.search, params)
+        arguments.check_arguments(kinds.type_name(self.search), self.search, params)
 
     def out_of_bag_objection(self) -> str | None:
         return "a search picks its settings on every row"
+
+    def frozen(self) -> list[Any]:
+        return kinds.frozen_parts(self.search)
 
     def train(self, rows: Rows, context: Context) -> Trained:
         search, name = seeded_clone(self.search, context), kinds.type_name(self.search)
@@ -120,7 +147,17 @@ class Searched(Recipe):
         )
 
 
+def _check_step(name: str, step: Any) -> None:
+    if isinstance(step, type) or not (hasattr(step, "transform") or kinds.is_sampler(step)):
+        allowed = "a transformer or a sampler (an instance), or 'passthrough'"
+        raise refusal(f"estimator's step {name!r}", step, allowed)
+
+
 def _check_classifier(model: Any, name: str) -> None:
+    if kinds.is_search(model) and getattr(model, "refit", True) is False:
+        raise ValueError(f"{name} is a search with refit=False, which leaves no model to vote.")
+    if kinds.is_search(model) and kinds.is_skipped(kinds.final_model(model)):
+        return  # its grid fills in the last step
     allowed = "a scikit-learn classifier (an instance, with fit and predict)"
     if name == "estimator":
         allowed += ", a list of them, or None"
@@ -133,13 +170,14 @@ def _check_classifier(model: Any, name: str) -> None:
         tags = get_tags(final)
         if tags.estimator_type not in (None, "classifier"):
             raise refusal(name, model, f"a classifier, not a {tags.estimator_type}")
-        if tags.input_tags.pairwise and final is model:
+        bare = model.estimator if kinds.is_search(model) else model
+        if tags.input_tags.pairwise and final is bare:
             raise ValueError(
                 f"{name}={model!r} takes a precomputed kernel or distances, whose columns include "
                 "the certifying rows. Pass the features, and let the model compute them."
             )
-    if kinds.is_search(model) and getattr(model, "refit", True) is False:
-        raise ValueError(f"{name} is a search with refit=False, which leaves no model to vote.")
+    if kinds.is_frozen(model):
+        classes_of(kinds.thawed(model))
 
 
 def _listed(named: Sequence[tuple[str, Any]], reserved: Collection[str], **options: Any) -> Listed:
@@ -165,7 +203,10 @@ def recipe_for(estimator: Any, n_voters: Any = None, reserved: Collection[str] =
     elif isinstance(estimator, Pipeline) and estimator.steps:
         *steps, (name, last) = estimator.steps
         kept = [(each, step) for each, step in steps if not kinds.is_skipped(step)]
-        return Piped(kept, name, recipe_for(last, n_voters))
+        for each, step in kept:
+            _check_step(each, step)
+        followers = getattr(estimator, "transform_input", None) or ()
+        return Piped(kept, name, recipe_for(last, n_voters), followers)
     elif isinstance(estimator, VotingClassifier):
         named, weights = voting_members(estimator)
         recipe = _listed(named, (), weights=weights, votes_hard=estimator.voting == "hard")

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from sk_pacbayes._checks import check_count
+from sk_pacbayes._data.rows import is_frame, take
 from sk_pacbayes._voters import kinds
 from sk_pacbayes._voters.composites import Piped
 from sk_pacbayes._voters.encoder import FrameEncoder, needs_encoding
@@ -14,9 +16,28 @@ _TREES = 100
 _FORESTS, _TREES_IN_EACH = 5, 20
 
 
+def _check_table(X: Any) -> None:
+    if is_frame(X) or getattr(X.dtype, "kind", "O") not in "OUT":
+        return
+    first = np.asarray(take(X, slice(1)), dtype=object)
+    if first.ndim == 1 and isinstance(first[0], str):
+        raise ValueError(
+            "X holds documents, which the default voters do not take. Pass a pipeline that starts "
+            "with a vectoriser as estimator."
+        )
+    try:
+        np.array([cell for cell in first.flat if isinstance(cell, str)], dtype=float)
+    except ValueError as error:
+        raise ValueError(
+            f"The default voters encode text only in the columns of a data frame ({error}). Pass "
+            "X as one, or a pipeline that starts with an encoder as estimator."
+        ) from None
+
+
 def default_recipe(X: Any, n_voters: Any, *, single_trees: bool) -> Recipe:
     """A forest's trees, or a few small forests for a classifier that asks one voter at a time."""
     size = None if n_voters is None else check_count("n_voters", n_voters)
+    _check_table(X)
     recipe: Recipe
     if single_trees:
         recipe = Ensemble(RandomForestClassifier(size or _TREES), votes_hard=True)

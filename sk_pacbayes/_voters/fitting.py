@@ -1,25 +1,24 @@
 """Fitting one model, with the labels, arguments and seeds that it needs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
-from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import Pipeline
 
-from sk_pacbayes._data.labels import Labels, distinct, plain_values, positions
+from sk_pacbayes._data.labels import Labels, distinct, positions
 from sk_pacbayes._data.rows import Rows
-from sk_pacbayes._data.split import is_splitter, seeded, wants_groups
+from sk_pacbayes._data.split import is_splitter, seeded
 from sk_pacbayes._parallel import Workers
-from sk_pacbayes._voters import kinds
+from sk_pacbayes._voters import arguments, kinds
 from sk_pacbayes._voters.reading import Fitted, classes_of, whole
 from sk_pacbayes._voters.voters import blame
 
 SEED_LIMIT = np.iinfo(np.int32).max
+_COPY_FLAGS = ("copy", "copy_X", "copy_x")
 
 
 @dataclass(frozen=True)
@@ -37,28 +36,28 @@ class Context:
         return int(self.seeds.integers(SEED_LIMIT))
 
 
-def _candidates(space: Any) -> Iterator[Any]:
-    """The estimators among the values of a search's grid."""
-    if isinstance(space, Mapping | list | tuple):
-        for item in space.values() if isinstance(space, Mapping) else space:
-            yield from _candidates(item)
-    elif hasattr(space, "get_params") and not isinstance(space, type):
-        yield space
+def _in_place(model: Any) -> list[tuple[Any, str]]:
+    parts = (part for part in kinds.parts(model, thaw=True) if not kinds.is_frozen(part))
+    return [(p, flag) for p in parts for flag in _COPY_FLAGS if getattr(p, flag, None) is False]
 
 
-def _parts(model: Any) -> Iterator[Any]:
-    """The model and each estimator inside it, a search's candidates too, unless frozen."""
-    if kinds.is_frozen(model):
-        return
-    yield model
-    for inner in _candidates(list(model.get_params(deep=False).values())):
-        yield from _parts(inner)
+def copying(model: Any) -> Any:
+    """The model, or a twin with ``copy=True`` if a part of it would overwrite its input.
+
+    That input is the caller's, and other voters and later passes read it too.
+    """
+    if not _in_place(model):
+        return model
+    twin = deepcopy(model)
+    for part, flag in _in_place(twin):
+        setattr(part, flag, True)
+    return twin
 
 
 def seeded_clone(model: Any, context: Context) -> Any:
     """A clone in which every seed that is None comes from ours."""
     model = clone(model)
-    for part in _parts(model):
+    for part in kinds.unfitted_parts(model):
         params = part.get_params(deep=False)
         if params.get("random_state", 0) is None:
             part.set_params(random_state=context.seed())
@@ -69,7 +68,7 @@ def seeded_clone(model: Any, context: Context) -> Any:
 
 def _drop_absent_class_weights(model: Any, present: Labels, labels: Labels) -> None:
     absent = set(labels.tolist()) - set(present.tolist())
-    for part in _parts(model) if absent else ():
+    for part in kinds.unfitted_parts(model) if absent else ():
         weights = getattr(part, "class_weight", None)
         if isinstance(weights, Mapping):
             part.set_params(class_weight={k: v for k, v in weights.items() if k not in absent})
@@ -77,49 +76,14 @@ def _drop_absent_class_weights(model: Any, present: Labels, labels: Labels) -> N
 
 def _needs_positions(model: Any) -> bool:
     """XGBoost takes no labels but 0, 1, 2 and so on."""
-    modules = (kind.__module__ for part in _parts(model) for kind in type(part).__mro__)
-    return any(module.startswith("xgboost.") for module in modules)
-
-
-def _with_positions(params: Mapping[str, Any], classes: Labels) -> dict[str, Any]:
-    encoded = dict(params)
-    for name, pairs in params.items():
-        if name.split("__")[-1] == "eval_set" and pairs is not None:
-            encoded[name] = [(X, positions(plain_values(y, name), classes)) for X, y in pairs]
-    return encoded
-
-
-def _addressed(model: Any, params: Mapping[str, Any]) -> dict[str, Any]:
-    """Without metadata routing, a pipeline wants each argument addressed to a step."""
-    if kinds.is_search(model):
-        return _addressed(model.estimator, params)
-    if not isinstance(model, Pipeline) or get_config()["enable_metadata_routing"]:
-        return dict(params)
-    name, last = model.steps[-1]
-    bare = _addressed(last, {k: v for k, v in params.items() if "__" not in k})
-    return {f"{name}__{k}": v for k, v in bare.items()} | {
-        k: v for k, v in params.items() if "__" in k
-    }
-
-
-def check_arguments(name: str, model: Any, params: Mapping[str, Any]) -> None:
-    """Refuse an argument that the model's ``fit`` does not take, ``sample_weight`` above all."""
-    final = kinds.final_model(model)
-    accepted = signature(final.fit).parameters
-    if not any(each.kind is Parameter.VAR_KEYWORD for each in accepted.values()):
-        for key in params:
-            if key not in accepted and ("__" not in key or final is model):
-                raise ValueError(
-                    f"fit was given {key}, but voter {name!r} ({kinds.type_name(final)}) does not "
-                    f"take it. Leave it out, or use voters whose fit takes {key}."
-                )
+    return any(kinds.is_from(part, "xgboost") for part in kinds.unfitted_parts(model))
 
 
 def fit_model(name: str, model: Any, rows: Rows, labels: Labels) -> Fitted:
     """Fit ``model``, which must be a clone of our own, on exactly these rows."""
     if kinds.is_frozen(model):
         return whole(model)
-    classes, y, params = distinct(rows.y), rows.y, _addressed(model, rows.params)
+    classes, y = distinct(rows.y), rows.y
     try:
         copes = isinstance(model, (*kinds.TREES, *kinds.FORESTS))
         if classes.size == 1 and not (copes or kinds.is_frozen(kinds.final_model(model))):
@@ -128,10 +92,10 @@ def fit_model(name: str, model: Any, rows: Rows, labels: Labels) -> Fitted:
         _drop_absent_class_weights(model, classes, labels)
         by_position = _needs_positions(model)
         if by_position:
-            y, params = positions(y, classes).astype(int), _with_positions(params, classes)
-        if kinds.is_search(model) and wants_groups(getattr(model, "cv", None)):
-            params["groups"] = rows.groups
-        model.fit(rows.X, y, **params)
+            y = positions(y, classes).astype(int)
+        params = arguments.with_eval_sets(rows.params, classes, labels, by_position)
+        params |= arguments.groups_for(model, rows.groups)
+        model.fit(rows.X, y, **arguments.addressed(model, params))
     except Exception as error:
         blame(error, f"Voter {name!r}", "fit")
     outputs = classes_of(model) if hasattr(model, "classes_") else distinct(y)

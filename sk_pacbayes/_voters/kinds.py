@@ -1,7 +1,7 @@
 """Telling what kind of model an estimator is."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sklearn.ensemble import (
@@ -11,7 +11,10 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     VotingClassifier,
 )
+from sklearn.feature_extraction import FeatureHasher
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import get_tags
@@ -20,6 +23,8 @@ FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
 BAGGED = (*FORESTS, BaggingClassifier)
 ENSEMBLES = (*BAGGED, AdaBoostClassifier, VotingClassifier)
 TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
+THRESHOLDED = (FixedThresholdClassifier, TunedThresholdClassifierCV)
+_HASHERS = (FeatureHasher, HashingVectorizer)  # stateless, but not tagged so in scikit-learn 1.6
 SEARCH_SPACES = ("param_grid", "param_distributions", "search_spaces")
 
 
@@ -33,10 +38,15 @@ def thawed(model: Any) -> Any:
     return model
 
 
+def is_from(model: Any, package: str) -> bool:
+    """Whether it is one of a package's models, without importing that package."""
+    return any(kind.__module__.startswith(f"{package}.") for kind in type(model).__mro__)
+
+
 def is_search(model: Any) -> bool:
     """Searches share no public base class, and those of other libraries count too."""
     return (
-        not is_frozen(model)
+        not isinstance(model, (FrozenEstimator, *THRESHOLDED))
         and hasattr(model, "estimator")
         and (hasattr(model, "refit") or any(hasattr(model, name) for name in SEARCH_SPACES))
     )
@@ -53,18 +63,47 @@ def is_sampler(step: Any) -> bool:
 
 def learns_nothing(step: Any) -> bool:
     """Whether a pipeline's step is absent, frozen or stateless."""
-    if is_skipped(step) or is_frozen(step):
+    if is_skipped(step) or is_frozen(step) or type(step) in _HASHERS:
         return True
     if isinstance(step, Pipeline):
         return all(learns_nothing(inner) for _, inner in step.steps)
     if is_sampler(step) or not hasattr(step, "__sklearn_tags__"):
         return False
-    return not get_tags(step).requires_fit
+    # A subclass with a fit of its own inherits the tag of a stateless parent, and may well learn.
+    names = ("fit", "fit_transform", "__sklearn_tags__")
+    nearest = next(kind for kind in type(step).__mro__ if any(n in vars(kind) for n in names))
+    return "__sklearn_tags__" in vars(nearest) and not get_tags(step).requires_fit
+
+
+def parts(value: Any, *, thaw: bool = False) -> Iterator[Any]:
+    """Each estimator in a value, a search's candidates too. Frozen ones are opened on request."""
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from parts(item, thaw=thaw)
+    elif is_frozen(value):
+        yield value
+        yield from parts(value.estimator, thaw=thaw) if thaw else ()
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        yield value
+        yield from parts(list(value.get_params(deep=False).values()), thaw=thaw)
+
+
+def unfitted_parts(model: Any) -> Iterator[Any]:
+    return (part for part in parts(model) if not is_frozen(part))
+
+
+def frozen_parts(model: Any) -> list[Any]:
+    return [part for part in parts(model) if is_frozen(part)]
+
+
+def is_thresholded(fitted: Any) -> bool:
+    """Whether its label follows a threshold of its own, which its probabilities do not show."""
+    return isinstance(unwrap(fitted)[1], THRESHOLDED)
 
 
 def final_model(model: Any) -> Any:
     """The classifier at the end of any unfitted pipelines and searches."""
-    while isinstance(model, Pipeline) or is_search(model):
+    while (isinstance(model, Pipeline) and model.steps) or is_search(model):
         model = model.steps[-1][1] if isinstance(model, Pipeline) else model.estimator
     return model
 

@@ -7,49 +7,86 @@ and its absence proves nothing.
 
 import copy
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import stats
-from sklearn.ensemble import GradientBoostingClassifier, VotingClassifier
+from sklearn.ensemble import GradientBoostingClassifier
 
-from sk_pacbayes._checks import Ints
+from sk_pacbayes._checks import Floats, Ints
+from sk_pacbayes._data.copies import advisory
 from sk_pacbayes._data.labels import Labels
 from sk_pacbayes._data.rows import chunks, take
 from sk_pacbayes._voters import kinds
 from sk_pacbayes._voters.reading import read_frozen
 from sk_pacbayes._voters.voters import Intake, Voters
 
-_MOST_MODELS, _MOST_TREES, _MOST_ROWS = 20, 25, 2000
+_MOST_MODELS, _MOST_TREES, _MOST_ROUNDS, _MOST_ROWS = 20, 25, 5, 2000
+
+LeafCounts = tuple[Floats, Floats]
+"""For each leaf of a tree, its count of training rows and of the rows in question."""
 
 
 def _leaves(tree: Any, features: Any, X: Any) -> Ints:
     return np.asarray(tree.apply(X if features is None else X[:, features], check_input=False))
 
 
-def _fills_the_leaves(trees: Sequence[tuple[Any, Any]], prepared: Any) -> bool:
-    """Rows that include the training rows fill every leaf, and rows among them overfill none."""
+def _tree_counts(trees: Sequence[tuple[Any, Any]], prepared: Iterable[Any]) -> list[LeafCounts]:
     counts = [np.zeros(tree.tree_.node_count) for tree, _ in trees]
     for X in prepared:
         for count, (tree, features) in zip(counts, trees, strict=True):
             count += np.bincount(_leaves(tree, features, X), minlength=count.size)
-    chances, filled, within = {}, True, True
+    pairs = []
     for count, (tree, _) in zip(counts, trees, strict=True):
         is_leaf = tree.tree_.children_left < 0
-        own, found = tree.tree_.n_node_samples[is_leaf], count[is_leaf]
-        filled, within = filled and all(found >= own), within and all(found <= own)
-        if not (filled or within):
-            return False
-        expected = stats.poisson(own * found.sum() / own.sum())
+        pairs.append((tree.tree_.n_node_samples[is_leaf], count[is_leaf]))
+    return pairs
+
+
+def _lightgbm_counts(model: Any, prepared: Iterable[Any]) -> list[LeafCounts]:
+    text = model.booster_.model_to_string(num_iteration=_MOST_ROUNDS)
+    owns = [np.array(line.split(), int) for line in re.findall(r"^leaf_count=(.*)", text, re.M)]
+    counts = [np.zeros(own.size) for own in owns]
+    for X in prepared:
+        leaves = model.booster_.predict(X, pred_leaf=True, num_iteration=_MOST_ROUNDS)
+        for count, column in zip(counts, leaves.T, strict=True):
+            count += np.bincount(column, minlength=count.size)
+    return [(own, count) for own, count in zip(owns, counts, strict=True) if own.size > 1]
+
+
+def _xgboost_counts(model: Any, prepared: Iterable[Any]) -> list[LeafCounts]:
+    """In the first tree, a leaf's cover is its count times one factor. It shows the same rows."""
+    text = model.get_booster()[:1].get_dump(with_stats=True)[0]
+    nodes, covers = np.array(re.findall(r"(\d+):leaf=.*cover=(.*)", text), float).T
+    count = np.zeros(int(nodes.max()) + 1)
+    for X in prepared:
+        leaves = model.apply(X, iteration_range=(0, 1)).reshape(X.shape[0], -1)[:, 0]
+        count += np.bincount(leaves.astype(int), minlength=count.size)
+    own = covers * count.sum() / covers.sum()
+    return [(own.round(), count[nodes.astype(int)])] * np.allclose(own, own.round(), 1e-5, 0.01)
+
+
+def _fills_the_leaves(trees: Sequence[LeafCounts]) -> bool:
+    """Rows that include the training rows fill every leaf, and rows among them overfill none."""
+    filled = all(np.all(found >= own) for own, found in trees)
+    within = all(np.all(found <= own) for own, found in trees)
+    if not trees or not (filled or within):
+        return False
+    chances = {}  # the logarithm of each tree's chance to do so with new rows
+    for own, found in trees:
+        total = found.sum()
+        expected = stats.poisson(own * total / own.sum())
         with np.errstate(divide="ignore"):
-            chances[own.tobytes()] = [  # equal trees are one piece of evidence
-                expected.logsf(own - 1).sum(),
-                expected.logcdf(own).sum(),
-                expected.logpmf(own).sum(),
-            ]
-    by_tree = np.array(list(chances.values()))[:, 2 if filled and within else int(within)]
-    return bool(by_tree.min() < -10 or by_tree.sum() < -25)
+            if filled and within:
+                chance = expected.logpmf(own).sum() - stats.poisson.logpmf(total, total)
+            else:
+                chance = (expected.logsf(own - 1) if filled else expected.logcdf(own)).sum()
+        chances[np.sort(own).tobytes()] = chance  # equal trees are one piece of evidence
+    # New rows spread more widely than Poisson counts, so these chances are overstated.
+    return bool(min(chances.values()) < -7 or sum(chances.values()) < -14)
 
 
 def _matches_the_samples(voters: Voters, samples: list[Ints], X: Any, y: Labels) -> bool:
@@ -79,23 +116,33 @@ def _matches_the_samples(voters: Voters, samples: list[Ints], X: Any, y: Labels)
     return len(matched) >= 8 and bool(np.mean(matched) >= 0.95)
 
 
-def _looks_trained_on(fitted: Any, X: Any, y: Labels) -> bool:
+def _inner_models(model: Any) -> list[Any]:
+    """The fitted models in a wrapper: a threshold, a calibration, a stack, a selector."""
+    calibrated = [each.estimator for each in getattr(model, "calibrated_classifiers_", ())]
+    single = [model.estimator_] if hasattr(model, "estimator_") else []
+    return calibrated or list(getattr(model, "estimators_", single))
+
+
+def _looks_trained_on(fitted: Any, before: Sequence[Any], X: Any, y: Labels) -> bool:
     steps, model = kinds.unwrap(fitted)
-    trees: list[tuple[Any, Any]]
+    voters = Voters((), y[:0], np.zeros(0), "")
     if isinstance(model, GradientBoostingClassifier):
-        trees = [(tree, None) for tree in model.estimators_.flat[:_MOST_TREES]]
-        intake = Intake(model.n_features_in_, None, for_trees=True)
-        voters = Voters((), model.classes_, np.zeros(0), "", tuple(steps), intake)
+        voters = replace(voters, intake=Intake(model.n_features_in_, None, for_trees=True))
     elif isinstance(model, kinds.ENSEMBLES) or type(model) in kinds.TREES:
-        voters = read_frozen(model).after(steps)
-        if voters.intake is None or not voters.intake.for_trees:
-            if not isinstance(model, VotingClassifier) or steps:
-                return False
-            return any(_looks_trained_on(member, X, y) for member in model.estimators_)
-        trees = [(member.model, member.features) for member in voters.members[:_MOST_TREES]]
-    else:
-        return False
-    if _fills_the_leaves(trees, (voters.prepare(take(X, part)) for part in chunks(X, len(y)))):
+        voters = read_frozen(model)
+    elif isinstance(getattr(model, "_voters", None), Voters):  # one of our own classifiers
+        voters = model._voters
+    voters = voters.after([*before, *steps])
+    prepared = (voters.prepare(take(X, part)) for part in chunks(X, len(y)))
+    if kinds.is_from(model, "lightgbm"):
+        return _fills_the_leaves(_lightgbm_counts(model, prepared))
+    if kinds.is_from(model, "xgboost"):
+        return _fills_the_leaves(_xgboost_counts(model, prepared))
+    if voters.intake is None or not voters.intake.for_trees:
+        return bool(_first_trained_on(_inner_models(model), voters.steps, X, y))
+    trees = [(member.model, member.features) for member in voters.members[:_MOST_TREES]]
+    trees = trees or [(tree, None) for tree in model.estimators_.flat[:_MOST_TREES]]
+    if _fills_the_leaves(_tree_counts(trees, prepared)):
         return True
     if type(model) not in kinds.BAGGED or not model.bootstrap:
         return False
@@ -109,13 +156,21 @@ def _first_samples(ensemble: Any, count: int) -> list[Ints]:
     return list(few.estimators_samples_[:count])
 
 
+@advisory
+def _name_if_trained_on(model: Any, steps: Sequence[Any], X: Any, y: Labels) -> list[str]:
+    return [kinds.type_name(kinds.unwrap(model)[1])] * _looks_trained_on(model, steps, X, y)
+
+
+def _first_trained_on(models: Sequence[Any], steps: Sequence[Any], X: Any, y: Labels) -> list[str]:
+    some = models[:: -(-len(models) // _MOST_MODELS) or 1]
+    return next(filter(None, (_name_if_trained_on(model, steps, X, y) for model in some)), [])
+
+
 def trained_on(models: Sequence[Any], X: Any, y: Labels) -> list[str]:
     """A caveat if one of the fitted models looks trained on these rows."""
-    for model in models[:: -(-len(models) // _MOST_MODELS) or 1]:
-        if _looks_trained_on(model, X, y):
-            return [
-                f"The {kinds.type_name(kinds.unwrap(model)[1])} looks trained on the very rows "
-                "that certify it: they match the records in its trees. Then the bound is far too "
-                "low. Certify it on rows that it never saw, or pass it unfitted as estimator."
-            ]
-    return []
+    return [
+        f"The {name} looks trained on the very rows that certify it: they match the records in "
+        "its trees. Then the bound is far too low. Certify it on rows that it never saw, or pass "
+        "it unfitted as estimator."
+        for name in _first_trained_on(models, (), X, y)
+    ]

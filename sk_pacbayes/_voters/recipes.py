@@ -17,13 +17,8 @@ from sk_pacbayes._checks import Ints, check_count
 from sk_pacbayes._data.labels import Labels
 from sk_pacbayes._data.rows import Rows
 from sk_pacbayes._voters import kinds
-from sk_pacbayes._voters.fitting import (
-    SEED_LIMIT,
-    Context,
-    check_arguments,
-    fit_model,
-    seeded_clone,
-)
+from sk_pacbayes._voters.arguments import check_arguments
+from sk_pacbayes._voters.fitting import SEED_LIMIT, Context, fit_model, seeded_clone
 from sk_pacbayes._voters.reading import Fitted, assemble, read_ensembles, read_frozen, whole
 from sk_pacbayes._voters.voters import Voters
 
@@ -75,7 +70,7 @@ class Recipe(ABC):
         return True
 
 
-def _refuse_unused(params: Mapping[str, Any]) -> None:
+def refuse_unused(params: Mapping[str, Any]) -> None:
     if params:
         raise ValueError(
             f"fit was given {', '.join(params)}, which would have no effect: the voters are frozen "
@@ -216,17 +211,18 @@ class Listed(Recipe):
                 passed = self._passed(name, params)
                 check_arguments(name, model, passed)
                 unused = {k: v for k, v in unused.items() if k not in passed.values()}
-        _refuse_unused(unused)
+        refuse_unused(unused)
 
     def out_of_bag_objection(self) -> str | None:
         return "each model of a list or a VotingClassifier learns from every row"
 
     def frozen(self) -> list[Any]:
-        return [model for _, model in self.models if _is_fitted_elsewhere(model)]
+        found = ([m] if _is_fitted_elsewhere(m) else kinds.frozen_parts(m) for _, m in self.models)
+        return [model for models in found for model in models]
 
     @property
     def trains(self) -> bool:
-        return len(self.frozen()) < len(self.models)
+        return not all(_is_fitted_elsewhere(model) for _, model in self.models)
 
     def _fit(self, rows: Rows, context: Context) -> Voters:
         tasks = [
@@ -246,7 +242,7 @@ class Listed(Recipe):
 
 def _is_fitted_elsewhere(model: Any) -> bool:
     """Frozen, or a pipeline of frozen and stateless steps that ends in a frozen model."""
-    if isinstance(model, Pipeline):
+    if isinstance(model, Pipeline) and model.steps:
         return _is_fitted_elsewhere(model.steps[-1][1]) and kinds.learns_nothing(model)
     return kinds.is_frozen(model)
 
@@ -265,9 +261,12 @@ class Copies(Recipe):
         check_arguments(kinds.type_name(self.model), self.model, params)
 
     def out_of_bag_objection(self) -> str | None:
-        if any(map(kinds.is_frozen, kinds.nested_params(self.model).values())):
+        if self.frozen():
             return "the voters hold a frozen model, which did not learn from their samples"
         return _class_weights(self.model)
+
+    def frozen(self) -> list[Any]:
+        return kinds.frozen_parts(self.model)
 
     def train(self, rows: Rows, context: Context) -> Trained:
         tasks = [(name, seeded_clone(m, context), context.seed()) for name, m in self.named()]
@@ -293,7 +292,7 @@ class Frozen(Recipe):
         return [(member.name, member.model) for member in self._voters.members]
 
     def check_arguments(self, params: Mapping[str, Any]) -> None:
-        _refuse_unused(params)
+        refuse_unused(params)
 
     def out_of_bag_objection(self) -> str | None:
         return "it cannot be known which rows a frozen model has seen"

@@ -20,6 +20,7 @@ from sk_pacbayes._theory.prior_weights import PriorSources, prior_kind
 from sk_pacbayes._theory.settings import settle
 from sk_pacbayes._theory.weights import Choice
 from sk_pacbayes._voters import kinds, memorised
+from sk_pacbayes._voters.fitting import copying
 from sk_pacbayes._voters.reading import classes_of, describe_names
 
 
@@ -75,7 +76,7 @@ def certify(model: Any, X: Any, y: Any, *, delta: float = 0.05, groups: Any = No
     check_chance("delta", delta)
     if isinstance(model, type) or not hasattr(model, "predict"):
         raise refusal("model", model, "a fitted classifier, with predict")
-    X = as_table(X)
+    model, X = copying(model), as_table(X)
     rows = Rows(X, check_labels(y, X.shape[0]), check_groups(groups, X.shape[0]))
     outputs = [
         check_labels(model.predict(take(X, part)), part.stop - part.start, "the predictions")

@@ -1,8 +1,8 @@
 """The statement that holds for a certified classifier inside pipelines and searches."""
 
-from collections.abc import Iterator
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -28,7 +28,7 @@ def _layers(fitted: Any) -> tuple[list[tuple[str, Any]], list[Any], CertifiedCla
     """The pipeline steps and the searches around the certified classifier, and that classifier."""
     steps, searches, model = [], [], kinds.thawed(fitted)
     while not isinstance(model, CertifiedClassifier):
-        if isinstance(model, Pipeline):
+        if isinstance(model, Pipeline) and model.steps:
             steps += model.steps[:-1]
             model = model.steps[-1][1]
         elif _is_countable(model):
@@ -55,20 +55,21 @@ def _layers(fitted: Any) -> tuple[list[tuple[str, Any]], list[Any], CertifiedCla
     return steps, searches, model
 
 
-def _deltas(params: dict[str, Any]) -> Iterator[Any]:
-    """The ``delta`` of each certified classifier among a candidate's values."""
-    for value in params.values():
-        for part in (value, *kinds.nested_params(value).values()):
-            if isinstance(part, CertifiedClassifier):
-                yield part.delta
+def _deltas(model: Any) -> set[Any]:
+    """The ``delta`` of the certified classifier at the end of an unfitted model, if it has one."""
+    while not isinstance(model, CertifiedClassifier):
+        inner = kinds.final_model(kinds.thawed(model))
+        if inner is model:
+            return set()
+        model = inner
+    return {model.delta}
 
 
 def _candidates(search: Any, certificate: Certificate) -> int:
     candidates = search.cv_results_["params"]
-    deltas = {certificate.delta}
+    deltas: set[Any] = set()
     for params in candidates:
-        deltas.update(_deltas(params))
-        deltas.update(value for key, value in params.items() if key.split("__")[-1] == "delta")
+        deltas |= _deltas(clone(search.estimator).set_params(**clone(params, safe=False)))
     if len(deltas) > 1:
         raise ValueError(
             "The search runs over delta, so the confidence itself was picked by the results. Fix "
@@ -136,7 +137,7 @@ def certificate_of(fitted: Any) -> Certificate:
     return certificate
 
 
-def bound_scorer(estimator: Any, X: Any = None, y: Any = None, **metadata: Any) -> float:
+def bound_scorer(estimator: Any, X: Any = None, y: Any = None, sample_weight: Any = None) -> float:
     """Minus the bound, as ``scoring=bound_scorer`` in a search.
 
     The score only ranks candidates. Report :func:`certificate_of` of the search, which pays for
@@ -146,7 +147,7 @@ def bound_scorer(estimator: Any, X: Any = None, y: Any = None, **metadata: Any) 
     ----------
     estimator : estimator
         A fitted candidate, in any form that :func:`certificate_of` takes.
-    X, y, **metadata : ignored
+    X, y, sample_weight : ignored
         The candidate certified itself in ``fit``.
 
     Returns

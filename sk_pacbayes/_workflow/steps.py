@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sklearn import preprocessing
-from sklearn.compose import ColumnTransformer
+from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
@@ -32,6 +32,10 @@ def _fitted_steps(name: str, step: Any) -> Iterator[tuple[str, Any]]:
     """The innermost steps that learned from the rows."""
     if type(step) is ColumnTransformer:
         parts = [(inner, part) for inner, part, _ in step.transformers_]
+        for inner, _, columns in step.transformers:
+            # A function is handed every row, and may pick the columns by their values.
+            if callable(columns) and type(columns) is not make_column_selector:
+                yield f"{name}__{inner}", columns
     elif type(step) is FeatureUnion:
         parts = step.transformer_list
     elif isinstance(step, Pipeline):
@@ -54,19 +58,22 @@ def _rewritten(steps: list[tuple[str, Any]], classifier: Any) -> str:
     defaults = type(classifier)().get_params(deep=False)
     voters = params.pop("estimator")
     if voters is None:
-        last = "RandomForestClassifier()"
-        params.pop("n_voters")
+        size = params.pop("n_voters")
+        last = f"RandomForestClassifier({'' if size is None else size})"
     elif isinstance(voters, list | tuple):
-        last = f"VotingClassifier({_one_line(kinds.named_models(voters))})"
+        soft = ", voting='soft'" * (classifier.certificate_.statistics["voting"] == "soft")
+        last = f"VotingClassifier({_one_line(kinds.named_models(voters))}{soft})"
     else:
         last = _one_line(voters)
+    samples = any(kinds.is_sampler(step) for _, step in steps)
+    pipeline = "imblearn.pipeline.Pipeline" if samples else "Pipeline"
     inside = "".join(f"({name!r}, {_one_line(step)}), " for name, step in steps)
     changed = "".join(
         f", {key}={_one_line(value)}"
         for key, value in params.items()
         if repr(value) != repr(defaults[key])
     )
-    return f"{type(classifier).__name__}(Pipeline([{inside}('voters', {last})]){changed})"
+    return f"{type(classifier).__name__}({pipeline}([{inside}('voters', {last})]){changed})"
 
 
 def step_caveats(steps: list[tuple[str, Any]], classifier: Any) -> list[str]:
