@@ -1,0 +1,228 @@
+"""The statement that holds for a certified classifier inside pipelines and searches."""
+
+import imblearn.pipeline
+import numpy as np
+import pytest
+from imblearn.over_sampling import RandomOverSampler
+from sklearn import config_context
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    HalvingGridSearchCV,
+    RandomizedSearchCV,
+    TunedThresholdClassifierCV,
+)
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    Normalizer,
+    PolynomialFeatures,
+    StandardScaler,
+    TargetEncoder,
+)
+from workflow_tools import both, cases, clopper_pearson, data, quiet, says
+
+from sk_pacbayes import (
+    CertificateWarning,
+    GibbsClassifier,
+    PACBayesMajorityVote,
+    bound_scorer,
+    certificate_of,
+)
+
+X, y = data(classes=2)
+GRID = {"holdout": [0.3, 0.4, 0.5]}
+
+
+def vote(**options):
+    return PACBayesMajorityVote([GaussianNB()], random_state=0, **options)
+
+
+def pays(fitted, classifier, price):
+    held = classifier.holdout_indices_
+    errors = np.sum(fitted.predict(X[held]) != y[held])
+    expected = clopper_pearson(errors, held.size, classifier.delta / price)
+    return certificate_of(fitted).bound == pytest.approx(expected, abs=1e-8)
+
+
+@quiet
+@cases(
+    {
+        "grid": (GridSearchCV(vote(), GRID, cv=2), 3),
+        "randomized": (RandomizedSearchCV(vote(), GRID, n_iter=2, cv=2, random_state=0), 2),
+        "halving": (HalvingGridSearchCV(vote(), GRID, cv=2, random_state=0), 4),
+        "on the bound": (GridSearchCV(vote(), GRID, cv=2, scoring=bound_scorer), 3),
+        "one delta": (GridSearchCV(vote(), GRID | {"delta": [0.01]}, cv=2), 3),
+    }
+)
+def test_search_is_paid_for(case):
+    search = case[0].fit(X, y)
+    assert pays(search, search.best_estimator_, case[1])
+    assert certificate_of(FrozenEstimator(search)) == certificate_of(search)
+
+
+def test_prices_of_nested_searches_multiply_and_survive_restating():
+    inner = make_pipeline(Normalizer(), GridSearchCV(vote(), GRID, cv=2))
+    search = GridSearchCV(inner, {"normalizer__norm": ["l1", "l2"]}, cv=2).fit(X, y)
+    classifier = search.best_estimator_[-1].best_estimator_
+    assert pays(search, classifier, 6)
+    assert certificate_of(search).at(0.06).bound == pytest.approx(
+        classifier.certificate_.at(0.01).bound
+    )
+
+
+def test_gibbs_pays_for_the_search_on_top_of_its_grid():
+    search = GridSearchCV(GibbsClassifier([GaussianNB()], random_state=0), GRID, cv=2).fit(X, y)
+    alone = search.best_estimator_.certificate_
+    assert certificate_of(search).bound == pytest.approx(alone.at(0.05 / 3).bound)
+
+
+class Huber(GaussianNB):
+    def __init__(self, delta=1.0):
+        super().__init__()
+        self.delta = delta
+
+
+def test_delta_of_a_voter_is_not_ours():
+    clf = PACBayesMajorityVote([Huber()], random_state=0)
+    search = GridSearchCV(clf, {"huber__delta": [1, 2]}, cv=2).fit(X, y)
+    assert pays(search, search.best_estimator_, 2)
+
+
+class Adaptive(GridSearchCV):
+    pass
+
+
+@quiet
+@cases(
+    {
+        "delta": (GridSearchCV(vote(), {"delta": [0.05, 0.1]}, cv=2), "over delta"),
+        "delta of a candidate": (
+            GridSearchCV(Pipeline([("c", vote())]), [{"c": [vote(delta=0.5)]}, {}], cv=2),
+            "over delta",
+        ),
+        "unknown search": (Adaptive(vote(), GRID, cv=2), "cannot be counted"),
+        "no refit": (GridSearchCV(vote(), GRID, cv=2, refit=False), "refit=False"),
+        "tuned threshold": (TunedThresholdClassifierCV(vote(), cv=2), "cannot see what Tuned"),
+        "fixed threshold": (FixedThresholdClassifier(vote()), "cannot see what Fixed"),
+        "calibration": (CalibratedClassifierCV(vote(), cv=2), "cannot see what Calibrated"),
+        "no classifier of ours": (make_pipeline(Normalizer(), GaussianNB()), "call certify"),
+    }
+)
+def test_what_cannot_be_paid_for_is_refused(case):
+    with pytest.raises(ValueError, match=case[1]):
+        certificate_of(case[0].fit(X, y))
+
+
+@cases({"alone": vote(), "search": GridSearchCV(vote(), GRID), "pipeline": make_pipeline(vote())})
+def test_unfitted_is_refused(case):
+    with pytest.raises(NotFittedError):
+        certificate_of(case)
+
+
+@both
+@cases(
+    {
+        "stateless": Normalizer(),
+        "polynomial": PolynomialFeatures(),
+        "skipped": "passthrough",
+        "frozen": FrozenEstimator(PCA(4).fit(data(seed=1)[0])),
+        "columns": make_column_transformer((FunctionTransformer(), [0]), remainder="passthrough"),
+    }
+)
+def test_step_that_learns_nothing_changes_nothing(kind, case):
+    pipeline = make_pipeline(case, kind([GaussianNB()], random_state=0)).fit(X, y)
+    assert certificate_of(pipeline) == pipeline[-1].certificate_
+
+
+def test_hashing_text_is_stateless():
+    clf = PACBayesMajorityVote([MultinomialNB()], random_state=0)
+    pipeline = make_pipeline(HashingVectorizer(n_features=64, alternate_sign=False), clf)
+    pipeline.fit([f"class{k} row{i}" for i, k in enumerate(y)], y)
+    assert certificate_of(pipeline) == clf.certificate_
+
+
+@cases(
+    {
+        "scaler": StandardScaler(),
+        "imputer": SimpleImputer(),
+        "remainder": make_column_transformer(("drop", [0]), remainder=StandardScaler()),
+    }
+)
+def test_column_wise_step_gets_a_warning_and_a_caveat(case):
+    pipeline = make_pipeline(case, vote()).fit(X, y)
+    with pytest.warns(CertificateWarning, match="Fitted on the certifying rows too"):
+        certificate = certificate_of(pipeline)
+    assert says(certificate, "Fitted on the certifying rows too")
+    assert not says(pipeline[-1].certificate_, "Fitted on")
+
+
+class Learning(Normalizer):
+    def fit(self, X, y=None):
+        self.mean_ = X.mean()
+        return self
+
+
+@quiet
+@cases(
+    {
+        "selector": (SelectKBest(k=2), "'s'"),
+        "pca": (PCA(2), "'s'"),
+        "neighbours": (KNNImputer(), "'s'"),
+        "target": (make_union(Normalizer(), TargetEncoder()), "'s__targetencoder'"),
+        "subclass": (Learning(), "'s'"),
+        "nested": (make_pipeline(StandardScaler(), PCA(2)), "'s__pca'"),
+        "union": (make_union(Normalizer(), PCA(2)), "'s__pca'"),
+        "remainder": (make_column_transformer(("drop", [0]), remainder=PCA()), "'s__remainder'"),
+        "picked by value": (
+            make_column_transformer(("passthrough", lambda X: X.std(axis=0) > 0)),
+            "'s__passthrough'",
+        ),
+    }
+)
+def test_any_other_fitted_step_is_refused_by_name(case):
+    search = GridSearchCV(Pipeline([("s", case[0]), ("c", vote())]), {}, cv=2).fit(X, y)
+    with pytest.raises(ValueError, match=f"The step {case[1]}"):
+        certificate_of(search)
+
+
+@cases(
+    {
+        "default": make_pipeline(PCA(4), GibbsClassifier(n_voters=1, delta=0.01, random_state=0)),
+        "list": make_pipeline(StandardScaler(), SelectKBest(k=4), vote(delta=0.01)),
+        "sampler": imblearn.pipeline.make_pipeline(RandomOverSampler(), vote(delta=0.01)),
+    }
+)
+@quiet
+def test_refusal_shows_code_that_gives_a_proof(case):
+    with pytest.raises(ValueError, match="Put the steps inside") as caught:
+        certificate_of(case.fit(X, y))
+    names = globals() | {kind.__name__: kind for kind in (RandomForestClassifier, VotingClassifier)}
+    inside = eval(str(caught.value).splitlines()[-1], names)
+    certificate = certificate_of(inside.fit(X, y))
+    assert certificate.delta == 0.01
+    assert certificate.statistics["voting"] == case[-1].certificate_.statistics["voting"]
+    assert [name for name, _ in inside.estimator.steps[:-1]] == list(case[:-1].named_steps)
+
+
+@pytest.mark.parametrize("routes", [False, True])
+@pytest.mark.filterwarnings("error")
+def test_bound_scorer_ranks_by_the_bound_with_weights_too(routes):
+    with config_context(enable_metadata_routing=routes):
+        clf = vote().set_fit_request(sample_weight=True) if routes else vote()
+        folds = [(np.arange(150), np.arange(5))]
+        search = GridSearchCV(clf, {"holdout": [0.15, 0.5]}, cv=folds, scoring=bound_scorer)
+        search.fit(X, y, sample_weight=np.ones(150))
+    expected = [-vote(holdout=share).fit(X, y).bound_ for share in (0.15, 0.5)]
+    assert search.cv_results_["mean_test_score"] == pytest.approx(expected)
