@@ -58,6 +58,19 @@ def test_fitted_weights_match_a_search_of_the_simplex(method, case):
     assert least < 0.7
 
 
+def test_with_groups_the_weights_minimise_the_bound_on_groups():
+    X, y = by_hand.noisy_votes(RISKS["one poor"], 1000)
+    groups = np.minimum(np.arange(1000), 200 + np.arange(1000) % 100)  # 200 rows stand alone
+    shares = 1 / np.bincount(groups)[groups] / 300
+
+    def bound(q):
+        joint_error = shares @ ((y[:, None] != X) @ q) ** 2
+        return bounds.tandem_bound(joint_error, max(0.0, rel_entr(q, PRIOR).sum()), 300)
+
+    found = certify_votes(X, y, method="tandem", prior=PRIOR, groups=groups).bound
+    assert found == approx(simplex_search(bound), abs=1e-6)
+
+
 @pytest.mark.parametrize("method", ["catoni", "hoeffding"])
 def test_fitted_lam_and_weights_match_a_search_of_the_grid_and_the_simplex(method):
     X, y = by_hand.noisy_votes(RISKS["alike"], 1000)
