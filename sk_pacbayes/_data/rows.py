@@ -19,6 +19,12 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "dtypes")
 
 
+def column_names(X: Any) -> list[str]:
+    """A frame's column names if all are text, and else none."""
+    names = list(X.columns) if is_frame(X) else []
+    return names if all(type(name) is str for name in names) else []
+
+
 def as_table(X: Any, name: str = "X") -> Any:
     """Frames and arrays as they are, sparse input as CSR, and anything else as an array."""
     if sparse.issparse(X):

@@ -4,6 +4,7 @@ from contextlib import suppress
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -12,7 +13,7 @@ from sk_pacbayes._certificate import arithmetic
 from sk_pacbayes._certificate.certificate import announce
 from sk_pacbayes._checks import Floats, refusal
 from sk_pacbayes._data.labels import Labels, check_groups, check_labels, check_sample_weight
-from sk_pacbayes._data.rows import Rows, as_table
+from sk_pacbayes._data.rows import Rows, as_table, column_names
 from sk_pacbayes._data.split import check_cv, check_holdout
 from sk_pacbayes._estimators.listed import ListedParams
 from sk_pacbayes._estimators.path import Plan, Result, Seeds, follow
@@ -77,6 +78,8 @@ class CertifiedClassifier(ClassifierMixin, ListedParams):
         try:
             X = as_table(X)
             validate_data(self, X, skip_check_array=True)
+            if names := column_names(X):  # scikit-learn 1.6 misses those of a recent polars
+                self.feature_names_in_ = np.array(names, dtype=object)
             n_rows = X.shape[0]
             if sample_weight is not None:
                 fit_params["sample_weight"] = check_sample_weight(sample_weight, n_rows)
@@ -168,7 +171,16 @@ class CertifiedClassifier(ClassifierMixin, ListedParams):
                 f"X must have {self.n_features_in_} columns, as in fit, but it has one dimension. "
                 "Reshape your data: X.reshape(1, -1) makes a single row."
             )
-        return validate_data(self, X, skip_check_array=True, reset=False)
+        names, known = column_names(X), list(getattr(self, "feature_names_in_", ()))
+        if names and names == known:
+            return X
+        validate_data(self, X, skip_check_array=True, reset=False)
+        if names and known:
+            raise ValueError(
+                f"The feature names must be those of fit, in the same order: {known[:10]}; "
+                f"got {names[:10]}."
+            )
+        return X
 
     def _weighted(self) -> predicting.Weighted:
         return predicting.with_weight(self._voters, self.weights_, self._soft)

@@ -72,7 +72,9 @@ class Plan:
         """Refuse all that can be told before a voter is fitted."""
         named = self.recipe.named()
         self.settings.check_size(len(named), self.out_of_bag)
-        self.check_probabilities(named)
+        # A search or a stack shows its methods only once it is fitted.
+        plain = [pair for pair in named if hasattr(pair[1], "predict")]
+        self.check_probabilities([pair for pair in plain if not kinds.is_search(pair[1])])
         self.recipe.check_arguments(rows.params)
         check_groups_reach("cv", self.cv, rows)
         if not self.out_of_bag:

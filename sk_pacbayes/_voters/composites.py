@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -162,7 +162,9 @@ def _check_classifier(model: Any, name: str) -> None:
     if name == "estimator":
         allowed += ", a list of them, or None"
     final = kinds.thawed(kinds.final_model(kinds.thawed(model)))
-    if isinstance(final, type) or not hasattr(final, "predict"):
+    # A stack shows its predict only once it is fitted.
+    predicts = hasattr(final, "predict") or isinstance(final, StackingClassifier)
+    if isinstance(final, type) or not predicts:
         raise refusal(name, model, allowed)
     if not (kinds.is_frozen(model) or (hasattr(model, "fit") and hasattr(model, "get_params"))):
         raise refusal(name, model, allowed + "; wrap one that is fitted in FrozenEstimator")

@@ -79,6 +79,19 @@ def _needs_positions(model: Any) -> bool:
     return any(kinds.is_from(part, "xgboost") for part in kinds.unfitted_parts(model))
 
 
+def _check_no_part_needs_labels(model: Any, classes: Labels) -> None:
+    if classes.tolist() == list(range(classes.size)):
+        return
+    for part in kinds.parts(model):
+        is_old = kinds.is_frozen(part) and hasattr(part, "classes_")
+        if is_old or isinstance(getattr(part, "class_weight", None), Mapping):
+            raise ValueError(
+                f"it holds XGBoost, which needs the labels 0, 1, 2 and so on, beside a "
+                f"{kinds.type_name(part)} that is tied to the original ones. Encode y first, or "
+                "list the two as separate voters."
+            )
+
+
 def fit_model(name: str, model: Any, rows: Rows, labels: Labels) -> Fitted:
     """Fit ``model``, which must be a clone of our own, on exactly these rows."""
     if kinds.is_frozen(model):
@@ -92,6 +105,7 @@ def fit_model(name: str, model: Any, rows: Rows, labels: Labels) -> Fitted:
         _drop_absent_class_weights(model, classes, labels)
         by_position = _needs_positions(model)
         if by_position:
+            _check_no_part_needs_labels(model, classes)
             y = positions(y, classes).astype(int)
         params = arguments.with_eval_sets(rows.params, classes, labels, by_position)
         params |= arguments.groups_for(model, rows.groups)

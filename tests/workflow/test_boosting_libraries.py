@@ -145,6 +145,21 @@ def test_eval_set_is_routed_through_an_outer_search(model):
     assert len(history(search.best_estimator_.estimators_[0])) == 3
 
 
+def test_lightgbm_takes_class_weight_by_label():
+    model = clone(LGBM).set_params(class_weight={"pear": 2})
+    clf = PACBayesMajorityVote([model], random_state=0).fit(X, y)
+    rows = training_rows(clf, 200)
+    plain = clone(LGBM).fit(X[rows], y[rows], sample_weight=1 + (y[rows] == "pear"))
+    np.testing.assert_allclose(clf.predict_proba(X), plain.predict_proba(X))
+
+
+def test_class_weight_is_not_moved_to_another_class_for_xgboosts_sake():
+    candidates = {"m": [XGB, clone(LGBM).set_params(class_weight={1: 5})]}
+    search = GridSearchCV(Pipeline([("m", XGB)]), candidates, cv=2)
+    with pytest.raises(ValueError, match="tied to the original"):
+        PACBayesMajorityVote(search).fit(X, POSITIONS[:200] + 1)
+
+
 def test_frozen_xgboost_with_other_labels_is_refused():
     old = FrozenEstimator(clone(XGB).fit(APART[0], POSITIONS[200:]))
     with pytest.raises(ValueError, match="another type than the true labels"):

@@ -120,9 +120,11 @@ def test_new_category_counts_as_missing_whatever_the_batch(kind):
 
 
 @both
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_columns_in_another_order_are_refused(kind):
-    with pytest.raises(ValueError, match="same order"):
-        small(kind).fit(FRAME, y).predict(FRAME[COLUMNS[::-1]])
+    for frame in (FRAME, FORMS["polars"]):
+        with pytest.raises(ValueError, match="same order"):
+            small(kind).fit(frame, y).predict(frame[COLUMNS[::-1]])
     with pytest.raises(ValueError, match="same order"):
         kind(FrozenEstimator(forest().fit(FRAME, y))).fit(FRAME[COLUMNS[::-1]], y)
 

@@ -6,7 +6,12 @@ import pytest
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, VotingClassifier
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    VotingClassifier,
+)
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, TunedThresholdClassifierCV
 from sklearn.naive_bayes import GaussianNB
@@ -114,6 +119,9 @@ FITTED = FrozenEstimator(GaussianNB().fit(*data(seed=1)))
 @cases(
     {
         "learning subclass": make_pipeline(Centring(), forest()),
+        "no bootstrap": ExtraTreesClassifier(),
+        "bootstrap by class weight": forest(class_weight="balanced"),
+        "bagging that hands out every row": BaggingClassifier(Spy()),
         "frozen inside": CalibratedClassifierCV(FITTED),
         "frozen in a grid": CalibratedClassifierCV(
             GridSearchCV(make_pipeline(GaussianNB()), {"gaussiannb": [FITTED]})

@@ -12,6 +12,7 @@ from sklearn.ensemble import (
     BaggingClassifier,
     ExtraTreesClassifier,
     GradientBoostingClassifier,
+    StackingClassifier,
     VotingClassifier,
 )
 from sklearn.frozen import FrozenEstimator
@@ -178,6 +179,12 @@ def test_forest_is_the_one_that_the_training_rows_give_and_hard_differs_from_sof
 def test_automatic_voting(case):
     clf = PACBayesMajorityVote(case[0], random_state=0).fit(X, y)
     assert clf.certificate_.statistics["voting"] == case[1]
+
+
+def test_stack_votes_softly_although_it_shows_no_method_before_fit():
+    stack = StackingClassifier([("nb", GaussianNB())], cv=2)
+    clf = PACBayesMajorityVote([stack], voting="soft", random_state=0).fit(X, y)
+    np.testing.assert_allclose(clf.predict_proba(X), clf.estimators_[0].predict_proba(X))
 
 
 @both
