@@ -6,7 +6,6 @@ A new certificate gets its bounds here too, so what is stored is always enough t
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +13,9 @@ import numpy as np
 
 from sk_pacbayes._theory.methods import METHODS, Evidence, Terms, class_method, methods_for
 from sk_pacbayes._theory.validity import Combination, objection
-from sk_pacbayes.bounds._kl import divergence
-from sk_pacbayes.posteriors import tempered_posterior
 
 if TYPE_CHECKING:
     from sk_pacbayes._certificate.certificate import Certificate
-
-# Wide enough for another platform's rounding, and no wider than a bound's own allowance.
-_TOLERANCE = 1e-9
 
 
 def record(evidence: Evidence, names: tuple[str, ...]) -> dict[str, Any]:
@@ -37,7 +31,7 @@ def _evidence(entry: dict[str, Any]) -> Evidence:
     return Evidence(**known)
 
 
-def price(certificate: Certificate, method: str) -> int:
+def _price(certificate: Certificate, method: str) -> int:
     """What δ is divided by: the candidates of a search, times the values that λ was picked from."""
     statistics = certificate.statistics
     return int(statistics["search"] * (statistics["lam_grid"] if METHODS[method].grid else 1))
@@ -46,7 +40,7 @@ def price(certificate: Certificate, method: str) -> int:
 def _bound(certificate: Certificate, method: str, entry: dict[str, Any], share: int) -> float:
     statistics = certificate.statistics
     terms = Terms(
-        delta=certificate.delta / (share * price(certificate, method)),
+        delta=certificate.delta / (share * _price(certificate, method)),
         kl=certificate.kl or 0.0,  # weights that saw no certifying row are their own prior
         weights=np.array(certificate.weights or ()),
         prior=np.array(certificate.prior or ()),
@@ -82,7 +76,7 @@ def with_bounds(certificate: Certificate) -> Certificate:
     )
 
 
-def _objection(certificate: Certificate, method: str) -> str | None:
+def objection_to(certificate: Certificate, method: str) -> str | None:
     """Why the method does not hold for the certificate's weights, or None if it does."""
     statistics, row = certificate.statistics, METHODS[method]
     predictor = "vote" if certificate.predictor == "model" else certificate.predictor
@@ -103,7 +97,7 @@ def _objection(certificate: Certificate, method: str) -> str | None:
 def compare(certificate: Certificate) -> dict[str, float]:
     """Each method that holds for the certificate's weights, at an equal share of δ."""
     names = [
-        name for name in methods_for(certificate.predictor) if not _objection(certificate, name)
+        name for name in methods_for(certificate.predictor) if not objection_to(certificate, name)
     ]
     overall = certificate.statistics["overall"]
     return {name: _bound(certificate, name, overall, len(names)) for name in names}
@@ -112,45 +106,3 @@ def compare(certificate: Certificate) -> dict[str, float]:
 def counted(method: str, entry: dict[str, Any]) -> int:
     """The number of units that the method's bound rests on."""
     return int(entry["n_pairs" if METHODS[method].pairwise else "n"])
-
-
-def _claims(certificate: Certificate) -> Iterator[tuple[str, Any, Any]]:
-    """Each figure that follows from the others: its name, as stated, and as recomputed."""
-    statistics, method = certificate.statistics, certificate.method
-    overall = statistics["overall"]
-    yield "n", certificate.n, counted(method, overall)
-    if statistics["holdout"] == "split":
-        yield "n_pairs", overall.get("n_pairs", overall["n"]), overall["n"]
-        if certificate.unit == "rows":
-            yield "n_rows", certificate.n_rows, overall["n"]
-        if "errors" in overall:
-            yield "empirical_risk", certificate.empirical_risk, overall["errors"] / overall["n"]
-    if not METHODS[method].weights_apart:
-        weights, prior = np.array(certificate.weights), np.array(certificate.prior)
-        yield "the sum of weights", weights.sum(), 1.0
-        yield "the sum of prior", prior.sum(), 1.0
-        yield "kl", certificate.kl, divergence(weights, prior)
-        if certificate.predictor == "gibbs":
-            yield "risk", overall["risk"], weights @ overall["voter_risks"]
-            yield "empirical_risk", certificate.empirical_risk, overall["risk"]
-        if METHODS[method].tempered_only:
-            risks, lam = overall["voter_risks"], statistics["lam"]
-            tempered = tempered_posterior(risks, overall["n"], lam=lam, prior=prior)
-            yield "the weights' distance from tempered ones", np.abs(weights - tempered).max(), 0.0
-    fresh = with_bounds(certificate)
-    yield "bound", certificate.bound, fresh.bound
-    for name in ("class_bounds", "predicted_class_bounds"):
-        stated, recomputed = getattr(certificate, name), getattr(fresh, name)
-        for label in {**stated, **recomputed}:
-            yield f"{name}[{label!r}]", stated.get(label), recomputed.get(label)
-
-
-def verify(certificate: Certificate) -> None:
-    if reason := _objection(certificate, certificate.method):
-        raise ValueError(f"The certificate does not verify: {reason}")
-    for name, stated, recomputed in _claims(certificate):
-        if stated is None or recomputed is None or not abs(stated - recomputed) <= _TOLERANCE:
-            raise ValueError(
-                f"The certificate does not verify: it gives {name} as {stated}, "
-                f"but its statistics give {recomputed}."
-            )

@@ -5,10 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sk_pacbayes._certificate import agreement, arithmetic, jsonformat, render, wording
+from sk_pacbayes._certificate import arithmetic, jsonformat, render, verification, wording
 from sk_pacbayes._checks import check_chance
-
-_REFUTED = "The certificate does not verify: "
 
 
 class CertificateWarning(UserWarning):
@@ -129,12 +127,8 @@ class Certificate:
             If a figure differs from what the statistics give.
         """
         jsonformat.check(jsonformat.to_plain(self))
-        try:
-            arithmetic.verify(self)
-            agreement.verify(self)
-        except (ArithmeticError, ValueError) as error:  # absurd figures can break a formula
-            cause = str(error).removeprefix(_REFUTED)
-            raise ValueError(_REFUTED + cause) from None
+        if cause := verification.discrepancy(self):
+            raise ValueError(f"The certificate does not verify: {cause}")
         return True
 
     def to_json(self) -> str:

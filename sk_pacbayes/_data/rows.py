@@ -28,7 +28,7 @@ def column_names(X: Any) -> list[str]:
 def as_table(X: Any, name: str = "X") -> Any:
     """Frames and arrays as they are, sparse input as CSR, and anything else as an array."""
     if sparse.issparse(X):
-        return _narrowed(X.tocsr())
+        return narrowed(X.tocsr())
     if isinstance(X, list | tuple):
         X = _from_list(X)
     elif isinstance(X, np.matrix) or not (isinstance(X, np.ndarray) or hasattr(X, "to_numpy")):
@@ -43,7 +43,7 @@ def as_table(X: Any, name: str = "X") -> Any:
     return X
 
 
-def _narrowed(X: Any) -> Any:
+def narrowed(X: Any) -> Any:
     """With 32-bit indices if they fit, since trees take no others. The values are not copied."""
     if X.indices.dtype == np.int32 or max(X.nnz, *X.shape) >= 2**31:
         return X

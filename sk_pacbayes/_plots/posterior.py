@@ -9,7 +9,7 @@ import numpy as np
 
 from sk_pacbayes._checks import Floats
 from sk_pacbayes._plots import canvas
-from sk_pacbayes._workflow.outer import _layers
+from sk_pacbayes._workflow.outer import layers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -99,7 +99,7 @@ class PosteriorDisplay:
         PosteriorDisplay
             The display, drawn.
         """
-        clf = _layers(estimator)[-1]
+        clf = layers(estimator)[-1]
         return cls(
             names=clf.voter_names_,
             prior=clf.prior_,

@@ -10,7 +10,7 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._checks import Floats
 from sk_pacbayes._plots import canvas
 from sk_pacbayes._theory.methods import METHODS
-from sk_pacbayes._workflow.outer import _layers, certificate_of
+from sk_pacbayes._workflow.outer import certificate_of, layers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -96,7 +96,7 @@ class TemperatureDisplay:
         ValueError
             If the weights were not tempered.
         """
-        clf = _layers(estimator)[-1]
+        clf = layers(estimator)[-1]
         curve = clf._temperature_curve
         if curve is None:
             raise ValueError(

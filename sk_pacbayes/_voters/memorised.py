@@ -31,7 +31,7 @@ LeafCounts = tuple[Floats, Floats]
 
 
 def _leaves(tree: Any, features: Any, X: Any) -> Ints:
-    return np.asarray(tree.apply(X if features is None else X[:, features], check_input=False))
+    return np.asarray(tree.tree_.apply(X if features is None else X[:, features]))
 
 
 def _tree_counts(trees: Sequence[tuple[Any, Any]], prepared: Iterable[Any]) -> list[LeafCounts]:
@@ -69,10 +69,15 @@ def _xgboost_counts(model: Any, prepared: Iterable[Any]) -> list[LeafCounts]:
     return [(own.round(), count[nodes.astype(int)])] * np.allclose(own, own.round(), 1e-5, 0.01)
 
 
-def _fills_the_leaves(trees: Sequence[LeafCounts]) -> bool:
+def _filled_or_within(trees: Sequence[LeafCounts]) -> tuple[bool, bool]:
     """Rows that include the training rows fill every leaf, and rows among them overfill none."""
     filled = all(np.all(found >= own) for own, found in trees)
-    within = all(np.all(found <= own) for own, found in trees)
+    return filled, all(np.all(found <= own) for own, found in trees)
+
+
+def _fills_the_leaves(trees: Sequence[LeafCounts]) -> bool:
+    """Whether the rows do either, where new rows hardly would."""
+    filled, within = _filled_or_within(trees)
     if not trees or not (filled or within):
         return False
     chances = {}  # the logarithm of each tree's chance to do so with new rows
@@ -133,16 +138,23 @@ def _looks_trained_on(fitted: Any, before: Sequence[Any], X: Any, y: Labels) -> 
     elif isinstance(getattr(model, "_voters", None), Voters):  # one of our own classifiers
         voters = model._voters
     voters = voters.after([*before, *steps])
-    prepared = (voters.prepare(take(X, part)) for part in chunks(X, len(y)))
+
+    def prepared() -> Iterable[Any]:
+        return (voters.prepare(take(X, part)) for part in chunks(X, len(y)))
+
     if kinds.is_from(model, "lightgbm"):
-        return _fills_the_leaves(_lightgbm_counts(model, prepared))
+        return _fills_the_leaves(_lightgbm_counts(model, prepared()))
     if kinds.is_from(model, "xgboost"):
-        return _fills_the_leaves(_xgboost_counts(model, prepared))
+        return _fills_the_leaves(_xgboost_counts(model, prepared()))
     if voters.intake is None or not voters.intake.for_trees:
         return bool(_first_trained_on(_inner_models(model), voters.steps, X, y))
     trees = [(member.model, member.features) for member in voters.members[:_MOST_TREES]]
     trees = trees or [(tree, None) for tree in model.estimators_.flat[:_MOST_TREES]]
-    if _fills_the_leaves(_tree_counts(trees, prepared)):
+    # Far more rows than a tree was grown on fill its leaves anyway. And new rows fail on the first
+    # tree already, which spares the others.
+    comparable = len(y) < 20 * trees[0][0].tree_.n_node_samples[0]
+    suspect = comparable and any(_filled_or_within(_tree_counts(trees[:1], prepared())))
+    if suspect and _fills_the_leaves(_tree_counts(trees, prepared())):
         return True
     if type(model) not in kinds.BAGGED or not model.bootstrap:
         return False

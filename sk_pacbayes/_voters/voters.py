@@ -10,8 +10,8 @@ from sklearn.utils import check_array, get_tags
 
 from sk_pacbayes._checks import Floats, Ints
 from sk_pacbayes._data.labels import Labels, position_type, positions
-from sk_pacbayes._data.rows import is_frame
-from sk_pacbayes._voters.kinds import FORESTS, TREES
+from sk_pacbayes._data.rows import column_names, narrowed
+from sk_pacbayes._voters.kinds import FORESTS, TREES, type_name
 
 # Below this, sorting a chunk's rows costs more than it saves.
 _FEWEST_TO_SORT = 512
@@ -100,13 +100,8 @@ class Intake:
     allows_nan: bool = True
 
     def __call__(self, X: Any) -> Any:
-        names = tuple(X.columns) if is_frame(X) else ()
-        if (
-            self.feature_names
-            and names
-            and isinstance(names[0], str)
-            and names != self.feature_names
-        ):
+        names = tuple(column_names(X))
+        if self.feature_names and names and names != self.feature_names:
             raise ValueError(
                 "The feature names must be those that the voters were fitted on, in the same "
                 f"order: {list(self.feature_names[:10])}; got {list(names[:10])}."
@@ -114,8 +109,7 @@ class Intake:
         if self.for_trees:
             finite = "allow-nan" if self.allows_nan and not sparse.issparse(X) else True
             X = check_array(X, "csr", dtype=np.float32, ensure_all_finite=finite, input_name="X")
-            if sparse.issparse(X) and X.indices.dtype != np.int32:
-                X = type(X)((X.data, X.indices.astype("i4"), X.indptr.astype("i4")), X.shape)
+            X = narrowed(X) if sparse.issparse(X) else X
         else:
             X = check_array(X, "csr", dtype=None, ensure_all_finite=False)
         if X.shape[1] != self.n_features:
@@ -172,7 +166,10 @@ class Voters:
     def prepare(self, X: Any) -> Any:
         """The rows as the members take them."""
         for step in self.steps:
-            X = step.transform(X)
+            try:
+                X = step.transform(X)
+            except Exception as error:
+                blame(error, f"The step {type_name(step)}", "transform")
         if self.intake is not None:
             return self.intake(X)
         return X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)

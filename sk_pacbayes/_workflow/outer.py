@@ -24,7 +24,7 @@ def _is_countable(search: Any) -> bool:
     return halving or kind in (GridSearchCV, RandomizedSearchCV)
 
 
-def _layers(fitted: Any) -> tuple[list[tuple[str, Any]], list[Any], CertifiedClassifier]:
+def layers(fitted: Any) -> tuple[list[tuple[str, Any]], list[Any], CertifiedClassifier]:
     """The pipeline steps and the searches around the certified classifier, and that classifier."""
     steps, searches, model = [], [], kinds.thawed(fitted)
     while not isinstance(model, CertifiedClassifier):
@@ -87,7 +87,7 @@ def _candidates(search: Any, certificate: Certificate) -> int:
 
 def _statement(fitted: Any) -> tuple[Certificate, list[str]]:
     """The certificate, and those of its caveats that ``fit`` has not announced."""
-    steps, searches, classifier = _layers(fitted)
+    steps, searches, classifier = layers(fitted)
     inner, price = classifier.certificate_, 1
     for search in searches:
         price *= _candidates(search, inner)
