@@ -62,6 +62,9 @@ class Workers:
         share = os.environ.get("OMP_NUM_THREADS", "")
         return max(1, min(backend.effective_n_jobs(n_jobs), int(share) if share.isdigit() else 1))
 
+    def in_threads(self, prefer: str = "threads") -> bool:
+        return bool(getattr(get_active_backend(prefer=prefer)[0], "uses_threads", False))
+
     def stage(self, name: str, total: int | None, unit: str) -> Progress:
         return Progress(name, total, unit, enabled=self.verbose > 0)
 
@@ -89,7 +92,7 @@ class Workers:
                 done(item)
             return
         backend = get_active_backend(prefer=prefer)[0]
-        pieces = len(items) if getattr(backend, "uses_threads", False) else count
+        pieces = len(items) if self.in_threads(prefer) else count
         edges = [len(items) * piece // pieces for piece in range(pieces + 1)]
         runs = [items[part] for part in map(slice, edges, edges[1:])]
         streams = getattr(backend, "supports_return_generator", False)

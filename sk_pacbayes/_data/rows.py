@@ -13,6 +13,7 @@ from sk_pacbayes._checks import Floats, Ints
 # No array of a chunk, such as rows × voters, has more cells than this.
 _CHUNK_CELLS = 2**23
 _CHUNK_ROWS = 2**14
+_WORTH_SHARING = 2**19
 
 
 def is_frame(X: Any) -> bool:
@@ -84,7 +85,8 @@ def chunks(X: Any, n_rows: int, width: int = 1) -> list[slice]:
     columns = 1 if sparse.issparse(X) else int(np.prod(X.shape[1:]))
     most = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // max(width, columns // 2, 1)))
     count = -(-n_rows // most)
-    count += count % 2 if count > 1 else 0  # equal halves for an even number of workers
+    if count > 1 or n_rows * width > _WORTH_SHARING:
+        count += count % 2  # equal halves for an even number of workers
     size = -(-n_rows // max(count, 1)) or 1
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 

@@ -104,12 +104,15 @@ def _by_class(table: NDArray[Any], chunk: Sample, n_classes: int) -> Floats:
 def _pair_sums(loss: NDArray[Any], chunk: Sample) -> Totals:
     if chunk.shares is not None:
         loss = loss * np.sqrt(chunk.shares)
-    elif loss.dtype == bool:
-        loss = loss.astype(np.float32)  # exact, since a chunk has far fewer than 2²⁴ rows
+    # Counts are exact in float32, since a chunk has far fewer than 2²⁴ rows.
+    kind = np.float32 if loss.dtype == bool else np.float64
     if chunk.unseen is None:
+        loss = loss.astype(kind, copy=False)
         return {"joint": loss @ loss.T}
-    unseen = chunk.unseen.astype(loss.dtype)
-    return {"joint": loss @ loss.T, "lone": loss @ unseen.T, "shared": unseen @ unseen.T}
+    erring = np.flatnonzero(loss.any(axis=0))
+    loss, unseen = loss.take(erring, axis=1).astype(kind), chunk.unseen.astype(kind)
+    lone = loss @ unseen.take(erring, axis=1).T
+    return {"joint": loss @ loss.T, "lone": lone, "shared": unseen @ unseen.T}
 
 
 def _vote_sums(

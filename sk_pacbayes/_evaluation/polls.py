@@ -108,10 +108,10 @@ def soft_tally(probabilities: Iterable[Floats], weights: Floats) -> Floats:
 def unseen_rows(
     samples: Iterable[Ints], n_voters: int, rows: Ints, n_rows: int
 ) -> NDArray[np.bool_]:
-    """For each voter, which of ``rows`` lie outside its own sample."""
+    """For each voter, which of the increasing ``rows`` lie outside its own sample."""
     unseen = np.empty((n_voters, rows.size), bool)
     for line, sample in zip(unseen, samples, strict=True):
         outside = np.ones(n_rows, bool)
         outside[sample] = False
-        line[:] = outside[rows]
+        line[:] = outside if rows.size == n_rows else outside[rows]
     return unseen

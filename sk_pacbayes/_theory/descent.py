@@ -9,6 +9,8 @@ from scipy.special import log_softmax
 
 from sk_pacbayes._checks import Floats
 
+_FEW_VOTERS = 30
+
 Tick = Callable[[], object]
 Objective = Callable[[Floats, float], tuple[float, Floats, float]]
 """From weights and their KL to a value, its gradient in the weights, and its slope in the KL."""
@@ -17,6 +19,8 @@ Objective = Callable[[Floats, float], tuple[float, Floats, float]]
 def descend(objective: Objective, prior: Floats, start: Floats, steps: int, tick: Tick) -> Floats:
     """Minimise by L-BFGS on the logits of the voters that have prior weight."""
     held = prior > 0
+    # A step among many voters is dear, and the last digits that it gains are worth nothing.
+    least_gain = 1e-5 if held.sum() > _FEW_VOTERS else 1e-11
     log_prior = np.log(prior[held])
 
     def spread(log_weights: Floats) -> Floats:
@@ -38,7 +42,7 @@ def descend(objective: Objective, prior: Floats, start: Floats, steps: int, tick
         jac=True,
         method="L-BFGS-B",
         callback=lambda _: tick(),
-        options={"maxiter": steps, "ftol": 1e-11, "gtol": 1e-10},
+        options={"maxiter": steps, "ftol": least_gain, "gtol": 1e-10},
     )
     return spread(log_softmax(found.x)) if np.all(np.isfinite(found.x)) else start
 

@@ -77,11 +77,12 @@ class Losses:
         )
         if self.joint is None:
             return evidence, {"risk": self.risks}
-        joint = self.joint @ weights
+        # Not by BLAS: NumPy's threads would fight those of SciPy's optimiser for the cores.
+        joint = np.einsum("ij,j->i", self.joint, weights)
         if self.disagreement is None:
             disagreement = self.risks + evidence.risk - 2 * joint
         else:
-            disagreement = self.disagreement @ weights
+            disagreement = np.einsum("ij,j->i", self.disagreement, weights)
         evidence = replace(
             evidence,
             n_pairs=self.n_pairs,

@@ -165,10 +165,11 @@ class Ensemble(Recipe):
     def train(self, rows: Rows, context: Context) -> Trained:
         model, workers = seeded_clone(self.model, context), context.workers
         parts, count = [model], workers.count()
-        if type(model) in kinds.FORESTS and model.n_jobs is None and not model.oob_score:
-            if count > 1 or workers.verbose:
-                size = min(count * -(-_FOREST_PARTS // count), model.n_estimators)
-                parts = _forest_in_parts(model, size)
+        divisible = type(model) in kinds.FORESTS and model.n_jobs is None and not model.oob_score
+        # A forest's own loop shows no progress, and sends the rows to a process with every tree.
+        if divisible and (workers.verbose or (count > 1 and not workers.in_threads())):
+            size = min(count * -(-_FOREST_PARTS // count), model.n_estimators)
+            parts = _forest_in_parts(model, size)
         elif getattr(model, "n_jobs", 0) is None:
             model.set_params(n_jobs=count)
         passed = {name: name for name in rows.params}

@@ -77,7 +77,7 @@ def test_a_backend_that_cannot_stream_gives_the_same_result():
 
 def test_a_forest_fitted_in_parts_has_the_trees_of_the_whole():
     forest = RandomForestClassifier(23, random_state=7)
-    clf = PACBayesMajorityVote(forest, n_jobs=2, random_state=0).fit(X, y)
+    clf = PACBayesMajorityVote(forest, verbose=1, random_state=0).fit(X, y)
     training = np.delete(np.arange(len(y)), clf.holdout_indices_)
     plain = [tree.predict(X) for tree in forest.fit(X[training], y[training]).estimators_]
     np.testing.assert_array_equal(clf.predict_votes(X).T, plain)
