@@ -105,7 +105,7 @@ def _pair_sums(loss: NDArray[Any], chunk: Sample) -> Totals:
     if chunk.shares is not None:
         loss = loss * np.sqrt(chunk.shares)
     # Counts are exact in float32, since a chunk has far fewer than 2²⁴ rows.
-    kind = np.float32 if loss.dtype == bool else np.float64
+    kind: Any = np.float32 if loss.dtype == bool else np.float64
     if chunk.unseen is None:
         loss = loss.astype(kind, copy=False)
         return {"joint": loss @ loss.T}
