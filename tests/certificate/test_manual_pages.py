@@ -11,6 +11,7 @@ from matplotlib import pyplot
 
 import sk_pacbayes
 from sk_pacbayes import Certificate
+from sk_pacbayes._theory.validity import markdown_table
 
 DOC = Path(__file__).parents[2] / "doc"
 SNIPPET = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
@@ -36,7 +37,9 @@ def run(monkeypatch, capsys):
     return output_of
 
 
-@pytest.mark.parametrize("page", ["index.md", "start.md", "guarantee.md", "certificate.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "index.md", "start.md", "guarantee.md", "certificate.md"]
+)
 def test_a_pages_snippets_run_and_print_what_it_shows(page, capsys):
     snippets, names = SNIPPET.findall((DOC / page).read_text(encoding="utf-8")), {}
     assert snippets
@@ -45,6 +48,11 @@ def test_a_pages_snippets_run_and_print_what_it_shows(page, capsys):
         printed = capsys.readouterr().out
         if shown:
             assert printed == shown
+
+
+def test_the_manual_shows_the_table_that_the_refusals_read():
+    table = markdown_table()
+    assert (DOC / "choosing.md").read_text(encoding="utf-8").endswith(table), f"\n{table}"
 
 
 def test_the_api_page_lists_every_public_name():
