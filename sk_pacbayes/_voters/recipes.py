@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -85,35 +85,47 @@ def _class_weights(model: Any) -> str | None:
     return None
 
 
-def _fit_task(shared: tuple[Rows, Labels], task: tuple[str, Any, Any]) -> Fitted:
-    """Fit one model. The task's last part is the seed of its bootstrap sample, or its arguments."""
-    (rows, labels), (name, model, extra) = shared, task
-    if isinstance(extra, int):
-        return fit_model(name, model, rows.take(_bootstrap(extra, len(rows))), labels)
-    params = {new: rows.params[old] for new, old in extra.items()}
-    return fit_model(name, model, replace(rows, params=params), labels)
+class _Job(NamedTuple):
+    """One model to fit.
+
+    ``passed`` maps each argument of its ``fit`` to our name for it; None passes all as they are.
+    With a ``sample_seed`` it learns from a bootstrap sample.
+    """
+
+    name: str
+    model: Any
+    passed: dict[str, str] | None = None
+    sample_seed: int | None = None
+
+    def sample(self, n_rows: int) -> Ints:
+        return np.random.default_rng(self.sample_seed).integers(n_rows, size=n_rows)
 
 
-def _bootstrap(seed: int, n_rows: int) -> Ints:
-    return np.random.default_rng(seed).integers(n_rows, size=n_rows)
+def _fit_one(shared: tuple[Rows, Labels], job: _Job) -> Fitted:
+    rows, labels = shared
+    if job.passed is not None:
+        rows = replace(rows, params={new: rows.params[old] for new, old in job.passed.items()})
+    if job.sample_seed is not None:
+        rows = rows.take(job.sample(len(rows)))
+    return fit_model(job.name, job.model, rows, labels)
 
 
-def _fit_all(tasks: list[tuple[str, Any, Any]], rows: Rows, context: Context) -> list[Fitted]:
+def _fit_all(jobs: list[_Job], rows: Rows, context: Context) -> list[Fitted]:
     # Trees release the GIL. Other models get processes: libsvm and liblinear keep their random
     # state in a global, which threads would share.
-    trees = all(isinstance(model, (*kinds.TREES, *kinds.FORESTS)) for _, model, _ in tasks)
+    trees = all(isinstance(job.model, (*kinds.TREES, *kinds.FORESTS)) for job in jobs)
 
-    def size(task: tuple[str, Any, Any]) -> int:
-        return getattr(task[1], "n_estimators", 1) if trees else 1
+    def size(job: _Job) -> int:
+        return getattr(job.model, "n_estimators", 1) if trees else 1
 
     unit = "trees" if trees else "models"
-    with context.workers.stage("Fitting voters", sum(map(size, tasks)), unit) as progress:
+    with context.workers.stage("Fitting voters", sum(map(size, jobs)), unit) as progress:
         fitted = context.workers.map(
-            _fit_task,
+            _fit_one,
             (rows, context.labels),
-            tasks,
+            jobs,
             prefer="threads" if trees else "processes",
-            done=lambda task: progress.advance(size(task)),
+            done=lambda job: progress.advance(size(job)),
         )
         return list(fitted)
 
@@ -122,6 +134,7 @@ def _forest_in_parts(forest: Any, count: int) -> list[Any]:
     """Smaller forests with the very trees of the whole, which seeds each from one stream."""
     stream, parts = check_random_state(forest.random_state), []
     for size in map(len, np.array_split(np.arange(forest.n_estimators), count)):
+        # The second clone gives the part its own copy of the stream, as it stands now.
         parts.append(clone(clone(forest).set_params(n_estimators=size, random_state=stream)))
         stream.randint(SEED_LIMIT, size=size)
     return parts
@@ -172,8 +185,7 @@ class Ensemble(Recipe):
             parts = _forest_in_parts(model, size)
         elif getattr(model, "n_jobs", 0) is None:
             model.set_params(n_jobs=count)
-        passed = {name: name for name in rows.params}
-        fitted = _fit_all([(kinds.type_name(model), part, passed) for part in parts], rows, context)
+        fitted = _fit_all([_Job(kinds.type_name(model), part) for part in parts], rows, context)
         if not isinstance(fitted[0].model, kinds.ENSEMBLES):  # the training rows have one class
             names = [name for name, _ in self.named()]
             return Trained(assemble(names, fitted * len(names)), rows)
@@ -226,12 +238,12 @@ class Listed(Recipe):
         return not all(_is_fitted_elsewhere(model) for _, model in self.models)
 
     def _fit(self, rows: Rows, context: Context) -> Voters:
-        tasks = [
-            (name, seeded_clone(model, context), self._passed(name, rows.params))
+        jobs = [
+            _Job(name, seeded_clone(model, context), self._passed(name, rows.params))
             for name, model in self.models
             if not _is_fitted_elsewhere(model)
         ]
-        fresh = iter(_fit_all(tasks, rows, context) if tasks else ())
+        fresh = iter(_fit_all(jobs, rows, context) if jobs else ())
         fitted = [whole(m) if _is_fitted_elsewhere(m) else next(fresh) for _, m in self.models]
         voters = assemble([name for name, _ in self.models], fitted, self.weights)
         return replace(voters, votes_hard=self.votes_hard)
@@ -270,12 +282,15 @@ class Copies(Recipe):
         return kinds.frozen_parts(self.model)
 
     def train(self, rows: Rows, context: Context) -> Trained:
-        tasks = [(name, seeded_clone(m, context), context.seed()) for name, m in self.named()]
-        voters = assemble([name for name, _, _ in tasks], _fit_all(tasks, rows, context))
+        jobs = [
+            _Job(name, seeded_clone(m, context), sample_seed=context.seed())
+            for name, m in self.named()
+        ]
+        voters = assemble([job.name for job in jobs], _fit_all(jobs, rows, context))
         return Trained(
             replace(voters, alike=True),
             rows,
-            samples=lambda: (_bootstrap(seed, len(rows)) for _, _, seed in tasks),
+            samples=lambda: (job.sample(len(rows)) for job in jobs),
         )
 
 

@@ -137,3 +137,10 @@ def test_failed_fit_says_why_and_leaves_no_bound(kind, case):
     assert not [name for name in vars(clf) if name.endswith("_")]
     with pytest.raises(NotFittedError):
         clf.predict(X)
+
+
+def test_a_step_that_fails_on_a_certifying_row_is_named():
+    X, y = np.arange(40)[:, None], np.arange(40) % 2  # each certifying row has a new category
+    clf = PACBayesMajorityVote(make_pipeline(OneHotEncoder(), RandomForestClassifier(2)))
+    with pytest.raises(ValueError, match="step OneHotEncoder failed in transform"):
+        clf.fit(X, y)
