@@ -195,5 +195,7 @@ def certify_sample(task: Task, sample: Sample, workers: Workers) -> Outcome:
             "scipy": scipy.__version__,
         },
     )
+    if settings.lam is None:
+        statistics = arithmetic.with_class_lams(unproved)
     risks = Losses.from_totals(found.totals).risks
-    return Outcome(restate(unproved), found.choice, found.prior, risks)
+    return Outcome(restate(unproved, statistics=statistics), found.choice, found.prior, risks)

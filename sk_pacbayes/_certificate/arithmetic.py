@@ -31,16 +31,12 @@ def _evidence(entry: dict[str, Any]) -> Evidence:
     return Evidence(**known)
 
 
-def _price(certificate: Certificate, method: str) -> int:
-    """What δ is divided by: the candidates of a search, times the values that λ was picked from."""
-    statistics = certificate.statistics
-    return int(statistics["search"] * (statistics["lam_grid"] if METHODS[method].grid else 1))
-
-
 def _bound(certificate: Certificate, method: str, entry: dict[str, Any], share: int) -> float:
-    statistics = certificate.statistics
+    """The bound from one entry of evidence, which gets one of ``share`` equal parts of δ."""
+    statistics = certificate.statistics | entry  # a class may have a λ and a grid of its own
+    price = statistics["search"] * (statistics["lam_grid"] if METHODS[method].grid else 1)
     terms = Terms(
-        delta=certificate.delta / (share * _price(certificate, method)),
+        delta=certificate.delta / (share * price),
         kl=certificate.kl or 0.0,  # weights that saw no certifying row are their own prior
         weights=np.array(certificate.weights or ()),
         prior=np.array(certificate.prior or ()),
@@ -74,6 +70,24 @@ def with_bounds(certificate: Certificate) -> Certificate:
         class_bounds=by_label(statistics["classes"]),
         predicted_class_bounds=by_label(statistics["predicted_classes"]),
     )
+
+
+def with_class_lams(certificate: Certificate) -> dict[str, Any]:
+    """The statistics, with λ picked for each class from the grid for its own count, and paid for.
+
+    The λ that suits all rows makes the bound on a small class vacuous.
+    """
+    method, entries = class_method(certificate.method), certificate.statistics["classes"]
+    grid = METHODS[method].grid
+
+    def tuned(entry: dict[str, Any]) -> dict[str, Any]:
+        if grid is None or not entry["n"]:
+            return entry
+        lams = grid(entry["n"], certificate.delta / len(entries)).tolist()
+        options = (entry | {"lam": lam, "lam_grid": len(lams)} for lam in lams)
+        return min(options, key=lambda option: _bound(certificate, method, option, len(entries)))
+
+    return certificate.statistics | {"classes": list(map(tuned, entries))}
 
 
 def objection_to(certificate: Certificate, method: str) -> str | None:

@@ -109,6 +109,8 @@ _EVIDENCE: dict[str, Test] = {
     "label": _is_label,
     "rows": _is_count,
     "observed": _optional(_is_rate),
+    "lam": _is_positive,
+    "lam_grid": _is_price,
     "n": _is_count,
     "risk": _is_rate,
     "errors": _is_number,

@@ -41,7 +41,7 @@ def grid_size(model, n):
     return len(grid)
 
 
-def expected(model, method, rows, delta, groups=None):
+def expected(model, method, rows, delta, groups=None, lam=None):
     groups = None if groups is None else groups[rows]
     if method == "binomial":
         wrong = model.predict(X[rows]) != Y[rows]
@@ -50,17 +50,21 @@ def expected(model, method, rows, delta, groups=None):
     # Weights that saw no certifying row are their own prior.
     prior = model.weights_ if model.method == "binomial" else model.prior_
     epsilon = getattr(model.prior, "epsilon", None)
-    return by_hand.bound(method, seen, model.weights_, prior, delta, model.lam_, epsilon)
+    return by_hand.bound(method, seen, model.weights_, prior, delta, lam or model.lam_, epsilon)
 
 
 def check_bound_and_class_bounds(model):
     rows, method = model.holdout_indices_, model.method
-    delta = DELTA / grid_size(model, rows.size)
-    assert model.bound_ == close(expected(model, method, rows, delta))
+    assert model.bound_ == close(expected(model, method, rows, DELTA / grid_size(model, rows.size)))
     assert model.bound_ < 0.6
     if method == "localized":  # the weights are not tempered on one class's rows
-        method, delta = "kl", DELTA
-    classes = {k: expected(model, method, rows[Y[rows] == k], delta / 3) for k in range(3)}
+        method = "kl"
+    classes = {}
+    for k in range(3):
+        own = rows[Y[rows] == k]
+        grid = by_hand.lam_grid(method, own.size, DELTA / 3) if model.lam == "auto" else None
+        lams = [model.lam_] if grid is None else grid
+        classes[k] = min(expected(model, method, own, DELTA / 3 / len(lams), lam=x) for x in lams)
     assert model.certificate_.class_bounds == close(classes)
     assert max(classes.values()) < 1
     assert model.certificate_.verify()
@@ -251,3 +255,10 @@ def test_disagreement_is_about_who_errs_and_not_about_labels():
 def test_certify_votes_refuses_what_it_cannot_prove(params):
     with pytest.raises(ValueError, match=f"^{next(iter(params))} must be"):
         certify_votes(X, Y, **params)
+
+
+def test_a_small_class_gets_a_lam_that_suits_its_own_count():
+    kept = (Y < 2) | (np.arange(Y.size) < 150)
+    model = GibbsClassifier(by_hand.columns(4), holdout=0.6, random_state=0).fit(X[kept], Y[kept])
+    assert np.sum(Y[kept][model.holdout_indices_] == 2) < 40
+    assert model.certificate_.class_bounds[2] < 0.5

@@ -60,9 +60,11 @@ def losses_of(model):
     )
 
 
-def expected(model, unseen, delta, rows=slice(None), method=None):
+def expected(model, unseen, delta, rows=slice(None), method=None, lam=None):
     seen = by_hand.out_of_bag(losses_of(model)[rows], model.weights_, unseen[rows])
-    return by_hand.bound(method or model.method, seen, model.weights_, PRIOR, delta, model.lam_)
+    return by_hand.bound(
+        method or model.method, seen, model.weights_, PRIOR, delta, lam or model.lam_
+    )
 
 
 @pytest.mark.parametrize("voting", ["hard", "soft"])
@@ -71,7 +73,10 @@ def test_bound_and_class_bounds_follow_from_each_voters_own_rows(method, voting,
     model = fit(method, voting=voting)
     delta = 0.05 / len(by_hand.lam_grid(method, unseen.sum(axis=0).min(), 0.05) or [None])
     assert model.bound_ == close(expected(model, unseen, delta))
-    classes = {k: expected(model, unseen, delta / 3, k == Y) for k in range(3)}
+    classes = {}
+    for k in range(3):
+        lams = by_hand.lam_grid(method, unseen[k == Y].sum(axis=0).min(), 0.05 / 3) or [None]
+        classes[k] = min(expected(model, unseen, 0.05 / 3 / len(lams), k == Y, lam=x) for x in lams)
     assert model.certificate_.class_bounds == close(classes)
     assert model.bound_ < 0.6 and min(classes.values()) < 1
     assert model.holdout_indices_ is None
