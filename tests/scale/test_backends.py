@@ -1,7 +1,9 @@
 """Where the work runs changes no result."""
 
 import os
+import subprocess
 import sys
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -70,9 +72,20 @@ def test_threads_and_processes_give_the_same_result(case, backend):
 
 
 def test_a_backend_that_cannot_stream_gives_the_same_result():
-    expected = results("default vote")
-    with joblib.parallel_config(backend="multiprocessing"):
-        assert results("default vote", n_jobs=2) == expected
+    """In a process of its own: this backend forks, which is unsafe beside other tests' threads."""
+    script = """
+import joblib
+from sklearn.datasets import load_iris
+from sk_pacbayes import PACBayesMajorityVote
+
+for options in ({}, {"backend": "multiprocessing", "n_jobs": 2}):
+    with joblib.parallel_config(**options):
+        clf = PACBayesMajorityVote(n_voters=13, random_state=0).fit(*load_iris(return_X_y=True))
+    print(clf.bound_, clf.weights_.tolist())
+"""
+    root = Path(__file__).parents[2]
+    alone, forked = subprocess.check_output([sys.executable, "-c", script], cwd=root).splitlines()
+    assert forked == alone
 
 
 def test_a_forest_fitted_in_parts_has_the_trees_of_the_whole():
