@@ -1,7 +1,8 @@
 """The fitted models that a release stores, and what is recorded of each.
 
 To add a release, check it out, install the oldest dependencies, and run
-``PYTHONPATH=tests python -m support.stored_models tests/releases/models/VERSION``.
+``PYTHONPATH=tests python -m support.stored_models tests/releases/models/VERSION``. Models that the
+folder has already are left as they are.
 """
 
 import json
@@ -14,18 +15,22 @@ import numpy as np
 import pandas as pd
 import sklearn
 from sklearn.ensemble import BaggingClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from sk_pacbayes import (
     CertifiedClassifier,
+    CertifiedRegressor,
     CertifiedThresholdClassifier,
     GibbsClassifier,
+    Monitor,
     PACBayesMajorityVote,
     SelectiveClassifier,
 )
-from sk_pacbayes.metrics import Recall
+from sk_pacbayes.metrics import ErrorQuantile, MeanAbsoluteError, Recall
 from sk_pacbayes.priors import HierarchicalPrior, LearnedPrior, PrivatePrior
 from support.plain_voters import NearestMean
 
@@ -34,7 +39,9 @@ def rows(name, n, seed):
     rng = np.random.RandomState(seed)  # whose stream NumPy never changes
     y = rng.randint(3, size=n)
     X = (rng.normal(size=(n, 5)) + 2.5 * y[:, None]).round(2)
-    if name == "trees-text":
+    if "regressor" in name:
+        return X[:, 1:], X[:, 0]
+    if name in ("trees-text", "trees-tabular"):
         tint = np.array(["Red", "01", None], dtype=object)[(X[:, 1] // 2.5 % 3).astype(int)]
         X = pd.DataFrame({"size": X[:, 0], "tint": tint})
     return X, np.array(["a", "b", "c"])[y]
@@ -44,6 +51,7 @@ def models():
     """Those whose names start with "trees" open only in the scikit-learn that wrote them."""
     voters = [NearestMean(column) for column in range(5)]
     bagging = BaggingClassifier(DecisionTreeClassifier(max_depth=2), 2, max_features=2)
+    errors = [ErrorQuantile(0.5), MeanAbsoluteError(5)]
     return {
         "vote": PACBayesMajorityVote(voters),
         "vote-groups": PACBayesMajorityVote(voters),
@@ -59,13 +67,44 @@ def models():
         "whole": CertifiedClassifier(NearestMean(), metrics=[Recall("a")]),
         "threshold": CertifiedThresholdClassifier(NearestMean(), Recall("b"), 0.5),
         "selective": SelectiveClassifier(NearestMean(), 0.3),
+        "wrapped-vote": CertifiedClassifier(PACBayesMajorityVote(voters, method="tandem")),
+        "trees-tabular": PACBayesMajorityVote("tabular", holdout=0.8),
+        "trees-regressor": CertifiedRegressor(Ridge(), metrics=errors),
+        "trees-regressor-groups": CertifiedRegressor(Ridge(), metrics=errors, holdout=0.8),
+        "trees-after-a-selector": make_pipeline(
+            SelectKBest(k=3), PACBayesMajorityVote(n_voters=2, random_state=0)
+        ),
+        "monitor": Monitor(Recall("a"), promise=0.9),
     }
 
 
+def fitted(name, model, seed):
+    X, y = rows(name, 150, seed)
+    if name == "monitor":
+        return model.update(y, np.where(X[:, 0] < 1.5, "a", "b"))
+    if name == "trees-after-a-selector":
+        return model.fit(X, y)
+    groups = np.arange(150) // 3 if name.endswith("groups") else None
+    return model.set_params(random_state=0).fit(X, y, groups=groups)
+
+
+def certificate_in(name, model):
+    if name == "monitor":
+        return model.certificate
+    return (model[-1] if name == "trees-after-a-selector" else model).certificate_
+
+
 def behaviour(name, clf):
-    X = rows(name, 300, seed=1)[0]
+    X, y = rows(name, 300, seed=1)
+    bound = certificate_in(name, clf).bound
+    if name == "monitor":
+        clf.update(y, np.where(X[:, 0] < 0.5, "a", "b"))
+        return {"bound": bound, "later": clf.bound, "n": clf.n, "alarm_at": clf.alarm_at}
+    if "regressor" in name:
+        claims = [claim.bound for claim in clf.certificate_.claims]
+        return {"bound": bound, "claims": claims, "predict": clf.predict(X[:9]).tolist()}
     recorded = {
-        "bound": clf.bound_,
+        "bound": bound,
         "predict": "".join(clf.predict(X)),
         "predict_proba": clf.predict_proba(X[:4]).ravel().tolist(),
     }
@@ -78,12 +117,15 @@ def behaviour(name, clf):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    folder, recorded = Path(sys.argv[1]), {}
-    folder.mkdir(parents=True)
-    for name, clf in models().items():
-        groups = np.arange(150) // 3 if name == "vote-groups" else None
-        clf.set_params(random_state=0).fit(*rows(name, 150, seed=0), groups=groups)
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(clf))
-        recorded[name] = behaviour(name, clf)
-    expected = {"scikit-learn": sklearn.__version__, "models": recorded}
-    (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+    folder = Path(sys.argv[1])
+    folder.mkdir(parents=True, exist_ok=True)
+    record = folder / "expected.json"
+    expected = {"scikit-learn": sklearn.__version__, "models": {}}
+    if record.exists():
+        expected = json.loads(record.read_bytes())
+    assert expected["scikit-learn"] == sklearn.__version__
+    for name, model in models().items():
+        if name not in expected["models"]:
+            (folder / f"{name}.pickle").write_bytes(pickle.dumps(fitted(name, model, seed=0)))
+            expected["models"][name] = behaviour(name, model)
+    record.write_text(json.dumps(expected, indent=1) + "\n")
