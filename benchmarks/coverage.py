@@ -31,8 +31,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 
 from sk_pacbayes import CertificateWarning, GibbsClassifier, PACBayesMajorityVote
-from sk_pacbayes._theory.methods import METHODS
-from sk_pacbayes._theory.validity import Combination, valid_combinations
+from sk_pacbayes._certificate.methods import METHODS
+from sk_pacbayes._certificate.validity import Combination, valid_combinations
 from sk_pacbayes.priors import LearnedPrior, PrivatePrior
 
 DELTA = 0.05

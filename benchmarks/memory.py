@@ -17,7 +17,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 
 from sk_pacbayes import CertificateWarning, GibbsClassifier, PACBayesMajorityVote
-from sk_pacbayes._theory.methods import METHODS
+from sk_pacbayes._certificate.methods import METHODS
 
 TARGET_GB = 1.0
 

@@ -1,23 +1,24 @@
 """scikit-learn classifiers that come with a proved bound on their error rate."""
 
 from sk_pacbayes import bounds, metrics, posteriors, priors
+from sk_pacbayes._base.certificate_of import bound_scorer, certificate_of
 from sk_pacbayes._certificate.certificate import Certificate, CertificateWarning
 from sk_pacbayes._certificate.statement import Claim
-from sk_pacbayes._estimators.decisions import CertifiedThresholdClassifier, SelectiveClassifier
-from sk_pacbayes._estimators.gibbs import GibbsClassifier
-from sk_pacbayes._estimators.vote import PACBayesMajorityVote
-from sk_pacbayes._estimators.whole import CertifiedClassifier, CertifiedRegressor
-from sk_pacbayes._plots.certificate import CertificateDisplay
-from sk_pacbayes._plots.monitor import MonitorDisplay
-from sk_pacbayes._plots.posterior import PosteriorDisplay
-from sk_pacbayes._plots.temperature import TemperatureDisplay
-from sk_pacbayes._plots.threshold import ThresholdDisplay
+from sk_pacbayes._ensemble.certify_votes import certify_losses, certify_votes
+from sk_pacbayes._ensemble.gibbs import GibbsClassifier
+from sk_pacbayes._ensemble.vote import PACBayesMajorityVote
+from sk_pacbayes._holdout.certify import certify, certify_comparison, certify_predictions
+from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, SelectiveClassifier
+from sk_pacbayes._holdout.monitor import Monitor
+from sk_pacbayes._holdout.planning import holdout_size
+from sk_pacbayes._holdout.wrappers import CertifiedClassifier, CertifiedRegressor
+from sk_pacbayes._migrate.pickles import register_old_modules as _register_old_modules
+from sk_pacbayes._report.plots.certificate import CertificateDisplay
+from sk_pacbayes._report.plots.monitor import MonitorDisplay
+from sk_pacbayes._report.plots.posterior import PosteriorDisplay
+from sk_pacbayes._report.plots.temperature import TemperatureDisplay
+from sk_pacbayes._report.plots.threshold import ThresholdDisplay
 from sk_pacbayes._version import __version__
-from sk_pacbayes._workflow.certify import certify, certify_comparison, certify_predictions
-from sk_pacbayes._workflow.monitor import Monitor
-from sk_pacbayes._workflow.outer import bound_scorer, certificate_of
-from sk_pacbayes._workflow.planning import holdout_size
-from sk_pacbayes._workflow.tables import certify_losses, certify_votes
 
 __all__ = [
     "Certificate",
@@ -49,3 +50,9 @@ __all__ = [
     "posteriors",
     "priors",
 ]
+
+# A stored model names its public classes by these names, so that their modules are free to move.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__
+_register_old_modules()

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sk_pacbayes._checks import (
+from sk_pacbayes._utils.checks import (
     Floats,
     check_count,
     check_nonnegative,

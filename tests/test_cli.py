@@ -15,7 +15,7 @@ from support.certificates import edited, with_errors
 from support.format2 import KINDS, made
 
 from sk_pacbayes import __version__
-from sk_pacbayes._cli import main
+from sk_pacbayes._report.cli import main
 
 ROOT = Path(__file__).parents[1]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")

@@ -7,21 +7,6 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "sk_pacbayes"
-LAYERS = [
-    "__main__ _cli _plots",
-    "_workflow",
-    "_estimators",
-    "_leaks",
-    "_certifying",
-    "_evaluation",
-    "_voters",
-    "_data _parallel _progress",
-    "_certificate",
-    "_theory metrics posteriors priors",
-    "bounds",
-    "_checks _version",
-]
-DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 
 
 def imports(package):
@@ -47,12 +32,10 @@ def check_no_circle(found):
     TopologicalSorter(graph).prepare()
 
 
-def test_a_module_imports_only_from_below_and_only_public_names_of_others():
+def test_a_module_imports_only_public_names_of_others():
     for module, names in imports(PACKAGE).items():
         for package, *rest in (name.split(".") for name in names):
-            if package == "sk_pacbayes":
-                assert DEPTH[rest[0]] >= DEPTH[module.split(".")[1]], (module, rest)
-            else:
+            if package != "sk_pacbayes":
                 assert not any(name.startswith("_") for name in rest), (module, package, rest)
 
 

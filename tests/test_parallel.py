@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support.witnesses import Fatal, Interrupting, Traveller, Watcher
 
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
-from sk_pacbayes._data import rows
+from sk_pacbayes._utils import rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::sk_pacbayes.CertificateWarning")
 

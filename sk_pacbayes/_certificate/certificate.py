@@ -15,14 +15,15 @@ import scipy
 import sklearn
 
 from sk_pacbayes._certificate import files as formats
-from sk_pacbayes._certificate import format1, format2, render, verification, wording
+from sk_pacbayes._certificate import format1, format2, verification
 from sk_pacbayes._certificate.caveats import as_caveats
 from sk_pacbayes._certificate.checking import Plain
 from sk_pacbayes._certificate.frozen import frozen, thawed
 from sk_pacbayes._certificate.proving import proved
 from sk_pacbayes._certificate.statement import Claim, Statement
 from sk_pacbayes._certificate.usefulness import with_usefulness
-from sk_pacbayes._checks import check_chance, refusal, warn_caller
+from sk_pacbayes._report import render, wording
+from sk_pacbayes._utils.checks import check_chance, refusal, warn_caller
 from sk_pacbayes._version import __version__
 from sk_pacbayes.metrics import Metric
 from sk_pacbayes.metrics._base import subgroup_name

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sk_pacbayes._certificate.methods import CLAIM_METHODS
 from sk_pacbayes._certificate.statement import (
     CLASS_TABLES,
     Claim,
@@ -16,9 +17,8 @@ from sk_pacbayes._certificate.statement import (
     Statement,
     safe_threshold,
 )
-from sk_pacbayes._theory.candidates import CANDIDATES
-from sk_pacbayes._theory.methods import CLAIM_METHODS
-from sk_pacbayes._theory.validity import POSTERIORS
+from sk_pacbayes._certificate.threshold_grid import CANDIDATES
+from sk_pacbayes._certificate.validity import POSTERIORS
 from sk_pacbayes.bounds._kl import divergence
 from sk_pacbayes.metrics import (
     AcceptedErrorRate,

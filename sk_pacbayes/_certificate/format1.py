@@ -26,9 +26,9 @@ from sk_pacbayes._certificate.checking import (
     optional,
     row_of,
 )
+from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._certificate.methods import CLAIM_METHODS, class_method
 from sk_pacbayes._certificate.statement import CLASS_TABLES, Claim, Procedure, Statement
-from sk_pacbayes._theory.evidence import Evidence
-from sk_pacbayes._theory.methods import CLAIM_METHODS, class_method
 from sk_pacbayes.metrics import ErrorRate, Precision, Recall
 
 COMPARED = {

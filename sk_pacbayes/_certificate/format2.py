@@ -30,8 +30,8 @@ from sk_pacbayes._certificate.checking import (
     optional,
     row_of,
 )
+from sk_pacbayes._certificate.methods import CLAIM_METHODS
 from sk_pacbayes._certificate.statement import CLASS_TABLES, Claim, Decision, MissedClass, Statement
-from sk_pacbayes._theory.methods import CLAIM_METHODS
 from sk_pacbayes.metrics import Metric
 from sk_pacbayes.metrics._base import as_plain, from_plain
 

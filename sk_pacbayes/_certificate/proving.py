@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from sk_pacbayes._certificate.format1 import COMPARED
+from sk_pacbayes._certificate.methods import CLAIM_METHODS, Terms
 from sk_pacbayes._certificate.statement import Claim, Price, Statement
-from sk_pacbayes._theory.methods import CLAIM_METHODS, Terms
-from sk_pacbayes._theory.validity import Combination, objection
+from sk_pacbayes._certificate.validity import Combination, objection
 
 
 def _is_target(statement: Statement, claim: Claim, family_size: int) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sk_pacbayes._theory.evidence import Evidence
-from sk_pacbayes._theory.methods import CLAIM_METHODS
+from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._certificate.methods import CLAIM_METHODS
 from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, Metric, Recall, Specificity
 
 CLASS_TABLES = ("classes", "predicted_classes")

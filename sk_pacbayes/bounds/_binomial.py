@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 from scipy.special import betaincinv
 
-from sk_pacbayes._checks import (
+from sk_pacbayes._utils.checks import (
     Floats,
     check_chance,
     check_count,

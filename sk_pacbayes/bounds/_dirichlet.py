@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import betaincinv, expit
 
-from sk_pacbayes._checks import Floats
+from sk_pacbayes._utils.checks import Floats
 
 Complexes = NDArray[np.complex128]
 

@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sk_pacbayes._checks import (
+from sk_pacbayes._utils.checks import (
     check_chance,
     check_count,
     check_nonnegative,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sk_pacbayes._checks import (
+from sk_pacbayes._utils.checks import (
     Floats,
     check_distribution,
     check_nonnegative,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
-from sk_pacbayes._checks import Floats, Ints, check_chance, check_vector, refusal
+from sk_pacbayes._utils.checks import Floats, Ints, check_chance, check_vector, refusal
 from sk_pacbayes.bounds._binomial import (
     LEAST_LEVEL,
     MOST_ROWS,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from scipy.optimize import brentq
 
-from sk_pacbayes._checks import check_rate, refusal
+from sk_pacbayes._utils.checks import check_rate, refusal
 from sk_pacbayes.bounds._gibbs import check_inputs, confidence_term, kl_budget
 from sk_pacbayes.bounds._kl import kl_lower, kl_upper, round_up
 

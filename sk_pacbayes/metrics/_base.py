@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sk_pacbayes._checks import Floats, Ints, check_range, refusal
+from sk_pacbayes._utils.checks import Floats, Ints, check_range, refusal
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 
 

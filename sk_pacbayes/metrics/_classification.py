@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sk_pacbayes._checks import Floats, check_finite, refusal
+from sk_pacbayes._utils.checks import Floats, check_finite, refusal
 from sk_pacbayes.metrics._base import Metric, name_of, plain_label
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 

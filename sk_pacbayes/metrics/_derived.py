@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sk_pacbayes._checks import Floats, refusal
+from sk_pacbayes._utils.checks import Floats, refusal
 from sk_pacbayes.metrics._base import Metric, scaled
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sk_pacbayes._checks import Floats, Ints
+from sk_pacbayes._utils.checks import Floats, Ints
 
 Mask = NDArray[np.bool_]
 

@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sk_pacbayes._checks import Floats, check_chance, check_nonnegative, check_positive, refusal
+from sk_pacbayes._utils.checks import (
+    Floats,
+    check_chance,
+    check_nonnegative,
+    check_positive,
+    refusal,
+)
 from sk_pacbayes.metrics._base import Metric
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 

@@ -12,7 +12,7 @@ from support.claims import checked, expected, figures, table
 from support.tools import cases, clopper_pearson, quiet
 
 from sk_pacbayes import CertifiedClassifier, certify_predictions
-from sk_pacbayes._certifying import claims
+from sk_pacbayes._holdout import claims
 from sk_pacbayes.metrics import AUC, ErrorQuantile, ErrorRate, MeanAbsoluteError, Recall
 
 pytestmark = quiet

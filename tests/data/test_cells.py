@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sk_pacbayes._data.cells import date_of, is_ambiguous_date, number_of, unit_of
+from sk_pacbayes._tabular.cells import date_of, is_ambiguous_date, number_of, unit_of
 
 MARCH_5 = 1_709_596_800  # date -u -d 2024-03-05 +%s
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.tools import cases
 
-from sk_pacbayes._data.labels import label_mismatch, positions, union
+from sk_pacbayes._utils.labels import label_mismatch, positions, union
 
 
 @pytest.mark.parametrize("first", [object, str])

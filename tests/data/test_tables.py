@@ -15,9 +15,9 @@ from sklearn.linear_model import LogisticRegression
 from support.tools import cases, quiet
 
 from sk_pacbayes import CertificateWarning, GibbsClassifier, PACBayesMajorityVote
-from sk_pacbayes._data.rows import as_table
-from sk_pacbayes._voters.encoder import FrameEncoder
-from sk_pacbayes._voters.table_checks import check_batch
+from sk_pacbayes._tabular.column_caveats import check_batch
+from sk_pacbayes._tabular.encoder import FrameEncoder
+from sk_pacbayes._utils.rows import as_table
 
 pytestmark = quiet
 
@@ -271,7 +271,7 @@ def test_an_encoder_is_stored_as_plain_data():
     X = pd.DataFrame({"ward": WARDS, "day": DAYS, "amount": AMOUNTS})
     encoder = FrameEncoder().fit(X)
     encoded, stored = encoder.transform(X), skops.io.dumps(encoder)
-    trusted = ["sk_pacbayes._voters.encoder.FrameEncoder"]
+    trusted = ["sk_pacbayes._tabular.encoder.FrameEncoder"]
     for loaded in (skops.io.loads(stored, trusted=trusted), pickle.loads(pickle.dumps(encoder))):
         np.testing.assert_array_equal(loaded.transform(X), encoded)
 

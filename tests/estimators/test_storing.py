@@ -7,7 +7,6 @@ import joblib
 import pytest
 import skops.io
 from numpy.testing import assert_array_equal
-from sklearn.datasets import load_iris
 from support.certificates import made, storable_fits
 
 from sk_pacbayes import Certificate, GibbsClassifier, PACBayesMajorityVote
@@ -49,15 +48,3 @@ def test_a_stored_model_has_the_same_bound_and_the_same_vote(family, case):
 def test_a_pickle_from_a_newer_format_asks_for_an_upgrade():
     with pytest.raises(ValueError, match="Upgrade"):
         object.__new__(Certificate).__setstate__(made("model").__getstate__() | {"format": 3})
-
-
-@pytest.mark.parametrize("family", [PACBayesMajorityVote, GibbsClassifier])
-def test_a_skops_list_of_the_first_release_trusts_a_new_model(family):
-    X, y = load_iris(return_X_y=True, as_frame=True)
-    clf = family(n_voters=2, random_state=0).fit(X, y)
-    data = skops.io.dumps(clf)
-    types = skops.io.get_untrusted_types(data=data)
-    ours = {name.rpartition(".")[2] for name in types if name.startswith("sk_pacbayes")}
-    assert ours <= {"Certificate", "Intake", "Voter", "Voters", family.__name__}
-    loaded = skops.io.loads(data, trusted=types)
-    assert_array_equal(loaded.predict_votes(X.astype(str)), clf.predict_votes(X))

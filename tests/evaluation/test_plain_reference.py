@@ -14,8 +14,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote, certify_predictions, certify_votes
-from sk_pacbayes._data import rows
-from sk_pacbayes._theory.training_votes import TrainingVotes
+from sk_pacbayes._ensemble.weights.from_training import TrainingVotes
+from sk_pacbayes._utils import rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::sk_pacbayes.CertificateWarning")
 

@@ -15,10 +15,10 @@ from sklearn.tree import DecisionTreeClassifier
 from support.tools import both, cases, data, quiet, says, training_rows
 
 from sk_pacbayes import PACBayesMajorityVote
-from sk_pacbayes._data.rows import Rows
-from sk_pacbayes._data.split import Split
-from sk_pacbayes._leaks.checks import input_caveats, model_caveats
-from sk_pacbayes._leaks.copies import copied_rows
+from sk_pacbayes._base.split import Split
+from sk_pacbayes._diagnostics.checks import input_caveats, model_caveats
+from sk_pacbayes._diagnostics.copies import copied_rows
+from sk_pacbayes._utils.rows import Rows
 
 pytestmark = quiet
 

@@ -11,8 +11,8 @@ from sklearn.base import clone
 from support import by_hand
 
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
-from sk_pacbayes._theory.losses import Losses
-from sk_pacbayes._theory.prior_weights import draw_private
+from sk_pacbayes._ensemble.weights.losses import Losses
+from sk_pacbayes._ensemble.weights.prior import draw_private
 from sk_pacbayes.priors import HierarchicalPrior, LearnedPrior, PrivatePrior
 
 X, Y = by_hand.noisy_votes([0.05, 0.07, 0.2, 0.3], 1000)

@@ -10,9 +10,10 @@ from support import by_hand
 from support.by_hand import SELF_BOUNDING
 
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote, bounds, certify_votes
-from sk_pacbayes._theory import descent, weights
-from sk_pacbayes._theory.losses import Losses
-from sk_pacbayes._theory.methods import Terms
+from sk_pacbayes._certificate.methods import Terms
+from sk_pacbayes._ensemble.weights import descent
+from sk_pacbayes._ensemble.weights import self_bounding as weights
+from sk_pacbayes._ensemble.weights.losses import Losses
 
 PRIOR = np.array([0.2, 0.3, 0.5])
 RISKS = {"alike": [0.10, 0.11, 0.13], "one poor": [0.05, 0.08, 0.45]}

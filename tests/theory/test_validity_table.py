@@ -6,7 +6,7 @@ from support import by_hand
 
 from benchmarks.coverage import estimator_for
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
-from sk_pacbayes._theory.validity import combinations, valid_combinations
+from sk_pacbayes._certificate.validity import combinations, valid_combinations
 
 X, Y = by_hand.noisy_votes([0.1], 90)
 METHODS = ["binomial", *by_hand.SELF_BOUNDING, *by_hand.GIBBS]

@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support.tools import both, cases, data, forest, quiet
 
 from sk_pacbayes import PACBayesMajorityVote
-from sk_pacbayes._voters.kinds import learns_nothing
+from sk_pacbayes._utils.model_types import learns_nothing
 
 pytestmark = quiet
 

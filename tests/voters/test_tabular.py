@@ -17,8 +17,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support.tools import NAMES, both, cases, clopper_pearson, data, training_rows
 
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
-from sk_pacbayes._voters import tabular_models as models
-from sk_pacbayes._voters.tabular import Tabular
+from sk_pacbayes._ensemble.voters.tabular import Tabular
+from sk_pacbayes._tabular import models
 
 VOTERS = dict(Tabular().named())
 each_voter = pytest.mark.parametrize("name", VOTERS)

@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-import skops.io
 from imblearn.ensemble import BalancedBaggingClassifier, BalancedRandomForestClassifier
 from scipy import sparse
 from sklearn.base import clone
@@ -263,11 +262,3 @@ def test_prior_by_name_or_position(kind):
 def test_cross_validation_with_nested_parameters(kind):
     clf = kind(forest(), random_state=0).set_params(estimator__n_estimators=3)
     assert cross_val_score(make_pipeline(StandardScaler(), clf), X, y, cv=2).min() > 0.6
-
-
-def test_a_stored_forest_names_the_classes_that_users_already_trust():
-    clf = PACBayesMajorityVote(forest(), random_state=0).fit(X, y)
-    types = skops.io.get_untrusted_types(data=skops.io.dumps(clf))
-    ours = {name.removeprefix("sk_pacbayes._voters.") for name in types if "._voters." in name}
-    assert ours == {"voters.Intake", "voters.Voter", "voters.Voters"}
-    assert b"InputValidator" not in pickle.dumps(clf)

@@ -1,0 +1,1 @@
+"""The one ``fit`` of every certified estimator, and the split that it starts with."""

@@ -1,0 +1,112 @@
+"""Fitting one model, with the labels, arguments and seeds that it needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import PredefinedSplit
+from sklearn.utils import get_tags
+
+from sk_pacbayes._base import arguments
+from sk_pacbayes._tabular.categories import (
+    Categories,
+    with_categories,
+)
+from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.checks import refusal
+from sk_pacbayes._utils.cloning import cloneable
+from sk_pacbayes._utils.labels import Labels
+from sk_pacbayes._utils.parallel import Workers
+from sk_pacbayes._utils.private_copies import input_for, private_arguments
+from sk_pacbayes._utils.rows import Rows
+from sk_pacbayes._utils.splitters import is_splitter, seeded
+from sk_pacbayes._utils.validation_rows import with_tables
+
+SEED_LIMIT = np.iinfo(np.int32).max
+
+
+@dataclass(frozen=True)
+class Context:
+    """What training needs beside its rows.
+
+    ``labels`` only tells a class that is absent from a sample from a misspelt ``class_weight``.
+    ``out_of_bag`` says that the rows outside a voter's own sample certify it.
+    """
+
+    seeds: np.random.Generator
+    workers: Workers
+    labels: Labels
+    out_of_bag: bool = False
+
+    def seed(self) -> int:
+        return int(self.seeds.integers(SEED_LIMIT))
+
+
+def seeded_clone(model: Any, context: Context) -> Any:
+    """A clone in which every seed that is None comes from ours."""
+    model = clone(cloneable(model))
+    for part in model_types.unfitted_parts(model):
+        params = part.get_params(deep=False)
+        if params.get("random_state", 0) is None:
+            part.set_params(random_state=context.seed())
+        if is_splitter(params.get("cv")):
+            part.set_params(cv=seeded(params["cv"], context.seed()))
+    return model
+
+
+def drop_absent_class_weights(model: Any, present: Labels, labels: Labels) -> None:
+    absent = set(labels.tolist()) - set(present.tolist())
+    for part in model_types.unfitted_parts(model) if absent else ():
+        weights = getattr(part, "class_weight", None)
+        if isinstance(weights, Mapping):
+            part.set_params(class_weight={k: v for k, v in weights.items() if k not in absent})
+
+
+def _note_inner_splits(error: Exception, model: Any, rows: Rows) -> None:
+    """scikit-learn's own words mislead here, since the user gave all rows and their groups."""
+    splitters = [getattr(part, "cv", None) for part in model_types.unfitted_parts(model)]
+    is_listed = any(isinstance(each, PredefinedSplit | list | tuple) for each in splitters)
+    if is_listed and isinstance(error, IndexError):
+        error.add_note(
+            f"Its cv lists rows by position, but it gets only the {len(rows):,} training rows. "
+            "Give it a splitter such as KFold or GroupKFold."
+        )
+    if rows.groups is not None and "'groups' parameter" in str(error):
+        error.add_note(
+            "The groups reach a splitter at this depth only after "
+            "sklearn.set_config(enable_metadata_routing=True)."
+        )
+
+
+def call_fit(model: Any, rows: Rows, categories: Categories) -> None:
+    """``model.fit`` on private copies, with these category lists and with the groups."""
+    params = dict(rows.params)
+    if categories:
+        params = with_tables(params, lambda X: with_categories(X, categories))
+    params = private_arguments(params | arguments.groups_for(model, rows.groups))
+    X = input_for(model, with_categories(rows.X, categories))
+    try:
+        model.fit(X, rows.y.copy(), **arguments.addressed(model, params))
+    except (IndexError, ValueError) as error:
+        _note_inner_splits(error, model, rows)
+        raise
+
+
+def check_model(model: Any, name: str, kind: str) -> None:
+    """Refuse what cannot be certified as a "classifier" or a "regressor", however it is nested."""
+    if model_types.is_search(model) and getattr(model, "refit", True) is False:
+        raise ValueError(f"{name} is a search with refit=False, which leaves no model.")
+    final = model_types.thawed(model_types.final_model(model_types.thawed(model)))
+    if hasattr(final, "__sklearn_tags__") and not isinstance(final, type):
+        tags = get_tags(final)
+        if tags.estimator_type not in (None, kind):
+            raise refusal(name, model, f"a {kind}, not a {tags.estimator_type}")
+        bare = model.estimator if model_types.is_search(model) else model
+        if tags.input_tags.pairwise and final is bare:
+            raise ValueError(
+                f"{name}={model!r} takes a precomputed kernel or distances, whose columns include "
+                "the certifying rows. Pass the features, and let the model compute them, "
+                "alone or in a pipeline."
+            )

@@ -1,0 +1,152 @@
+"""Which rows train and which certify. A random split looks at neither ``X`` nor ``y``."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    LeavePGroupsOut,
+    LeavePOut,
+    RepeatedStratifiedKFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+    TimeSeriesSplit,
+)
+
+from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._utils.checks import Ints, refusal
+from sk_pacbayes._utils.rows import Rows
+from sk_pacbayes._utils.splitters import (
+    check_groups_reach,
+    is_sklearns,
+    is_splitter,
+    seeded,
+    takes_groups,
+)
+
+_STRATIFIED = (StratifiedKFold, StratifiedShuffleSplit, RepeatedStratifiedKFold)
+_ORDERED = (TimeSeriesSplit, LeaveOneOut, LeavePOut, LeaveOneGroupOut, LeavePGroupsOut)
+_ALLOWED = "'auto', 'oob', a share above 0 and up to 1, a count of 1 or more, or a splitter"
+
+
+@dataclass(frozen=True)
+class Split:
+    """Sorted positions of the rows on each side."""
+
+    training: Ints
+    certifying: Ints
+    caveats: tuple[str, ...] = ()
+
+
+def check_holdout(holdout: Any) -> None:
+    if isinstance(holdout, GroupKFold | StratifiedGroupKFold):
+        raise ValueError(
+            f"holdout={type(holdout).__name__}(...) may place groups by their size. Then the "
+            "certifying groups are no random sample, and the bound has no proof. Use "
+            "GroupShuffleSplit, or a share such as holdout=0.3 with groups=... in fit."
+        )
+    if isinstance(holdout, str):
+        valid = holdout in ("auto", "oob")
+    elif isinstance(holdout, Integral):
+        valid = int(holdout) >= 1 and not isinstance(holdout, bool)
+    else:
+        valid = 0 < float(holdout) <= 1 if isinstance(holdout, Real) else is_splitter(holdout)
+    if not valid:
+        raise refusal("holdout", holdout, _ALLOWED)
+
+
+def _at_random(holdout: Any, rows: Rows, seed: int) -> Split:
+    units = np.arange(len(rows)) if rows.groups is None else rows.groups
+    total = int(units.max()) + 1
+    is_count = isinstance(holdout, Integral)
+    count = int(holdout) if is_count else math.ceil(holdout * total * (1 - 1e-12))
+    if count > total:
+        unit = "rows" if rows.groups is None else "groups"
+        raise refusal("holdout", holdout, f"at most the number of {unit}, {total}")
+    certifies = (np.random.default_rng(seed).permutation(total) < count)[units]
+    return Split(np.flatnonzero(~certifies), np.flatnonzero(certifies))
+
+
+def _first_split(splitter: Any, rows: Rows) -> tuple[Any, bool]:
+    """The first split, and whether it took the labels. They are withheld unless it needs them."""
+    groups = rows.groups if takes_groups(splitter) else None
+    if not isinstance(splitter, _STRATIFIED):
+        try:
+            return next(iter(splitter.split(rows.X, None, groups)), None), False
+        except (TypeError, ValueError, AttributeError, IndexError):
+            pass  # If the labels are not the cause, the same error comes again below.
+    return next(iter(splitter.split(rows.X, rows.y, groups)), None), True
+
+
+def _reads_rows(splitter: Any, rows: Rows, seed: int, test: Any) -> bool:
+    """Whether a splitter that repeats itself gives other test rows for a blank table."""
+
+    def repeats(X: Any) -> bool:
+        try:
+            first = next(iter(seeded(splitter, seed).split(X, None, rows.groups)))
+        except Exception:
+            return False
+        return np.array_equal(first[1], test)
+
+    return not repeats(np.zeros((len(rows), 1))) and repeats(rows.X)
+
+
+def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
+    name = f"holdout={type(splitter).__name__}(...)"
+    check_groups_reach("holdout", splitter, rows)
+    first, took_labels = _first_split(seeded(splitter, seed), rows)
+    if first is None or not len(first[1]):
+        raise ValueError(f"{name} gives no test rows, so there is nothing to certify on.")
+    if len(getattr(splitter, "test_fold", rows.y)) != len(rows):
+        raise ValueError(f"{name} was made for {len(splitter.test_fold)} rows, not {len(rows)}.")
+    everything = np.arange(len(rows))
+    try:
+        training, certifying = (np.sort(everything[s]) if len(s) else everything[:0] for s in first)
+    except IndexError as error:
+        raise ValueError(f"{name} gives rows that are not there: {error}") from None
+    if np.any(np.diff(certifying) == 0) or np.isin(certifying, training).any():
+        raise ValueError(f"{name} repeats a test row, or has it among its training rows too.")
+    groups = rows.groups
+    if groups is not None and np.isin(groups[certifying], np.delete(groups, certifying)).any():
+        raise ValueError(
+            f"{name} puts rows of one group on both sides, so the certifying groups are not new "
+            "to the voters. Use GroupShuffleSplit, or a share such as holdout=0.3."
+        )
+    caveats = []
+    if took_labels:
+        caveats.append(
+            f"{name} is stratified or otherwise reads the labels, so the certifying rows are not "
+            "independent draws and the bound is not proved. Use a share such as holdout=0.3."
+        )
+    elif not is_sklearns(splitter) and _reads_rows(splitter, rows, seed, first[1]):
+        caveats.append(
+            f"{name} picks rows by what they hold, so the certifying rows are not independent "
+            "draws and the bound is not proved. Use a share such as holdout=0.3."
+        )
+    elif isinstance(splitter, _ORDERED) or (isinstance(splitter, KFold) and not splitter.shuffle):
+        caveats.append(
+            f"{name} takes rows by their order. Time-ordered or sorted rows are not independent "
+            "draws from one source, and for them the bound is not proved."
+        )
+    return Split(training, certifying, tuple(Caveat.of("biased-split", each) for each in caveats))
+
+
+def split_rows(holdout: Any, rows: Rows, seed: int, *, trains: bool) -> Split:
+    """Split by a share, a count or a splitter. ``trains`` says if anything is to be fitted."""
+    split = (_by_splitter if is_splitter(holdout) else _at_random)(holdout, rows, seed)
+    if trains and not split.training.size:
+        given = f"{len(rows)} sample(s)"
+        if rows.groups is not None:
+            given = f"{rows.groups.max() + 1} group(s)"
+        raise ValueError(
+            f"holdout={holdout!r} leaves none of the {given} to train on. Give more data or a "
+            "smaller holdout."
+        )
+    return split

@@ -1,0 +1,223 @@
+"""The table of methods: how each turns evidence into a bound, and where it applies.
+
+Stored certificates name their methods, so a released one never changes: add a new name.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from sk_pacbayes import bounds
+from sk_pacbayes._certificate.evidence import Evidence, Numbers
+from sk_pacbayes._utils.checks import Floats
+from sk_pacbayes.bounds._binomial import chernoff, clopper_pearson
+from sk_pacbayes.bounds._gibbs import kl_budget, pinsker
+from sk_pacbayes.bounds._kl import kl_upper, round_up
+from sk_pacbayes.bounds._vote import Tangent, c_bound_tangent, chebyshev_tangent, tandem_tangent
+
+
+@dataclass(frozen=True)
+class Terms:
+    """All that a bound needs beside the evidence. ``delta`` is what is left after every price."""
+
+    delta: float
+    kl: float
+    weights: Floats
+    prior: Floats
+    binary_losses: bool  # whether each unit's loss is 0 or 1
+    lam: float = math.nan
+    epsilon: float | None = None
+    quantile: float = math.nan
+
+
+@dataclass(frozen=True)
+class Method:
+    """One row of the table.
+
+    Attributes
+    ----------
+    predictor : "vote", "gibbs" or "model"
+    formula : the bound, from the terms, ``n`` of 1 or more, and what it reads
+    reads : the fields of the evidence that it uses, beside ``n``
+    tangent : the bound with its derivatives, for a method that is minimised by descent
+    grid : for a bound whose λ is fixed beforehand, the values among which "auto" picks
+    needs_fixed_predictor : the weights must not see the certifying rows
+    tempered_only : it holds only for the posterior tempered on the rows and loss that it bounds
+    out_of_bag, private : whether it holds out of bag, and with a private prior
+    worst : the bound without evidence
+    """
+
+    predictor: str
+    formula: Callable[..., float]
+    reads: tuple[str, ...] = ("risk",)
+    tangent: Callable[..., Tangent] | None = None
+    grid: Callable[[int, float], Floats] | None = None
+    needs_fixed_predictor: bool = False
+    tempered_only: bool = False
+    out_of_bag: bool = True
+    private: bool = False
+    worst: float = 1.0
+
+    @property
+    def pairwise(self) -> bool:
+        return "n_pairs" in self.reads
+
+    def arguments(self, evidence: Evidence) -> list[Any]:
+        return [getattr(evidence, name) for name in ("n", *self.reads)]
+
+    def bound(self, evidence: Evidence, terms: Terms) -> float:
+        # Voters that are judged one by one do not depend on the smallest count.
+        unseen = not evidence.n and "voter_counts" not in self.reads
+        if unseen or (self.pairwise and not evidence.n_pairs):
+            return self.worst
+        return self.formula(terms, *self.arguments(evidence))
+
+
+# Thousands of classes or subgroups share a few pairs of counts.
+_binomial_bound = lru_cache(4096)(bounds.binomial_bound)
+
+
+def _binomial(t: Terms, n: int, errors: float) -> float:
+    if t.binary_losses:
+        return _binomial_bound(round(errors), n, delta=t.delta)
+    return chernoff(min(1.0, errors / n), n, t.delta)  # groups, in format 1
+
+
+def _mean(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
+    return bounds.mean_bound(values, counts, delta=t.delta)
+
+
+def _running(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
+    return bounds.running_bound(values, counts, delta=t.delta)
+
+
+def _quantile(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
+    """The j-th smallest value, for the smallest j with ``Pr[Bin(n, q) ≥ j] ≤ δ``."""
+    # The margin covers the rounding of the tail.
+    proved = stats.binom.sf(np.cumsum(counts) - 1, n, t.quantile) <= t.delta * (1 - 1e-10)
+    return float(values[int(proved.argmax())]) if proved.any() else math.inf
+
+
+def _kl(t: Terms, n: int, risk: float) -> float:
+    return round_up(kl_upper(risk, kl_budget(t.kl, n, t.delta, t.epsilon)))
+
+
+def _mcallester(t: Terms, n: int, risk: float) -> float:
+    return pinsker(risk, kl_budget(t.kl, n, t.delta, t.epsilon))
+
+
+def _catoni(t: Terms, n: int, risk: float) -> float:
+    return bounds.catoni_bound(risk, t.kl, n, lam=t.lam, delta=t.delta)
+
+
+def _hoeffding(t: Terms, n: int, risk: float) -> float:
+    return bounds.hoeffding_bound(risk, t.kl, n, lam=t.lam, delta=t.delta)
+
+
+def _localized(t: Terms, n: int, risk: float) -> float:
+    return bounds.localized_bound(risk, n, lam=t.lam, delta=t.delta)
+
+
+def voter_bounds(t: Terms, voter_risks: Numbers, voter_counts: Numbers) -> Floats:
+    """A bound on each voter, at its own share of δ. They do not depend on the weights."""
+    risks, counts = np.asarray(voter_risks, float), np.asarray(voter_counts, float)
+    levels = t.delta * t.prior
+    if t.binary_losses:
+        return clopper_pearson(np.rint(risks * counts), counts, levels)
+    cases = zip(risks.tolist(), counts.tolist(), levels.tolist(), strict=True)
+    return np.array([chernoff(*case) for case in cases])
+
+
+def _occam(t: Terms, n: int, voter_risks: Numbers, voter_counts: Numbers) -> float:
+    return round_up(float(t.weights @ voter_bounds(t, voter_risks, voter_counts)))
+
+
+def _first_order(t: Terms, n: int, risk: float) -> float:
+    return min(1.0, 2 * _kl(t, n, risk))
+
+
+def _tandem(t: Terms, n: int, n_pairs: int, joint_error: float) -> Tangent:
+    return tandem_tangent(joint_error, t.kl, n_pairs, t.delta)
+
+
+def _chebyshev(t: Terms, n: int, n_pairs: int, risk: float, joint_error: float) -> Tangent:
+    return chebyshev_tangent(risk, joint_error, t.kl, n, n_pairs, t.delta)
+
+
+def _c_bound(t: Terms, n: int, n_pairs: int, joint_error: float, disagreement: float) -> Tangent:
+    return c_bound_tangent(joint_error, disagreement, t.kl, n_pairs, t.delta)
+
+
+def _pairwise(tangent: Callable[..., Tangent], *reads: str) -> Method:
+    def formula(*arguments: Any) -> float:
+        return round_up(tangent(*arguments).value)
+
+    return Method("vote", formula, ("n_pairs", *reads), tangent=tangent)
+
+
+def _of_histogram(formula: Callable[..., float], worst: float = 1.0) -> Method:
+    reads = ("values", "counts")
+    return Method(
+        "model", formula, reads, needs_fixed_predictor=True, out_of_bag=False, worst=worst
+    )
+
+
+def _hoeffding_grid(n: int, delta: float) -> Floats:
+    """The best λ is ``√(8(KL + ln(1/δ))/n)``: one value for a small KL and one for a large."""
+    return np.sqrt(8 * (np.array([2.0, 12.0]) - math.log(delta)) / n)
+
+
+def _catoni_grid(n: int, delta: float) -> Floats:
+    """From the best λ for a risk near ¼ up to one that suits a risk of 0, in steps of about 3.
+
+    The bound is flat near its best λ, so a finer grid would cost more δ than it gains.
+    """
+    low, high = math.sqrt(11 * (2 - math.log(delta)) / n), 3.0
+    if low >= high:
+        return np.array([low])
+    return np.geomspace(low, high, 1 + round(math.log(high / low) / math.log(3)))
+
+
+def _localized_grid(n: int, delta: float) -> Floats:
+    """At ``λ = c/√n`` the complexity is ``c²/2 + c√(2L)``, so only a modest ``c`` can win."""
+    return np.array([0.25, 1.0, 3.0, 9.0]) / math.sqrt(n)
+
+
+METHODS: dict[str, Method] = {
+    "binomial": Method(
+        "vote", _binomial, ("errors",), needs_fixed_predictor=True, out_of_bag=False
+    ),
+    "c-bound": _pairwise(_c_bound, "joint_error", "disagreement"),
+    "chebyshev": _pairwise(_chebyshev, "risk", "joint_error"),
+    "tandem": _pairwise(_tandem, "joint_error"),
+    "first-order": Method("vote", _first_order, private=True),
+    "kl": Method("gibbs", _kl, private=True),
+    "mcallester": Method("gibbs", _mcallester, private=True),
+    "catoni": Method("gibbs", _catoni, grid=_catoni_grid),
+    "hoeffding": Method("gibbs", _hoeffding, grid=_hoeffding_grid),
+    "occam": Method("gibbs", _occam, ("voter_risks", "voter_counts")),
+    "localized": Method(
+        "gibbs", _localized, grid=_localized_grid, tempered_only=True, out_of_bag=False
+    ),
+}
+
+# A claim may also use these, which are no choice for ``method=``.
+CLAIM_METHODS = METHODS | {
+    "mean": _of_histogram(_mean),
+    "running": _of_histogram(_running),
+    "quantile": _of_histogram(_quantile, math.inf),
+}
+
+
+def class_method(name: str) -> str:
+    """The method for class bounds. Weights tempered on all rows are not tempered on one class."""
+    return "kl" if CLAIM_METHODS[name].tempered_only else name
+
+
+def methods_for(predictor: str) -> list[str]:
+    return [name for name, method in METHODS.items() if method.predictor == predictor]

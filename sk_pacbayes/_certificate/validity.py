@@ -1,0 +1,74 @@
+"""Which combinations of settings have a proof. Refusals, ``verify`` and tests read this."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+from sk_pacbayes._certificate.methods import CLAIM_METHODS, methods_for
+
+POSTERIORS = {
+    "vote": ("auto", "c-bound", "tempered", "prior"),
+    "gibbs": ("tempered", "bayes", "conditioned", "prior"),
+}
+# A hierarchical prior counts as learned if it holds a learned one, and as fixed otherwise.
+PRIORS = ("fixed", "learned", "private")
+VOTINGS = ("hard", "soft")
+HOLDOUTS = ("split", "oob")
+
+
+class Combination(NamedTuple):
+    predictor: str
+    method: str
+    posterior: str
+    prior: str
+    voting: str
+    holdout: str
+
+
+def objection(combination: Combination) -> str | None:
+    """Why the combination has no proof, or None if it has one."""
+    method = CLAIM_METHODS[combination.method]
+    name = f"method={combination.method!r}"
+    if combination.holdout == "oob" and combination.prior != "fixed":
+        return (
+            f"A {combination.prior} prior has no proof with holdout='oob', where every row "
+            "certifies and the prior must depend on none."
+        )
+    if combination.holdout == "oob" and not method.out_of_bag:
+        return f"{name} has no proof with holdout='oob': it needs rows that no voter has seen."
+    if combination.prior == "private" and not method.private:
+        return (
+            f"{name} has no proof with prior=PrivatePrior(...), which looks at the certifying rows."
+        )
+    if method.tempered_only and combination.posterior != "tempered":
+        return f"{name} holds only for posterior='tempered', not {combination.posterior!r}."
+    return None
+
+
+def combinations() -> Iterator[Combination]:
+    """Every combination of known values, with a proof or without."""
+    for predictor, posteriors in POSTERIORS.items():
+        for rest in product(methods_for(predictor), posteriors, PRIORS, VOTINGS, HOLDOUTS):
+            yield Combination(predictor, *rest)
+
+
+def valid_combinations() -> list[Combination]:
+    return [each for each in combinations() if objection(each) is None]
+
+
+def _changes(given: Combination, other: Combination) -> list[str]:
+    spelt = {("prior", "fixed"): "prior=None", ("holdout", "split"): "holdout='auto'"}
+    return [
+        spelt.get((field, new), f"{field}={new!r}")
+        for field, old, new in zip(Combination._fields, given, other, strict=True)
+        if old != new
+    ]
+
+
+def require_proof(combination: Combination) -> None:
+    """Refuse a combination without a proof, and name the nearest that has one."""
+    reason = objection(combination)
+    if reason is not None:
+        others = (each for each in valid_combinations() if each.predictor == combination.predictor)
+        nearest = min((_changes(combination, each) for each in others), key=len)
+        raise ValueError(f"{reason} The nearest valid choice is {' with '.join(nearest)}.")

@@ -1,0 +1,61 @@
+"""Signs that a fitted model, wherever it stands, was trained on the rows that certify."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._diagnostics import nested, records
+from sk_pacbayes._diagnostics.failures import reports_failure
+from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.rows import Rows, as_table
+
+_MOST_MODELS = 40
+
+
+def _first_trained_on(found: Iterable[nested.Placed], rows: Rows) -> str | None:
+    placed = list(found)
+    for model, steps in placed[:: -(-len(placed) // _MOST_MODELS) or 1]:
+        for before in nested.likely_steps(steps, rows):
+            if records.matches(model, before, rows.X, rows.y):
+                return type(model).__name__
+    return None
+
+
+@reports_failure("a model that was trained on the certifying rows")
+def seen_rows(model: Any, rows: Rows, *, is_fitted: bool) -> list[str]:
+    """Caveats for the fitted parts of a model, and for models among the arguments of its fit."""
+    texts = []
+    found = nested.in_fitted(model) if is_fitted else nested.in_unfitted(model)
+    if name := _first_trained_on(found, rows):
+        texts.append(
+            f"The {name} looks trained on the very rows that certify it: they match its records "
+            "of its training rows. Then the bound is far too low. Certify it on rows that it never "
+            "saw, or pass it unfitted as estimator."
+        )
+    for argument, value in rows.params.items():
+        if name := _first_trained_on(nested.in_argument(model, argument, value), rows):
+            texts.append(
+                f"The {name} given as {argument!r} looks trained on the rows that certify: they "
+                "match its records of its training rows. Then the bound is far too low. Start "
+                "from a model that never saw the rows of X."
+            )
+    return [Caveat.of("trained-on-rows", text) for text in texts]
+
+
+@reports_failure("a frozen step that was trained on the certifying rows")
+def seen_by_steps(steps: list[tuple[str, Any]], X: Any, y: Any) -> list[str]:
+    """A caveat for the frozen parts of an outer pipeline, whose ``fit`` got ``X`` and ``y``."""
+    if X is None or not model_types.frozen_parts(steps):
+        return []
+    found = nested.in_fitted(Pipeline(steps))
+    if not (name := _first_trained_on(found, Rows(as_table(X), np.asarray(y).ravel()))):
+        return []
+    text = (
+        f"The {name} in an earlier step looks trained on the certifying rows: they match its "
+        "records of its training rows. The bound may be far too low. Freeze only what was fitted "
+        "on other rows."
+    )
+    return [Caveat.of("leaky-step", text)]

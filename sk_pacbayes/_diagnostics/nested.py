@@ -1,0 +1,159 @@
+"""Finding the fitted models inside a model, each with the steps that its rows pass first."""
+
+import importlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import RFE
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from sk_pacbayes._diagnostics import records
+from sk_pacbayes._tabular.models import TabularVoter
+from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.private_copies import private_copy
+from sk_pacbayes._utils.rows import Rows
+
+_MOST_MEMBERS = 20
+# The argument of each library's fit that holds a model to go on from, or its file.
+_STARTS = {"xgb_model": "xgboost", "init_model": "lightgbm"}
+
+Steps = tuple[Any, ...]
+Placed = tuple[Any, Steps]
+
+
+@dataclass(frozen=True)
+class _Unfitted:
+    step: Any
+
+
+def _columns(columns: Any) -> _Unfitted:
+    return _Unfitted(ColumnTransformer([("columns", "passthrough", columns)]))
+
+
+def _changes_rows(step: Any) -> bool:
+    return not model_types.is_skipped(step) and not model_types.is_sampler(step)
+
+
+def _as_given(step: Any) -> Steps:
+    """A step of an unfitted pipeline, marked if it cannot transform yet."""
+    if isinstance(step, Pipeline):
+        return tuple(each for _, inner in step.steps for each in _as_given(inner))
+    if not _changes_rows(step):
+        return ()
+    return (step if model_types.learns_nothing(step) else _Unfitted(step),)
+
+
+def _members(model: Any) -> list[Any]:
+    """The fitted models in a threshold, a calibration, a stack, a selector and the like."""
+    held = getattr(model, "__dict__", {})
+    members = [each.estimator for each in held.get("calibrated_classifiers_", ())]
+    if isinstance(held.get("estimators_"), list | tuple | np.ndarray):
+        members += list(held["estimators_"])
+    elif "estimator_" in held:  # beside estimators_ it is only their template
+        members.append(held["estimator_"])
+    members += [held[name] for name in ("regressor_", "best_estimator_") if name in held]
+    return members[:: -(-len(members) // _MOST_MEMBERS) or 1]
+
+
+def in_fitted(model: Any, steps: Steps = ()) -> Iterator[Placed]:
+    """Each model that keeps a record of its rows, in or around a fitted model."""
+    model = model_types.thawed(model)
+    if voters := records.voters_of(model):
+        steps += voters.steps
+    if records.keeps_records(model):
+        yield model, steps
+        yield from in_fitted(getattr(model, "init_", None), steps)
+    elif isinstance(model, Pipeline):
+        for _, step in model.steps:
+            yield from in_fitted(step, steps)
+            if _changes_rows(step):
+                steps += (step,)
+    elif isinstance(model, TabularVoter):
+        yield from in_fitted(model.model_, (*steps, *model.steps_))
+    elif isinstance(model, FeatureUnion):
+        for _, part in model.transformer_list:
+            yield from in_fitted(part, steps)
+    elif isinstance(model, ColumnTransformer):
+        for _, part, columns in getattr(model, "transformers_", ()):
+            yield from in_fitted(part, (*steps, _columns(columns)))
+    else:
+        if isinstance(model, RFE):
+            steps += (model,)
+        for member in _members(model):
+            yield from in_fitted(member, steps)
+
+
+def _parts(value: Any, steps: Steps) -> Iterator[Placed]:
+    """Each object among a model's parameters, at any depth, short of what is frozen."""
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _parts(item, steps)
+    elif isinstance(value, Pipeline):
+        for _, step in value.steps:
+            yield from _parts(step, steps)
+            steps += _as_given(step)
+    elif isinstance(value, ColumnTransformer):
+        for _, part, columns in value.transformers:
+            yield from _parts(part, (*steps, _columns(columns)))
+        yield from _parts(value.remainder, steps)
+    elif not isinstance(value, type):
+        yield value, steps
+        if hasattr(value, "get_params") and not model_types.is_frozen(value):
+            yield from _parts(list(value.get_params(deep=False).values()), steps)
+
+
+def in_unfitted(model: Any) -> Iterator[Placed]:
+    """The same, for the parts of a model that stay fitted when it is cloned."""
+    for part, steps in _parts(model, ()):
+        if model_types.is_frozen(part) or records.is_booster(part):
+            yield from in_fitted(part, steps)
+        elif hasattr(getattr(part, "__self__", None), "fit"):  # as in FunctionTransformer(m.apply)
+            yield from in_fitted(part.__self__, steps)
+
+
+def in_argument(model: Any, name: str, value: Any) -> Iterator[Placed]:
+    """The same, for an argument of the model's ``fit``, such as a model to go on from."""
+    package = _STARTS.get(name.split("__")[-1], "")
+    takers = [steps for part, steps in _parts(model, ()) if model_types.is_from(part, package)]
+    if takers and isinstance(value, str | os.PathLike):
+        value = importlib.import_module(package).Booster(model_file=os.fspath(value))
+    if hasattr(value, "fit") or records.is_booster(value):
+        for steps in takers or [()]:
+            yield from in_fitted(value, steps)
+
+
+def _is_sklearns(step: Any) -> bool:
+    return all(
+        type(part).__module__.startswith("sklearn.") for part in model_types.unfitted_parts(step)
+    )
+
+
+def _fitted_on(steps: Sequence[Any], rows: Rows) -> Steps:
+    """The steps, with a clone fitted on these rows for each that is unfitted."""
+    fitted: list[Any] = []
+    for step in steps:
+        if isinstance(step, _Unfitted):
+            step = clone(step.step).fit(private_copy(records.passed(fitted, rows.X)), rows.y)
+        fitted.append(step)
+    return tuple(fitted)
+
+
+def likely_steps(steps: Steps, rows: Rows) -> Iterator[Steps]:
+    """What the rows may have passed when a model behind these steps was trained on them.
+
+    That is the steps as fitted on all rows, or only those of them that learn nothing. The clones
+    serve this check alone, and no step of the user's own making is fitted on a certifying row.
+    """
+    learning = [step.step for step in steps if isinstance(step, _Unfitted)]
+    yield tuple(step for step in steps if not isinstance(step, _Unfitted))
+    if learning and all(map(_is_sklearns, learning)):
+        try:
+            refitted = _fitted_on(steps, rows)
+        except Exception:  # then the model was not trained behind them
+            return
+        yield refitted

@@ -1,0 +1,69 @@
+"""Searches around a certified estimator: how many candidates they try, and whether delta varies."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.model_selection import (
+    GridSearchCV,
+    ParameterGrid,
+    ParameterSampler,
+    RandomizedSearchCV,
+)
+from sklearn.pipeline import Pipeline
+
+from sk_pacbayes._utils import model_types
+
+# By name, since importing them would switch on an experimental part of scikit-learn for the user.
+_HALVING = ("HalvingGridSearchCV", "HalvingRandomSearchCV")
+
+
+def is_countable(search: Any) -> bool:
+    """Whether its candidates are fixed before any result is seen. A subclass may invent more."""
+    kind = type(search)
+    halving = kind.__name__ in _HALVING and kind.__module__.startswith("sklearn.")
+    return halving or kind in (GridSearchCV, RandomizedSearchCV)
+
+
+def n_candidates(search: Any) -> int:
+    """What ``len(cv_results_["params"])`` will be. The search sets that only after its refit."""
+    if type(search) is GridSearchCV:
+        return len(ParameterGrid(search.param_grid))
+    if type(search) is RandomizedSearchCV:
+        return len(ParameterSampler(search.param_distributions, search.n_iter))
+    return int(sum(search.n_candidates_))
+
+
+def _below(space: Mapping[str, Any], name: str) -> dict[str, Any]:
+    prefix = f"{name}__"
+    return {k.removeprefix(prefix): v for k, v in space.items() if k.startswith(prefix)}
+
+
+def _deltas(model: Any, space: Mapping[str, Any]) -> set[float]:
+    """Each ``delta`` that the end of a model can have, with its parameters taken from ``space``."""
+
+    def values(name: str, default: Any) -> Any:
+        given = space.get(name, [default])
+        return [default] if hasattr(given, "rvs") else given
+
+    model = model_types.thawed(model)
+    found: set[float] = set()
+    if hasattr(model, "_certifies"):
+        drawn = hasattr(space.get("delta"), "rvs")
+        return {0, math.inf} if drawn else set(values("delta", model.delta))
+    if isinstance(model, Pipeline):
+        for name, last in (steps[-1] for steps in values("steps", model.steps)):
+            for each in values(name, last):
+                found |= _deltas(each, _below(space, name))
+    elif is_countable(model):
+        name = "param_grid" if hasattr(model, "param_grid") else "param_distributions"
+        for grids in values(name, getattr(model, name)):
+            for grid in [grids] if isinstance(grids, Mapping) else grids:
+                for each in values("estimator", model.estimator):
+                    found |= _deltas(each, _below(space, "estimator") | dict(grid))
+    return found
+
+
+def varies_delta(search: Any) -> bool:
+    """Whether its candidates differ in ``delta``, through any pipelines and inner searches."""
+    return len(_deltas(search, {})) > 1

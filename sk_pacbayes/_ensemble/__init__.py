@@ -1,0 +1,1 @@
+"""The vote and the Gibbs classifier: voters, their weights and their bounds."""

@@ -1,0 +1,238 @@
+"""Certificates from a table that any framework can make: its voters' labels, or their losses."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sk_pacbayes._certificate.certificate import Certificate, announced
+from sk_pacbayes._certificate.methods import Terms, methods_for
+from sk_pacbayes._certificate.statement import Claim, Procedure, Statement
+from sk_pacbayes._diagnostics.checks import input_caveats
+from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble
+from sk_pacbayes._ensemble.measuring import Sample
+from sk_pacbayes._ensemble.tallies import RecordedVotes
+from sk_pacbayes._ensemble.voters.reading import describe_names
+from sk_pacbayes._ensemble.weights.losses import Losses
+from sk_pacbayes._ensemble.weights.prior import PriorSources, prior_kind
+from sk_pacbayes._ensemble.weights.self_bounding import Choice, fit_weights
+from sk_pacbayes._ensemble.weights.settings import Settings, resolve_settings
+from sk_pacbayes._holdout.claims import claim_from_losses
+from sk_pacbayes._holdout.fixed_model import mismatch_caveats
+from sk_pacbayes._utils.checks import (
+    Floats,
+    Ints,
+    check_chance,
+    check_choice,
+    check_weights,
+    refusal,
+)
+from sk_pacbayes._utils.labels import check_groups, check_labels, distinct, plain_values, positions
+from sk_pacbayes._utils.numbers import as_floats
+from sk_pacbayes._utils.parallel import Workers
+from sk_pacbayes._utils.rows import as_table, chunks, is_frame, row_weights, take
+from sk_pacbayes.bounds._kl import divergence
+from sk_pacbayes.metrics import Loss
+from sk_pacbayes.metrics._base import group_means, scaled
+
+
+def _names(table: Any) -> list[Any]:
+    return list(table.columns) if is_frame(table) else list(range(table.shape[1]))
+
+
+def _fixed_prior(prior: Any, table: Any) -> Floats:
+    names = _names(table)
+    if prior_kind(prior, names) != "fixed":
+        raise refusal("prior", prior, "fixed weights, since there are no training rows and no seed")
+    return PriorSources(names, check_weights("prior", None, len(names))).weights(prior)
+
+
+def certify_votes(
+    votes: Any,
+    y: Any,
+    *,
+    method: str = "c-bound",
+    prior: Any = None,
+    delta: float = 0.05,
+    groups: Any = None,
+) -> Certificate:
+    """Weigh and certify an ensemble from any framework, from its voters' labels.
+
+    The bound is on the plurality vote with ``certificate.weights``. The rows must be new to all
+    voters.
+
+    Parameters
+    ----------
+    votes : array-like or data frame of shape (n_samples, n_voters)
+        Each voter's label for each row. A frame's columns name the voters.
+    y : array-like of shape (n_samples,)
+        The true labels.
+    method : {"c-bound", "chebyshev", "tandem", "first-order", "binomial"}, default="c-bound"
+        The bound, which the weights minimise; it holds however ties are broken. Under "binomial"
+        the weights are the prior, and a tie must go to the first class in sorted order.
+    prior : array-like, dict or HierarchicalPrior of those, default=None
+        Weights that do not depend on the rows; equal if None.
+    delta : float, default=0.05
+        The chance that the bound is allowed to fail.
+    groups : array-like of shape (n_samples,), default=None
+        The unit of each row, if groups and not rows are independent.
+
+    Returns
+    -------
+    Certificate
+        Its ``weights`` follow the columns of ``votes``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = rng.integers(2, size=2000)
+    >>> votes = y[:, None] ^ (rng.random((2000, 9)) < 0.2)
+    >>> round(certify_votes(votes, y).bound, 2)
+    0.3
+    """
+    table = as_table(votes, "votes")
+    if len(table.shape) != 2 or not table.shape[1] or sparse.issparse(table):
+        raise ValueError(
+            "votes must be a dense table with a column for each voter; got the shape "
+            f"{table.shape}. For one model's output, use certify_predictions."
+        )
+    n_rows, n_voters = table.shape
+    labels, units = check_labels(y, n_rows), check_groups(groups, n_rows)
+    weights = _fixed_prior(prior, table)
+    check_choice("method", method, methods_for("vote"))
+    settings = resolve_settings("vote", method=method, delta=delta, prior="fixed")
+    settings.check_size(n_voters)
+    model = describe_names(_names(table)) if is_frame(table) else f"{n_voters:,} external voter(s)"
+    source = RecordedVotes.of(table, distinct(labels), "votes")
+    predictor = EnsemblePredictor(source, settings, weights, model)
+    if settings.needs_fixed_predictor:
+        predictor = replace(
+            predictor,
+            settings=replace(settings, posterior="prior"),
+            choice=Choice(weights),
+            model=f"{model}, with ties going to the first class in sorted order",
+        )
+    caveats = input_caveats(votes=votes, y=y, groups=groups)
+    if source.classes.size > distinct(labels).size:  # the voters name a class that y lacks
+        parts = (plain_values(take(table, part), "votes") for part in chunks(table, n_rows))
+        caveats += mismatch_caveats(labels, distinct(np.concatenate(list(map(distinct, parts)))))
+    sample = Sample.of(table, np.arange(n_rows), positions(labels, source.classes), units)
+    return announced(certify_ensemble(predictor, sample, Workers(1)).statement, caveats)
+
+
+def _tempered(
+    table: Any, metric: Loss, settings: Settings, prior: Floats, groups: Ints | None
+) -> Statement:
+    n_rows, size = table.shape
+    weights = np.ones(n_rows) if groups is None else row_weights(groups)
+    sums, binary = np.zeros(size), groups is None
+    for part in chunks(table, n_rows, size):
+        losses = scaled(as_floats(take(table, part), "losses", part.start), *metric.range, "A loss")
+        sums += weights[part] @ losses
+        # On losses of 0 and 1 the binomial bound is the mean bound, which holds for any loss.
+        binary = binary and bool(np.all((losses == 0) | (losses == 1)))
+    n = round(weights.sum())
+    found = Losses(np.minimum(1, sums / n), np.full(size, float(n)))
+    choice = fit_weights(settings, found, Terms(settings.delta, 0.0, prior, prior, binary), int)
+    evidence = found.evidence(choice.weights).only(("risk", "voter_risks", "voter_counts"))
+    claim = Claim(
+        metric=metric,
+        family="metrics",
+        method=settings.method,
+        evidence=evidence,
+        n_rows=n_rows,
+        observed_loss=evidence.risk,
+    )
+    return Statement(
+        claims=(claim,),
+        delta=settings.delta,
+        model=f"{size:,} hypothesis(es)",
+        unit="rows" if groups is None else "groups",
+        n_rows=n_rows,
+        predictor="gibbs",
+        weights=tuple(choice.weights.tolist()),
+        prior=tuple(prior.tolist()),
+        kl=divergence(choice.weights, prior),
+        procedure=Procedure(
+            "tempered", "hard" if binary else "soft", lam=choice.lam, n_lams=choice.n_lams
+        ),
+    )
+
+
+def certify_losses(
+    losses: Any,
+    *,
+    low: float = 0,
+    high: float = 1,
+    method: str = "auto",
+    prior: Any = None,
+    lam: float | str = "auto",
+    delta: float = 0.05,
+    groups: Any = None,
+) -> Certificate:
+    """Bound the mean of any loss, from any framework.
+
+    A vector holds the losses of one fixed predictor, and gets the exact mean bound. A table has a
+    column for each hypothesis. It gets the tempered posterior, and a PAC-Bayes bound on the mean
+    loss of a hypothesis drawn from it. The rows must be new to all of them.
+
+    Parameters
+    ----------
+    losses : array-like of shape (n_samples,) or (n_samples, n_hypotheses)
+        The loss on each row.
+    low, high : float, default=0 and 1
+        The range of the loss on any possible row, fixed beforehand. A loss outside it is an error.
+    method : str, default="auto"
+        For a table, any method of :class:`GibbsClassifier`, with the same default.
+    prior : array-like, dict or HierarchicalPrior of those, default=None
+        For a table, weights that do not depend on the rows; equal if None.
+    lam : float or "auto", default="auto"
+        For a table, λ, on losses that are scaled to run from 0 to 1. "auto" minimises the bound,
+        and pays for the choice where the method asks it.
+    delta : float, default=0.05
+        The chance that the bound is allowed to fail.
+    groups : array-like of shape (n_samples,), default=None
+        The unit of each row, if groups and not rows are independent.
+
+    Returns
+    -------
+    Certificate
+        Its ``bound`` is in the units of the loss. Its ``weights`` follow the columns of a table.
+
+    Examples
+    --------
+    >>> round(certify_losses([1, 2, 3, 4, 5], high=10).bound, 3)
+    6.236
+    """
+    metric, table = Loss(None, low=low, high=high, name="loss"), as_table(losses, "losses")
+    if len(table.shape) > 2 or 0 in table.shape or sparse.issparse(table):
+        raise ValueError(
+            "losses must be a vector, or a dense table with a column for each hypothesis; got the "
+            f"shape {table.shape}."
+        )
+    units, caveats = (
+        check_groups(groups, table.shape[0]),
+        input_caveats(losses=losses, groups=groups),
+    )
+    if len(table.shape) == 2:
+        settings = resolve_settings(
+            "gibbs", method=method, delta=delta, prior="fixed", posterior="tempered", lam=lam
+        )
+        weights = _fixed_prior(prior, table)
+        return announced(_tempered(table, metric, settings, weights, units), caveats)
+    if method not in ("auto", "mean") or prior is not None or lam != "auto":
+        raise ValueError(
+            "method, prior and lam are for a table with a column for each hypothesis. A vector is "
+            "one fixed predictor, and gets the mean bound."
+        )
+    values = group_means(scaled(as_floats(table, "losses"), *metric.range, "A loss"), units)
+    statement = Statement(
+        claims=(claim_from_losses(metric, values, "metrics", table.shape[0]),),
+        delta=check_chance("delta", delta),
+        model="a fixed model",
+        unit="rows" if units is None else "groups",
+        n_rows=table.shape[0],
+    )
+    return announced(statement, caveats)

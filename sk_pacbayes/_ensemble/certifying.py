@@ -1,0 +1,205 @@
+"""The weights of a vote or a Gibbs classifier, and the statement about them."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._certificate.methods import METHODS, Terms, class_method
+from sk_pacbayes._certificate.proving import with_class_lams
+from sk_pacbayes._certificate.statement import Claim, Procedure, Statement
+from sk_pacbayes._ensemble.measuring import Request, Sample, measure
+from sk_pacbayes._ensemble.tallies import VoteSource
+from sk_pacbayes._ensemble.weights.losses import NO_PAIRS, Losses, Sums, evidence_from
+from sk_pacbayes._ensemble.weights.prior import draw_private
+from sk_pacbayes._ensemble.weights.pruning import pruned
+from sk_pacbayes._ensemble.weights.self_bounding import Choice, fit_weights
+from sk_pacbayes._ensemble.weights.settings import MAX_PAIRWISE_VOTERS, Settings
+from sk_pacbayes._holdout.asked import Question
+from sk_pacbayes._holdout.fixed_model import baseline_of, fixed_statement, positions_of
+from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.labels import Labels
+from sk_pacbayes._utils.parallel import Workers
+from sk_pacbayes.bounds._kl import divergence
+from sk_pacbayes.metrics import ErrorRate, Recall
+from sk_pacbayes.metrics._predictions import Predictions
+
+# The overall evidence serves every method that compare_bounds may ask for.
+_OVERALL = {
+    "vote": ("risk", "errors", "n_pairs", "joint_error", "disagreement"),
+    "gibbs": ("risk", "voter_risks", "voter_counts"),
+}
+
+
+@dataclass(frozen=True)
+class EnsemblePredictor:
+    """All that is fixed before the first certifying row is read.
+
+    Attributes
+    ----------
+    choice : the weights, under a method that needs them fixed by now
+    epsilon, seed : the privacy and the seed of a prior that is still to be drawn from ``prior``
+    known : the classes that the voters were trained on, if that is known
+    """
+
+    source: VoteSource
+    settings: Settings
+    prior: Floats
+    model: str
+    soft: bool = False
+    choice: Choice | None = None
+    epsilon: float | None = None
+    seed: int = 0
+    known: Labels | None = None
+
+    def vote(self, weights: Floats) -> Request:
+        return Request(self.source, self.soft, weights, exact_ties=self.settings.exact_ties)
+
+
+class Outcome(NamedTuple):
+    statement: Statement
+    choice: Choice
+    voter_risks: Floats
+
+
+def _fit(
+    predictor: EnsemblePredictor, sample: Sample, workers: Workers
+) -> tuple[Choice, Floats, Sums]:
+    """The weights, the prior that they were fitted from, and the sums that they were fitted on."""
+    settings, prior, source = predictor.settings, predictor.prior, predictor.source
+    pairs = settings.pairwise
+    if sample.unseen is not None and settings.predictor == "vote":
+        pairs = len(source) <= MAX_PAIRWISE_VOTERS  # out of bag, no other pass gives them
+    request = Request(source, predictor.soft, pairs=pairs, log_loss=settings.posterior == "bayes")
+    sums = measure(request, sample, workers)
+    losses = Losses.from_sums(sums)
+    if predictor.epsilon is not None:
+        prior = draw_private(prior, losses, predictor.epsilon, predictor.seed)
+    binary = not predictor.soft and sample.groups is None
+    terms = Terms(settings.delta, 0.0, prior, prior, binary, epsilon=predictor.epsilon)
+    with workers.stage("Optimising weights", None, "steps") as progress:
+        choice = fit_weights(settings, losses, terms, progress.advance)
+    return pruned(choice, settings), prior, sums
+
+
+def _out_of_bag_vote(
+    request: Request, weights: Floats, sample: Sample, workers: Workers
+) -> tuple[list[Evidence], Ints]:
+    """Each pair has its own rows in each class, so the classes are measured one at a time."""
+    classes, predicted = [NO_PAIRS] * request.source.classes.size, np.empty(sample.rows.size, int)
+    with workers.stage("Evaluating the vote on each class", sample.rows.size, "rows") as progress:
+        for label in np.unique(sample.truth):
+            rows = np.flatnonzero(sample.truth == label)
+            sums = measure(request, sample.part(rows), replace(workers, verbose=0))
+            classes[label] = Losses.from_sums(sums).evidence(weights)
+            predicted[rows] = np.concatenate(sums.predicted)
+            progress.advance(rows.size)
+    return classes, predicted
+
+
+def _vote_errors(predicted: Ints, sample: Sample, n_classes: int) -> tuple[Floats, Floats]:
+    """By true class: the rows on which the vote errs, and those on which there is a vote."""
+    voted = (predicted < n_classes) * (1.0 if sample.row_weights is None else sample.row_weights)
+    wrong = voted * (predicted != sample.truth)
+    errors, votes = (np.bincount(sample.truth, each, n_classes) for each in (wrong, voted))
+    return errors.astype(float), votes.astype(float)
+
+
+def _self_bounding_claims(
+    predictor: EnsemblePredictor, weights: Floats, sums: Sums, sample: Sample, workers: Workers
+) -> tuple[Claim, ...]:
+    settings, labels = predictor.settings, predictor.source.classes.tolist()
+    request, predicted = predictor.vote(weights), None
+    if settings.predictor == "vote" and sample.unseen is not None:
+        request = replace(request, pairs=METHODS[settings.method].pairwise)
+        classes, predicted = _out_of_bag_vote(request, weights, sample, workers)
+    else:
+        if settings.predictor == "vote":
+            sums = measure(request, sample, workers)
+            predicted = np.concatenate(sums.predicted)
+        classes = [evidence_from(sums, weights, k) for k in range(len(labels))]
+    overall = evidence_from(sums, weights)
+    if predicted is None:  # a Gibbs classifier's error rate is its risk
+        observed = overall.risk
+        by_class = [
+            e.risk if rows.any() else None for e, rows in zip(classes, sums.counted, strict=True)
+        ]
+    else:
+        wrong, voted = _vote_errors(predicted, sample, len(labels))
+        observed = min(1.0, float(wrong.sum() / voted.sum())) if voted.any() else 1.0
+        by_class = [float(w / v) if v else None for w, v in zip(wrong, voted, strict=True)]
+        if sample.unseen is None:
+            overall = replace(overall, errors=min(float(wrong.sum()), float(overall.n)))
+    headline = Claim(
+        metric=ErrorRate(),
+        family="overall",
+        method=settings.method,
+        evidence=overall.only(_OVERALL[settings.predictor]),
+        n_rows=sample.rows.size,
+        observed_loss=observed,
+    )
+    if sample.groups is not None:
+        return (headline,)
+    method = class_method(settings.method)
+    sizes = np.bincount(sample.truth, minlength=len(labels)).tolist()
+    table = (
+        Claim(
+            metric=Recall(label),
+            family="classes",
+            method=method,
+            evidence=evidence.only(METHODS[method].reads),
+            n_rows=size,
+            observed_loss=loss,
+        )
+        for label, evidence, size, loss in zip(labels, classes, sizes, by_class, strict=True)
+    )
+    return (headline, *table)
+
+
+def _fixed_vote(
+    predictor: EnsemblePredictor, weights: Floats, sums: Sums, sample: Sample
+) -> Statement:
+    """It is a fixed predictor like any other, whose evidence also serves the other vote bounds."""
+    classes = positions_of(predictor.source.classes)
+    rows = Predictions(sample.truth, np.concatenate(sums.predicted), classes, groups=sample.groups)
+    question = Question("classification", predictor.settings.delta)
+    statement = fixed_statement(question, rows, predictor.model, predictor.known)
+    voters = evidence_from(sums, weights).only(_OVERALL["vote"]).measured()
+    overall = replace(statement.headline, evidence=replace(statement.headline.evidence, **voters))
+    return replace(statement, claims=(overall, *statement.claims[1:]))
+
+
+def certify_ensemble(predictor: EnsemblePredictor, sample: Sample, workers: Workers) -> Outcome:
+    settings, choice, prior = predictor.settings, predictor.choice, predictor.prior
+    if choice is not None:
+        sums = measure(predictor.vote(choice.weights), sample, workers)
+        statement = _fixed_vote(predictor, choice.weights, sums, sample)
+    else:
+        choice, prior, sums = _fit(predictor, sample, workers)
+        statement = Statement(
+            claims=_self_bounding_claims(predictor, choice.weights, sums, sample, workers),
+            delta=settings.delta,
+            model=predictor.model,
+            unit="rows" if sample.groups is None else "groups",
+            n_rows=sample.rows.size,
+            baseline=baseline_of(sample.truth, sample.groups),
+            kl=divergence(choice.weights, prior),
+        )
+    statement = replace(
+        statement,
+        predictor=settings.predictor,
+        weights=tuple(choice.weights.tolist()),
+        prior=tuple(prior.tolist()),
+        procedure=Procedure(
+            posterior=settings.posterior,
+            voting="soft" if predictor.soft else "hard",
+            holdout="split" if sample.unseen is None else "oob",
+            lam=choice.lam,
+            n_lams=choice.n_lams,
+            epsilon=predictor.epsilon,
+        ),
+    )
+    if settings.lam is None:
+        statement = with_class_lams(statement)
+    return Outcome(statement, choice, Losses.from_sums(sums).risks)

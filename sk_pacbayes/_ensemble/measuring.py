@@ -1,0 +1,200 @@
+"""Reducing the votes on the certifying rows to sums of losses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sk_pacbayes._ensemble.tallies import VoteSource, hard_tally, soft_tally, with_ties_level
+from sk_pacbayes._ensemble.weights.losses import Sums
+from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.parallel import Workers
+from sk_pacbayes._utils.rows import as_span, chunks, row_weights, take
+
+_LEAST_PROBABILITY = np.finfo(float).eps  # its log loss is 36
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Certifying rows. Every array but ``X`` has one entry for each of ``rows``.
+
+    Attributes
+    ----------
+    rows : their increasing positions in ``X``
+    truth : the position of each one's class
+    groups : each one's group, as a number
+    row_weights : with groups, one over the size of each row's group
+    unseen : out of bag, whether each row judges each voter, with a line for each voter
+    """
+
+    X: Any
+    rows: Ints
+    truth: Ints
+    groups: Ints | None = None
+    row_weights: Floats | None = None
+    unseen: NDArray[np.bool_] | None = None
+
+    @classmethod
+    def of(cls, X: Any, rows: Ints, truth: Ints, groups: Ints | None) -> "Sample":
+        """The given rows of a whole table."""
+        if groups is None:
+            return cls(X, rows, truth[rows])
+        return cls(X, rows, truth[rows], groups[rows], row_weights(groups[rows]))
+
+    def part(self, chosen: Ints | slice) -> "Sample":
+        return Sample(
+            self.X,
+            self.rows[chosen],
+            self.truth[chosen],
+            None if self.groups is None else self.groups[chosen],
+            None if self.row_weights is None else self.row_weights[chosen],
+            None if self.unseen is None else self.unseen[:, chosen],
+        )
+
+    def chunk(self, chosen: slice) -> "Sample":
+        """A part whose ``X`` holds its own rows and no others."""
+        part = self.part(chosen)
+        return replace(part, X=take(self.X, as_span(part.rows)), rows=np.arange(part.rows.size))
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to measure. With ``weights``, the vote itself is judged too."""
+
+    source: VoteSource
+    soft: bool
+    weights: Floats | None = None
+    pairs: bool = False
+    log_loss: bool = False
+    exact_ties: bool = False
+
+
+def _true_chances(probabilities: Floats, chunk: Sample) -> Floats:
+    return probabilities[chunk.rows, chunk.truth]
+
+
+def _soft_losses(request: Request, chunk: Sample) -> tuple[Floats, Floats | None]:
+    """Each voter's loss on each row, and the vote's tally, from one call of each voter."""
+    loss = np.empty((len(request.source), chunk.rows.size))
+
+    def recorded() -> Iterator[Floats]:
+        for i, table in enumerate(request.source.probabilities(chunk.X)):
+            loss[i] = np.maximum(1 - _true_chances(table, chunk), 0)
+            yield table if chunk.unseen is None else table * chunk.unseen[i, :, None]
+
+    if request.weights is not None:
+        return loss, soft_tally(recorded(), request.weights)
+    for _ in recorded():
+        pass
+    return loss, None
+
+
+def _row_sums(table: NDArray[Any], weights: Floats | None) -> NDArray[Any]:
+    return table.sum(axis=1) if weights is None else np.einsum("ij,j->i", table, weights)
+
+
+def _by_class(table: NDArray[Any], chunk: Sample, n_classes: int) -> Floats:
+    sums = np.zeros((n_classes, table.shape[0]))
+    for label in np.unique(chunk.truth):
+        rows = np.flatnonzero(chunk.truth == label)
+        columns = table.take(rows, axis=1) if table.flags.c_contiguous else table[:, rows]
+        weights = None if chunk.row_weights is None else chunk.row_weights[rows]
+        sums[label] = _row_sums(columns, weights)
+    return sums
+
+
+def _pair_sums(loss: NDArray[Any], chunk: Sample) -> dict[str, NDArray[Any]]:
+    if chunk.row_weights is not None:
+        loss = loss * np.sqrt(chunk.row_weights)
+    # Counts are exact in float32, since a chunk has far fewer than 2²⁴ rows.
+    kind: Any = np.float32 if loss.dtype == bool else np.float64
+    if chunk.unseen is None:
+        loss = loss.astype(kind, copy=False)
+        return {"joint": loss @ loss.T}
+    erring = np.flatnonzero(loss.any(axis=0))
+    loss, unseen = loss.take(erring, axis=1).astype(kind), chunk.unseen.astype(kind)
+    lone = loss @ unseen.take(erring, axis=1).T
+    return {"joint": loss @ loss.T, "lone": lone, "shared": unseen @ unseen.T}
+
+
+def _winners(
+    request: Request, weights: Floats, against: Floats, chunk: Sample, votes: Any, tally: Any
+) -> Ints:
+    """The vote's classes, from a soft vote's ``tally`` or a hard vote's ``votes``."""
+    n_classes = request.source.classes.size
+    voting = np.ones(against.size)
+    if chunk.unseen is not None:
+        voting = np.einsum("i,ij->j", weights, chunk.unseen)
+    if tally is not None:
+        winners = with_ties_level(tally, request.exact_ties).argmax(axis=1)
+    else:
+        # The true class wins wherever it has a clear majority, so only the rest need counting.
+        winners, close = chunk.truth.copy(), np.flatnonzero(against >= voting * (0.5 - 1e-9))
+        votes = votes[:, close]
+        if chunk.unseen is not None:
+            votes[~chunk.unseen[:, close]] = n_classes
+        tally = hard_tally(votes, weights, n_classes)
+        winners[close] = with_ties_level(tally, request.exact_ties).argmax(axis=1)
+    return np.where(voting > 0, winners, n_classes).astype(np.min_scalar_type(n_classes))
+
+
+def _on_grid(values: NDArray[Any], most: int) -> Floats:
+    """Round to the precision of the largest possible total, which makes every later sum exact.
+
+    The totals are then the same however the chunks are shared among workers.
+    """
+    top = 2.0 ** most.bit_length()
+    return (values.astype(float) + top) - top
+
+
+def _measure_chunk(shared: tuple[Request, int], chunk: Sample) -> Sums:
+    request, n_rows = shared
+    n_classes, votes, tally = request.source.classes.size, None, None
+    loss: NDArray[Any]
+    if request.soft:
+        loss, tally = _soft_losses(request, chunk)
+    else:
+        votes = request.source.votes(chunk.X)
+        loss = votes != chunk.truth
+    if chunk.unseen is None:
+        sizes = np.bincount(chunk.truth, chunk.row_weights, n_classes)
+        counted = sizes[:, None] * np.ones(len(loss))
+    else:
+        loss *= chunk.unseen
+        counted = _by_class(chunk.unseen, chunk, n_classes)
+    sums = {"loss": _by_class(loss, chunk, n_classes), "counted": counted}
+    if request.pairs:
+        sums |= _pair_sums(loss, chunk)
+    predicted: tuple[Ints, ...] = ()
+    if request.weights is not None:
+        against = np.einsum("i,ij->j", request.weights, loss)
+        predicted = (_winners(request, request.weights, against, chunk, votes, tally),)
+        if chunk.unseen is None:
+            squares = against**2 * (1.0 if chunk.row_weights is None else chunk.row_weights)
+            sums["squared"] = np.bincount(chunk.truth, squares, n_classes).astype(float)
+    sums = {name: _on_grid(each, n_rows) for name, each in sums.items()}
+    if request.log_loss:
+        chances = [_true_chances(table, chunk) for table in request.source.probabilities(chunk.X)]
+        surprise = -np.log(np.maximum(chances, _LEAST_PROBABILITY))
+        surprise *= 1 if chunk.unseen is None else chunk.unseen
+        sums["log_loss"] = _on_grid(_row_sums(surprise, chunk.row_weights), 37 * n_rows)
+    return Sums(**sums, predicted=predicted)
+
+
+def measure(request: Request, sample: Sample, workers: Workers) -> Sums:
+    n_rows = sample.rows.size
+    parts = chunks(sample.X, n_rows, max(len(request.source), request.source.classes.size))
+    with workers.stage("Evaluating voters", n_rows, "rows") as progress:
+        sums = workers.map(
+            _measure_chunk,
+            (request, n_rows),
+            parts,
+            load=sample.chunk,
+            combine=add,
+            done=lambda part: progress.advance(part.stop - part.start),
+        )
+        return reduce(add, sums)

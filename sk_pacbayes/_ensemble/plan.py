@@ -1,0 +1,76 @@
+"""The parameters of the two classifiers, checked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sk_pacbayes._base.estimator import Seeds
+from sk_pacbayes._ensemble.voters.fitted import Voters
+from sk_pacbayes._ensemble.voters.recipes import Recipe, out_of_bag_refusal
+from sk_pacbayes._ensemble.weights.settings import Settings
+from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.parallel import Workers
+from sk_pacbayes._utils.rows import Rows
+from sk_pacbayes._utils.splitters import check_groups_reach
+
+
+@dataclass(frozen=True)
+class Plan:
+    estimator: Any
+    recipe: Recipe
+    settings: Settings
+    prior: Any
+    prior_kind: str
+    voting: str
+    holdout: Any
+    cv: Any
+    memory: Any
+    seeds: Seeds
+    workers: Workers
+
+    @property
+    def out_of_bag(self) -> bool:
+        return isinstance(self.holdout, str) and self.holdout == "oob"
+
+    @property
+    def weighs_on_training_rows(self) -> bool:
+        return self.settings.needs_fixed_predictor and self.settings.posterior != "prior"
+
+    def check(self, rows: Rows) -> None:
+        """Refuse all that can be told before a voter is fitted."""
+        named = self.recipe.named()
+        self.settings.check_size(len(named), self.out_of_bag)
+        # A search or a stack shows its methods only once it is fitted.
+        plain = [pair for pair in named if hasattr(pair[1], "predict")]
+        self.check_probabilities([pair for pair in plain if not model_types.is_search(pair[1])])
+        self.recipe.check_arguments(rows.params)
+        check_groups_reach("cv", self.cv, rows)
+        if not self.out_of_bag:
+            return
+        objection = self.recipe.out_of_bag_objection()
+        if rows.params:
+            objection = f"fit was given {', '.join(rows.params)}, which may weigh or add rows"
+        if rows.groups is not None:
+            objection = "with groups, a row that is left out still has its group in the sample"
+        if objection:
+            raise out_of_bag_refusal(objection)
+
+    def check_probabilities(self, named: list[tuple[str, Any]]) -> None:
+        if self.voting != "soft" and self.settings.posterior != "bayes":
+            return
+        wanted = "voting='soft'" if self.voting == "soft" else "posterior='bayes'"
+        other = "voting='hard'" if self.voting == "soft" else "posterior='tempered'"
+        for name, model in named:
+            if not hasattr(model, "predict_proba"):
+                raise ValueError(
+                    f"{wanted} needs probabilities, but voter {name!r} "
+                    f"({model_types.type_name(model)}) has no predict_proba. Use {other}."
+                )
+
+    def votes_softly(self, voters: Voters) -> bool:
+        if self.voting != "auto":
+            return self.voting == "soft"
+        models = (member.model for member in voters.members)
+        able = all(
+            hasattr(m, "predict_proba") and not model_types.is_thresholded(m) for m in models
+        )
+        return self.settings.needs_fixed_predictor and able and not voters.votes_hard

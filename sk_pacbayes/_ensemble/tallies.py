@@ -1,0 +1,131 @@
+"""Sources of votes, and the counting of votes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.labels import (
+    Labels,
+    check_discrete,
+    distinct,
+    plain_values,
+    position_type,
+    positions,
+    union,
+)
+from sk_pacbayes._utils.rows import chunks, take
+
+# With fewer rows, a loop over the voters costs more than the counting.
+_FEWEST_BY_VOTER = 256
+# More than a sum of thousands of weights loses, and less than the margin of any bound.
+_ROUNDING = 1e-13
+
+
+class VoteSource(Protocol):
+    """Fitted voters, or a record of their votes."""
+
+    @property
+    def classes(self) -> Labels: ...
+
+    def __len__(self) -> int: ...
+
+    def votes(self, X: Any) -> Ints:
+        """The position of each voter's class for each row, with a line for each voter."""
+
+    def probabilities(self, X: Any) -> Iterator[Floats]:
+        """Each voter's probabilities in turn."""
+
+
+def _is_run(classes: Labels) -> bool:
+    return classes.dtype.kind in "iu" and int(classes[-1]) - int(classes[0]) == classes.size - 1
+
+
+@dataclass(frozen=True)
+class RecordedVotes:
+    """Votes that were cast elsewhere. Its rows are the labels themselves, a column a voter."""
+
+    classes: Labels
+    n_voters: int
+
+    @classmethod
+    def of(cls, table: Any, true_classes: Labels, name: str) -> "RecordedVotes":
+        """Check every label in the table, and add the classes that only the voters name."""
+        classes = true_classes
+        for part in chunks(table, table.shape[0]):
+            labels = plain_values(take(table, part), name, first_row=part.start)
+            whole = labels.dtype.kind in "iub" and _is_run(classes)
+            if not (whole and labels.min() >= classes[0] and labels.max() <= classes[-1]):
+                classes = union(classes, distinct(check_discrete(labels, name)), name)
+        return cls(classes, table.shape[1])
+
+    def __len__(self) -> int:
+        return self.n_voters
+
+    def votes(self, X: Any) -> Ints:
+        labels = np.asarray(X)
+        if labels.dtype.kind in "iu" and _is_run(self.classes):
+            # Both sides wrap round alike in the small type, so the difference is exact.
+            small = position_type(self.classes.size)
+            return (labels.astype(small) - self.classes[:1].astype(small)).T
+        return positions(labels, self.classes).T
+
+    def probabilities(self, X: Any) -> Iterator[Floats]:
+        raise ValueError("A record of labels has no probabilities.")
+
+
+def hard_tally(
+    votes: Ints, weights: Floats, n_classes: int, so_far: Floats | None = None
+) -> Floats:
+    """The weight on each class for each row. A vote for position ``n_classes`` is left out.
+
+    Each row's weights are added one by one in the voters' order, on top of ``so_far``, so its tally
+    is the same in any batch and in any number of rounds.
+    """
+    n_rows = votes.shape[1]
+    tally = np.zeros((n_rows, n_classes + 1))
+    if so_far is not None:
+        tally[:, :n_classes] = so_far
+    starts = np.arange(0, tally.size, n_classes + 1)
+    if n_rows < _FEWEST_BY_VOTER:
+        np.add.at(tally.ravel(), (votes + starts).ravel(), np.repeat(weights, n_rows))
+    else:
+        for line, weight in zip(np.ascontiguousarray(votes), weights, strict=True):
+            np.add.at(tally.ravel(), line + starts, weight)
+    return tally[:, :n_classes]
+
+
+def soft_tally(probabilities: Iterable[Floats], weights: Floats) -> Floats:
+    """The weighted sum of the voters' probabilities, added in the voters' order."""
+    terms = (weight * table for weight, table in zip(weights, probabilities, strict=True))
+    tally = next(terms)
+    for term in terms:
+        tally += term
+    return tally
+
+
+def with_ties_level(tally: Floats, exact_ties: bool) -> Floats:
+    """With ``exact_ties``, classes that trail the leader by rounding alone get its weight.
+
+    That is for weights that were given: 1 + 3 + 1 and 2 + 3 tenths then tie, and ``argmax`` gives
+    the first class. Fitted weights are the very floats that they are.
+    """
+    if not exact_ties:
+        return tally
+    most = tally.max(axis=1, keepdims=True)
+    return np.where(tally >= most * (1 - _ROUNDING), most, tally)
+
+
+def unseen_rows(
+    samples: Iterable[Ints], n_voters: int, rows: Ints, n_rows: int
+) -> NDArray[np.bool_]:
+    """For each voter, which of the increasing ``rows`` lie outside its own sample."""
+    unseen = np.empty((n_voters, rows.size), bool)
+    for line, sample in zip(unseen, samples, strict=True):
+        outside = np.ones(n_rows, bool)
+        outside[sample] = False
+        line[:] = outside if rows.size == n_rows else outside[rows]
+    return unseen

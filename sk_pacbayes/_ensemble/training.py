@@ -1,0 +1,99 @@
+"""All that the two classifiers learn from the training rows. It is handed no others."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from sk_pacbayes._base.fitting import Context
+from sk_pacbayes._certificate.methods import METHODS
+from sk_pacbayes._ensemble.plan import Plan
+from sk_pacbayes._ensemble.training_votes import training_votes
+from sk_pacbayes._ensemble.voters.cache import Cache
+from sk_pacbayes._ensemble.voters.recipes import Recipe, Trained
+from sk_pacbayes._ensemble.weights.from_training import training_weights
+from sk_pacbayes._ensemble.weights.prior import PriorSources
+from sk_pacbayes._ensemble.weights.self_bounding import Choice
+from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.checks import Floats, warn_caller
+from sk_pacbayes._utils.labels import Labels, distinct
+from sk_pacbayes._utils.rows import Rows
+
+_MANY_CLASSES, _VERY_MANY_CLASSES = 100, 1000
+
+
+@dataclass(frozen=True)
+class Learned:
+    """``choice`` holds the weights, if the method needs them fixed before certifying."""
+
+    trained: Trained
+    soft: bool
+    prior: Floats
+    choice: Choice | None
+
+
+def _warn_of_many_classes(recipe: Recipe, training: Rows) -> None:
+    n_classes = distinct(training.y).size
+    if n_classes <= _MANY_CLASSES or not recipe.trains:
+        return
+    parts = model_types.unfitted_parts([model for _, model in recipe.named()])
+    n_trees = sum(
+        part.n_estimators
+        if isinstance(part, model_types.FORESTS)
+        else isinstance(part, model_types.TREES)
+        for part in parts
+    )
+    # With so many classes a full tree has about a node for each row, and a float for each class.
+    gigabytes = n_trees * len(training) * n_classes * 8 / 1e9
+    if gigabytes < 1 and n_classes <= _VERY_MANY_CLASSES:
+        return
+    trees = (
+        f": {n_trees:,} fully grown trees take about {gigabytes:,.1f} GB"
+        if gigabytes >= 0.1
+        else ""
+    )
+    warn_caller(
+        f"The {len(training):,} training rows have {n_classes:,} classes. The voters' time and "
+        f"memory grow with rows times classes{trees}. Check that y is no identifier or "
+        "measurement, merge rare classes, or use fewer or smaller voters.",
+        UserWarning,
+    )
+
+
+def _cache(plan: Plan, training: Rows, labels: Labels) -> Cache:
+    frozen = [model_types.thawed(part) for part in model_types.frozen_parts(plan.recipe.frozen())]
+    return Cache(
+        plan.memory,
+        code=(plan.recipe, dict(training.params), type(training.X)),
+        data=(training.X, training.y, training.groups, labels, plan.seeds.models, plan.out_of_bag),
+        outside=[plan.workers, training.X, *frozen],
+    )
+
+
+def learn(plan: Plan, training: Rows, labels: Labels) -> Learned:
+    settings, workers = plan.settings, plan.workers
+    context = Context(np.random.default_rng(plan.seeds.models), workers, labels, plan.out_of_bag)
+    _warn_of_many_classes(plan.recipe, training)
+    stored = _cache(plan, training, labels)
+    train = partial(plan.recipe.train, training, context)
+    trained = stored.get("voters", train) if plan.recipe.trains else train()
+    voters = trained.voters
+    # A search says only now what its voters are.
+    settings.check_size(len(voters), plan.out_of_bag)
+    plan.check_probabilities([(member.name, member.model) for member in voters.members])
+    soft = plan.votes_softly(voters)
+
+    how = (soft, plan.cv, plan.seeds.folds)
+    votes = cache(lambda: stored.get(how, lambda: training_votes(trained, *how, workers)))
+    prior = PriorSources(
+        [name for name, _ in plan.recipe.named()] or voters.names,
+        voters.weights,
+        votes if len(voters) > 1 else None,
+        needs_variety=settings.needs_fixed_predictor or METHODS[settings.method].pairwise,
+    ).weights(plan.prior)
+    choice = Choice(prior) if settings.needs_fixed_predictor else None
+    if plan.weighs_on_training_rows and len(voters) > 1:
+        own_votes = votes()
+        with workers.stage("Optimising weights", None, "steps") as progress:
+            choice = training_weights(settings, own_votes, prior, progress.advance)
+    return Learned(trained, soft, prior, choice)

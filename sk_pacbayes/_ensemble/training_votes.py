@@ -1,0 +1,97 @@
+"""Votes on the training rows, from voters that did not learn those rows wherever that can be."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sk_pacbayes._ensemble.tallies import unseen_rows
+from sk_pacbayes._ensemble.voters.fitted import Voters
+from sk_pacbayes._ensemble.voters.recipes import Trained
+from sk_pacbayes._ensemble.voters.samples import may_fail, rare_rows
+from sk_pacbayes._ensemble.weights.from_training import TrainingVotes
+from sk_pacbayes._utils.checks import Ints
+from sk_pacbayes._utils.labels import distinct, positions, union
+from sk_pacbayes._utils.parallel import Workers
+from sk_pacbayes._utils.rows import Rows, chunks, take
+from sk_pacbayes._utils.splitters import folds
+
+# Training votes are held whole, so past this many entries a random part of the rows gives them.
+_MOST_ENTRIES = 2**24
+
+
+def _vote_matrix(shared: tuple[Voters, bool], chunk: tuple[Any, Any]) -> Any:
+    (voters, soft), (X, counts) = shared, chunk
+    n_rows, n_classes = X.shape[0], voters.classes.size
+    shape = (n_rows * n_classes, len(voters))
+    if soft:
+        lines, values = [], []
+        for mask, table in zip(counts, voters.probabilities(X), strict=True):
+            flat = (table * mask[:, None]).ravel()
+            lines.append(np.flatnonzero(flat).astype(np.int32))
+            values.append(flat[lines[-1]])
+        sizes, indices, data = list(map(len, lines)), np.concatenate(lines), np.concatenate(values)
+    else:
+        indices = (voters.votes(X) + np.arange(0, shape[0], n_classes, dtype=np.int32))[counts]
+        sizes, data = counts.sum(axis=1).tolist(), np.ones(indices.size)
+    starts = np.cumsum([0, *sizes], dtype=np.int32)
+    return sparse.csc_matrix((data, indices, starts), shape).tocsr()
+
+
+def _vote_blocks(
+    voters: Voters, soft: bool, X: Any, rows: Ints, unseen: Any, workers: Workers
+) -> list[Any]:
+    counts = np.broadcast_to(True, (len(voters), rows.size)) if unseen is None else unseen
+    width = len(voters) * voters.classes.size if soft else max(len(voters), voters.classes.size)
+    with workers.stage("Evaluating voters on training rows", rows.size, "rows") as progress:
+        blocks = workers.map(
+            _vote_matrix,
+            (voters, soft),
+            chunks(X, rows.size, 2 * width),
+            load=lambda part: (take(X, rows[part]), counts[:, part]),
+            done=lambda part: progress.advance(part.stop - part.start),
+        )
+        return list(blocks)
+
+
+def _fold_attempts(rows: Rows, own: Ints, others: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """A fold, then the same with the rare rows moved to the side that trains."""
+    yield own, others
+    moved = rare_rows(rows, own)
+    if moved.size:
+        yield np.union1d(own, moved), np.setdiff1d(others, moved)
+
+
+def training_votes(
+    trained: Trained, soft: bool, cv: Any, seed: int, workers: Workers
+) -> TrainingVotes:
+    """Out-of-bag votes for bagged voters, cross-validated ones for a list, and else plain ones.
+
+    A fold that fails even with the rare rows gives no votes.
+    """
+    rows, n_voters = trained.rows, len(trained.voters)
+    classes = union(distinct(rows.y), trained.voters.classes, "the voters")
+    most = _MOST_ENTRIES // (n_voters * classes.size if soft else max(n_voters, 4 * classes.size))
+    used = np.sort(np.random.default_rng(seed).permutation(len(rows))[: max(most, 1)])
+    blocks: list[Any] = []
+    voted_on: list[Ints] = []
+    for own, others in folds(cv, rows, seed) if trained.refit else ():
+        if len(voted_on) == trained.n_validation_folds:
+            break
+        for fitted_on, left_out in _fold_attempts(rows, own, np.intersect1d(others, used)):
+            with may_fail():
+                voters = trained.refit(rows.take(fitted_on)).with_classes(classes)  # type: ignore[misc]
+                blocks += _vote_blocks(voters, soft, rows.X, left_out, None, workers)
+                voted_on.append(left_out)
+                break
+    if not blocks:
+        unseen = None
+        if trained.samples is not None:
+            unseen = unseen_rows(trained.samples(), n_voters, used, len(rows))
+        voters, voted_on = trained.voters.with_classes(classes), [used]
+        blocks = _vote_blocks(
+            voters, soft, rows.X, used, unseen if np.any(unseen) else None, workers
+        )
+    truth = positions(rows.y[np.concatenate(voted_on)], classes)
+    return TrainingVotes(sparse.vstack(blocks, "csr"), truth, classes.size, trained.voters.alike)

@@ -1,0 +1,147 @@
+"""The weighted majority vote."""
+
+from typing import Any
+
+from sk_pacbayes._ensemble import predicting
+from sk_pacbayes._ensemble.voting_base import CertifiedEnsemble
+from sk_pacbayes._utils.labels import Labels
+
+
+class PACBayesMajorityVote(CertifiedEnsemble):
+    """A weighted majority vote with a proved bound on its error rate.
+
+    ``fit`` sets some rows aside, trains the voters on the rest, and certifies the vote on those
+    that it set aside. The rows must be independent draws from the source of the new rows.
+
+    Parameters
+    ----------
+    estimator : classifier, list, "tabular" or None, default=None
+        Where the voters come from. None is the 100 trees of a random forest. "tabular" is six
+        strong models of different kinds: more accurate, and slower. Both take a data frame as it
+        comes. An ensemble gives its members, a list each of its models, and any other classifier
+        bootstrap copies. The manual's page on voters has the whole rule.
+    n_voters : int, default=None
+        The number of default voters, or of bootstrap copies (20 if None).
+    prior : array-like, dict or prior object, default=None
+        Weights by position or by voter name, which need not sum to 1, or an object from
+        :mod:`sk_pacbayes.priors`. None is the ensemble's own weights, or else equal ones.
+    posterior : {"auto", "c-bound", "tempered", "prior"}, default="auto"
+        How the weights are fitted. "auto" minimises the chosen bound, and is "c-bound" under
+        "binomial", where the weights come from votes on the training rows.
+    lam : float or "auto", default="auto"
+        λ of the "tempered" posterior. "auto" minimises the bound, or under "binomial" the vote's
+        error on the training votes.
+    method : str, default="auto"
+        The bound: "binomial", "c-bound", "chebyshev", "tandem" or "first-order". "auto" is
+        "binomial", which is the tightest; "c-bound" out of bag; "first-order" with a private prior.
+    voting : {"auto", "hard", "soft"}, default="auto"
+        Whether voters give a label or probabilities. "auto" is soft under "binomial" when every
+        voter has probabilities, except for the default trees, AdaBoost, a hard
+        ``VotingClassifier`` and voters with a decision threshold of their own.
+    delta : float, default=0.05
+        The chance that the bound is allowed to fail.
+    holdout : float, int, splitter, "oob" or "auto", default="auto"
+        The share or count of rows (or groups) that certify; a splitter, whose first test rows
+        certify; or "oob", to set no row aside. "auto" is 30%. With only frozen voters it is all
+        rows, or 70% if weights or a prior must be learned from the rest.
+    cv : int or splitter, default=3
+        Folds of the training rows, where a list of models needs out-of-sample votes on them.
+    memory : str, path or joblib.Memory, default=None
+        Where fitted voters are cached, so that a search over the other settings does not train
+        them again. It needs a fixed ``random_state``.
+    n_jobs : int, default=None
+        The number of joblib workers. It changes no result.
+    random_state : int, RandomState or None, default=None
+        Seeds the split and each voter without a seed. Picking a seed by its bound voids the proof.
+    verbose : int, default=0
+        1 shows the progress of ``fit``.
+
+    Attributes
+    ----------
+    bound_ : float
+        With probability ``1 - delta``, the error rate on new rows is at most this. It pays for a
+        search around the classifier. If earlier steps of a pipeline saw the certifying rows,
+        reading it warns: use :class:`CertifiedClassifier` around that pipeline.
+    certificate_ : Certificate
+        The statement with its evidence, class bounds and caveats.
+    weights_, prior_ : ndarray of shape (n_voters,)
+        The posterior, which is read-only, and the prior.
+    lam_ : float or None
+        The λ in use, if there is one.
+    estimators_ : list
+        The fitted voters. Use :meth:`predict_votes` for their labels, since members of an ensemble
+        may predict class positions and expect transformed rows.
+    voter_names_ : list of str
+        Their names, for a prior given as a dict.
+    voter_risks_ : ndarray of shape (n_voters,)
+        Each voter's mean loss on the certifying rows.
+    holdout_indices_ : ndarray or None
+        The positions of the certifying rows. None out of bag.
+    classes_ : ndarray of shape (n_classes,)
+        The classes in ``y`` and those that the voters know.
+    n_features_in_ : int
+        The number of columns, if ``X`` has columns.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` has text names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> clf = PACBayesMajorityVote(random_state=0).fit(X, y)
+    >>> clf.certificate_.empirical_risk < clf.bound_ < 0.15
+    True
+    """
+
+    _predictor = "vote"
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_voters: int | None = None,
+        prior: Any = None,
+        posterior: str = "auto",
+        lam: float | str = "auto",
+        method: str = "auto",
+        voting: str = "auto",
+        delta: float = 0.05,
+        holdout: Any = "auto",
+        cv: Any = 3,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_voters = n_voters
+        self.prior = prior
+        self.posterior = posterior
+        self.lam = lam
+        self.method = method
+        self.voting = voting
+        self.delta = delta
+        self.holdout = holdout
+        self.cv = cv
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Any) -> Labels:
+        """The class with the most weight. A tie goes to the first in ``classes_``.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix
+            The rows, in the form that ``fit`` got.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The labels.
+        """
+        return self._predict(self._new_rows(X), None)
+
+    def _predict(self, X: Any, generator: Any) -> Labels:
+        return self.classes_[predicting.winners(self._weighted(), X, self._workers())]

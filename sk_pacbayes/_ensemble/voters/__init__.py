@@ -1,0 +1,1 @@
+"""From ``estimator`` and the training rows to fitted voters."""

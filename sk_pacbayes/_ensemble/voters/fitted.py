@@ -1,0 +1,177 @@
+"""Fitted voters, and their votes on a chunk of rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sk_pacbayes._tabular.categories import Categories, with_categories
+from sk_pacbayes._utils import trees
+from sk_pacbayes._utils.checks import Floats, Ints, noting
+from sk_pacbayes._utils.input_validator import InputValidator, validator_for
+from sk_pacbayes._utils.labels import Labels, position_type, positions
+from sk_pacbayes._utils.model_types import FORESTS, type_name
+from sk_pacbayes._utils.private_copies import input_for
+
+# Below this, sorting a chunk's rows costs more than it saves.
+_FEWEST_TO_SORT = 512
+# A block of this many float32 cells stays in the processor's cache from one tree to the next.
+_CACHED_CELLS = 2**18
+
+
+@dataclass(frozen=True)
+class Voter:
+    """One fitted model.
+
+    Attributes
+    ----------
+    outputs : what the model calls each class that it knows, in the order of its probabilities
+    codes : the position of each of those among the classes of all voters
+    features : the columns that it takes, if not all
+    leaves : for a tree on the fast path, the position of each node's class
+    categories : the category lists that it was fitted with
+    """
+
+    name: str
+    model: Any
+    outputs: Labels
+    codes: Ints
+    features: Ints | None = None
+    leaves: Ints | None = None
+    categories: Categories | None = None
+
+    def columns(self, X: Any) -> Any:
+        return X if self.features is None else X[:, self.features]
+
+    def _input(self, X: Any) -> Any:
+        return input_for(self.model, with_categories(self.columns(X), self.categories))
+
+    def vote(self, X: Any) -> Ints:
+        """The position of the class that it names for each row."""
+        if self.leaves is not None:
+            return self.leaves.take(trees.leaves_of(self.model, self.columns(X)))
+        with noting(f"Voter {self.name!r}", "predict"):
+            if type(self.model) in FORESTS:
+                validate = validator_for(self.model, self.model.estimators_[:1])
+                return self.codes[trees.forest_classes(self.model, validate(self._input(X)))]
+            predicted = np.asarray(self.model.predict(self._input(X))).reshape(X.shape[0])
+            order = np.argsort(self.outputs)
+            return self.codes[order][positions(predicted, self.outputs[order])]
+
+    def probabilities(self, X: Any, n_classes: int) -> Floats:
+        """Its probabilities of all classes. The bounds on a vote need rows that sum to 1."""
+        with noting(f"Voter {self.name!r}", "predict_proba"):
+            unchecked = {} if self.leaves is None else {"check_input": False}
+            own = np.asarray(self.model.predict_proba(self._input(X), **unchecked), dtype=float)
+            if own.shape != (X.shape[0], self.codes.size):
+                raise ValueError(
+                    f"The voter gave the shape {own.shape} for {self.codes.size} classes"
+                )
+            total = np.einsum("ij->i", own)
+            if not (own.min() >= -1e-9 and np.abs(total - 1).max() <= 1e-3):
+                raise ValueError(
+                    "The voter's probabilities are NaN, negative or do not sum to 1. "
+                    "Mend the model, or use voting='hard'."
+                )
+        own = np.maximum(own, 0) / total[:, None]
+        if np.array_equal(self.codes, np.arange(n_classes)):
+            return own
+        spread = np.zeros((X.shape[0], n_classes))
+        spread[:, self.codes] = own
+        return spread
+
+
+@dataclass(frozen=True)
+class Voters:
+    """Fitted voters, with the fitted steps that every row passes first.
+
+    ``weights`` are the ensemble's own, or equal. ``votes_hard`` says that the ensemble itself
+    counts labels, and ``alike`` that the voters differ only by chance. A step is a transformer or
+    ``Categories``. ``validator`` validates the rows after the steps.
+    """
+
+    members: tuple[Voter, ...]
+    classes: Labels
+    weights: Floats
+    description: str
+    steps: tuple[Any, ...] = ()
+    validator: InputValidator | None = None
+    votes_hard: bool = False
+    alike: bool = False
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    @property
+    def names(self) -> list[str]:
+        return [member.name for member in self.members]
+
+    def only(self, chosen: Ints) -> "Voters":
+        if len(chosen) == len(self):
+            return self
+        members = tuple(self.members[i] for i in chosen)
+        return replace(self, members=members, weights=self.weights[chosen])
+
+    def after(self, steps: Sequence[Any]) -> "Voters":
+        return replace(self, steps=(*steps, *self.steps))
+
+    def with_classes(self, classes: Labels) -> "Voters":
+        """The same voters, counting positions among more classes."""
+        if np.array_equal(classes, self.classes):
+            return replace(self, classes=classes)
+        moved = positions(self.classes, classes)
+        members = tuple(
+            replace(m, codes=moved[m.codes], leaves=None if m.leaves is None else moved[m.leaves])
+            for m in self.members
+        )
+        return replace(self, members=members, classes=classes)
+
+    def prepare(self, X: Any) -> Any:
+        """The rows as the members take them."""
+        for step in self.steps:
+            if isinstance(step, dict):
+                X = with_categories(X, step)
+                continue
+            with noting(f"The step {type_name(step)}", "transform"):
+                X = step.transform(input_for(step, X))
+        if self.validator is not None:
+            return self.validator(X)
+        return X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
+
+    def arranged(self, X: Any) -> tuple[Any, Ints | None]:
+        """The prepared rows in the order that is fastest, and where each row went, if it moved."""
+        X, first = self.prepare(X), self.members[0]
+        if first.leaves is None or X.shape[0] < _FEWEST_TO_SORT or len(self) < 5:
+            return X, None
+        # Rows that share a leaf in one tree take the same branches in the others, and the
+        # processor predicts those far better.
+        order = np.argsort(trees.leaves_of(first.model, first.columns(X)))
+        places = np.empty_like(order)
+        places[order] = np.arange(order.size)
+        return X[order], places
+
+    def prepared_votes(self, X: Any, chosen: slice = slice(None)) -> Ints:
+        """The votes of some voters on rows that are prepared already."""
+        members, n_rows = self.members[chosen], X.shape[0]
+        votes = np.empty((len(members), n_rows), position_type(self.classes.size))
+        step = n_rows
+        if members[0].leaves is not None and not sparse.issparse(X):
+            step = max(_FEWEST_TO_SORT, _CACHED_CELLS // X.shape[1])
+        for start in range(0, n_rows, step):
+            block = X if step >= n_rows else X[start : start + step]
+            for line, member in zip(votes[:, start : start + step], members, strict=True):
+                line[:] = member.vote(block)
+        return votes
+
+    def votes(self, X: Any) -> Ints:
+        """The position of each voter's class for each row, with a line for each voter."""
+        X, places = self.arranged(X)
+        votes = self.prepared_votes(X)
+        return votes if places is None else votes.take(places, axis=1)
+
+    def probabilities(self, X: Any) -> Iterator[Floats]:
+        """Each voter's probabilities in turn, so that only one is held at a time."""
+        X = self.prepare(X)
+        return (member.probabilities(X, self.classes.size) for member in self.members)

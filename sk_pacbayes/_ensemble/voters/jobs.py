@@ -1,0 +1,155 @@
+"""Fitting many models on the same rows, in parallel."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+
+from sk_pacbayes._base.fitting import Context, call_fit, drop_absent_class_weights
+from sk_pacbayes._ensemble.voters.reading import Fitted, whole
+from sk_pacbayes._ensemble.voters.samples import SampleFit, bootstrap_sample
+from sk_pacbayes._tabular.categories import (
+    Categories,
+    checked_categories,
+    training_categories,
+)
+from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.checks import Ints, noting
+from sk_pacbayes._utils.cloning import cloneable
+from sk_pacbayes._utils.labels import Labels, distinct, positions
+from sk_pacbayes._utils.model_types import classes_of
+from sk_pacbayes._utils.rows import Rows
+from sk_pacbayes._utils.validation_rows import with_own_labels
+
+
+class Job(NamedTuple):
+    """One model to fit.
+
+    ``passed`` maps each argument of its ``fit`` to our name for it; None passes all as they are.
+    Without ``categories`` it takes those of the rows that it learns from.
+    """
+
+    name: str
+    model: Any
+    passed: dict[str, str] | None = None
+    categories: Categories | None = None
+    sample_seed: int = 0
+
+
+def _fit_on_all(shared: tuple[Rows, Labels], job: Job) -> Fitted:
+    rows, labels = shared
+    if job.passed is not None:
+        rows = replace(rows, params={new: rows.params[old] for new, old in job.passed.items()})
+    return fit_model(job.name, job.model, rows, labels, job.categories)
+
+
+def _fit_on_sample(
+    out_of_bag: bool, shared: tuple[Rows, Labels], job: Job
+) -> tuple[Fitted, Ints | None]:
+    rows, labels = shared
+    fit = partial(fit_model, job.name, labels=labels, categories=job.categories)
+    task = SampleFit(job.name, job.model, rows, bootstrap_sample(job.sample_seed, len(rows)), fit)
+    return task.out_of_bag() if out_of_bag else task.with_more_rows()
+
+
+def _run(
+    fit: Callable[[Any, Job], Any], jobs: list[Job], rows: Rows, context: Context
+) -> list[Any]:
+    # Trees release the GIL. Other models get processes: libsvm and liblinear keep their random
+    # state in a global, which threads would share.
+    trees = all(isinstance(job.model, (*model_types.TREES, *model_types.FORESTS)) for job in jobs)
+
+    def size(job: Job) -> int:
+        return getattr(job.model, "n_estimators", 1) if trees else 1
+
+    unit = "trees" if trees else "models"
+    with context.workers.stage("Fitting voters", sum(map(size, jobs)), unit) as progress:
+        fitted = context.workers.map(
+            fit,
+            (rows, context.labels),
+            jobs,
+            prefer="threads" if trees else "processes",
+            done=lambda job: progress.advance(size(job)),
+        )
+        return list(fitted)
+
+
+def fit_all(jobs: list[Job], rows: Rows, context: Context) -> list[Fitted]:
+    return _run(_fit_on_all, jobs, rows, context)
+
+
+def _samples(seeds: list[int], added: list[Ints | None], n_rows: int) -> Iterator[Ints]:
+    for seed, more in zip(seeds, added, strict=True):
+        sample = bootstrap_sample(seed, n_rows)
+        yield sample if more is None else np.concatenate([sample, more])
+
+
+def fit_on_samples(
+    jobs: list[Job], rows: Rows, context: Context
+) -> tuple[list[Fitted], Callable[[], Iterator[Ints]]]:
+    """Each model on its bootstrap sample, and what gives the rows that each has seen."""
+    results = _run(partial(_fit_on_sample, context.out_of_bag), jobs, rows, context)
+    added = [more for _, more in results]
+    if context.out_of_bag and any(more is not None for more in added):
+        # This model is thrown away. It raises if the fault was not the sample's.
+        fit_model(jobs[0].name, clone(jobs[0].model), rows, context.labels)
+    seeds = [job.sample_seed for job in jobs]
+    return [fitted for fitted, _ in results], partial(_samples, seeds, added, len(rows))
+
+
+def _needs_positions(model: Any) -> bool:
+    """XGBoost takes no labels but 0, 1, 2 and so on."""
+    return any(model_types.is_from(part, "xgboost") for part in model_types.unfitted_parts(model))
+
+
+def _check_no_part_needs_labels(model: Any, classes: Labels) -> None:
+    if classes.tolist() == list(range(classes.size)):
+        return
+    for part in model_types.parts(model):
+        is_old = model_types.is_frozen(part) and hasattr(part, "classes_")
+        if is_old or isinstance(getattr(part, "class_weight", None), Mapping):
+            raise ValueError(
+                f"The voter holds XGBoost, which needs the labels 0, 1, 2 and so on, beside a "
+                f"{model_types.type_name(part)} that is tied to the original ones. Encode y "
+                "first, or list the two as separate voters."
+            )
+
+
+def fit_model(
+    name: str, model: Any, rows: Rows, labels: Labels, categories: Categories | None = None
+) -> Fitted:
+    """Fit ``model``, which must be a clone of our own, on exactly these rows.
+
+    ``categories`` are those of the rows, unless they are given.
+    """
+    if model_types.is_frozen(model):
+        return whole(model)
+    model = cloneable(model)  # again, since CatBoost loses the hook on its way to a worker
+    classes, y = distinct(rows.y), rows.y
+    if categories is None:
+        categories = training_categories(model, rows.X)
+    with noting(f"Voter {name!r}", "fit"):
+        takes_one_class = isinstance(model, (*model_types.TREES, *model_types.FORESTS))
+        if classes.size == 1 and not (
+            takes_one_class or model_types.is_frozen(model_types.final_model(model))
+        ):
+            # Many models refuse a sample with one class, and it leaves nothing to learn.
+            return whole(DummyClassifier().fit(np.zeros((len(y), 1)), y))
+        drop_absent_class_weights(model, classes, labels)
+        by_position = _needs_positions(model)
+        if by_position:
+            _check_no_part_needs_labels(model, classes)
+            y = positions(y, classes).astype(int)
+        params = with_own_labels(rows.params, model, classes, labels, by_position)
+        call_fit(model, replace(rows, y=y, params=params), categories)
+    outputs = classes_of(model) if hasattr(model, "classes_") else distinct(y)
+    return Fitted(
+        model,
+        outputs,
+        classes[outputs] if by_position else outputs,
+        categories=checked_categories(categories, rows.X, model.predict) or None,
+    )

@@ -1,0 +1,155 @@
+"""Reading fitted models as voters. Each kind of ensemble names classes in its own way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import AdaBoostClassifier, VotingClassifier
+
+from sk_pacbayes._ensemble.voters.fitted import Voter, Voters
+from sk_pacbayes._tabular.categories import Categories
+from sk_pacbayes._utils import model_types, trees
+from sk_pacbayes._utils.checks import Ints, check_weights
+from sk_pacbayes._utils.input_validator import InputValidator, validator_for
+from sk_pacbayes._utils.labels import Labels, distinct, positions, union
+from sk_pacbayes._utils.model_names import after_steps, describe_model, first_few
+from sk_pacbayes._utils.model_types import classes_of
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A fitted model, what it calls its classes, and the labels that those stand for."""
+
+    model: Any
+    outputs: Labels
+    labels: Labels
+    features: Ints | None = None
+    categories: Categories | None = None
+
+
+def whole(model: Any) -> Fitted:
+    model = model_types.thawed(model)
+    return Fitted(model, classes_of(model), classes_of(model))
+
+
+def _voter_noun(count: int) -> str:
+    return "voters" if count > 1 else "voter"
+
+
+def describe_names(names: Sequence[Any]) -> str:
+    shown = ", ".join(map(str, names[:10])) + (", ..." if len(names) > 10 else "")
+    return f"{len(names):,} {_voter_noun(len(names))} ({shown})"
+
+
+def _describe(names: Sequence[str], models: Sequence[Any]) -> str:
+    types = {model_types.type_name(model) for model in models}
+    if list(names) == model_types.automatic_names(models) and len(types) == 1:
+        return f"{len(names):,} {types.pop()} {_voter_noun(len(names))}"
+    return describe_names(names)
+
+
+def _shared_validator(models: Sequence[Any]) -> InputValidator | None:
+    """Whole models take the rows as they are, unless all are trees on the same columns."""
+    if any(type(model) not in model_types.TREES for model in models):
+        return None
+    columns = {(m.n_features_in_, *getattr(m, "feature_names_in_", ())) for m in models}
+    return validator_for(models[0], models) if len(columns) == 1 else None
+
+
+def assemble(
+    names: Sequence[str],
+    fitted: Sequence[Fitted],
+    weights: Any = None,
+    validator: InputValidator | None = None,
+) -> Voters:
+    models = [each.model for each in fitted]
+    if validator is None and not any(each.categories for each in fitted):
+        validator = _shared_validator(models)
+    known = {tuple(each.labels.tolist()): distinct(each.labels) for each in fitted}
+    classes = reduce(lambda a, b: union(a, b, "one voter"), known.values())
+    members = []
+    for name, each in zip(names, fitted, strict=True):
+        codes, leaves = positions(each.labels, classes), None
+        if validator is not None and validator.for_trees:
+            leaves = codes[trees.node_classes(each.model)]
+        members.append(
+            Voter(name, each.model, each.outputs, codes, each.features, leaves, each.categories)
+        )
+    weights = check_weights("the ensemble's weights", weights, len(members))
+    return Voters(tuple(members), classes, weights, _describe(names, models), validator=validator)
+
+
+def _member(model: Any, labels: Labels, features: Ints | None = None) -> Fitted:
+    """A member that was fitted on the positions of its ensemble's classes."""
+    outputs = np.asarray(getattr(model, "classes_", np.arange(labels.size)))
+    return Fitted(model, outputs, labels[outputs.astype(int)], features)
+
+
+def voting_members(ensemble: Any) -> tuple[list[tuple[str, Any]], Any]:
+    """The members of a ``VotingClassifier`` that are not dropped, and their weights."""
+    named = model_types.named_models(ensemble.estimators)
+    kept = [i for i, (_, model) in enumerate(named) if not model_types.is_skipped(model)]
+    weights = check_weights("estimator__weights", ensemble.weights, len(named))
+    return [named[i] for i in kept], weights[kept]
+
+
+def _read_voting(ensemble: Any, labels: Labels) -> Voters:
+    named, weights = voting_members(ensemble)
+    # A frozen member was never refitted on positions, so it still gives the original labels.
+    fitted = [
+        whole(model)
+        if model_types.is_frozen(model_types.final_model(model))
+        else _member(model, labels)
+        for model in ensemble.estimators_
+    ]
+    voters = assemble([name for name, _ in named], fitted, weights)
+    return replace(voters, votes_hard=ensemble.voting == "hard")
+
+
+def read_ensembles(parts: Sequence[Fitted]) -> Voters:
+    """The members of one fitted ensemble, which may have been fitted in several parts."""
+    first = parts[0].model
+    if isinstance(first, VotingClassifier):
+        return _read_voting(first, parts[0].labels)
+    boosted = isinstance(first, AdaBoostClassifier)
+    fitted = []
+    for part in parts:
+        models = part.model.estimators_
+        subsets = getattr(part.model, "estimators_features_", [None] * len(models))
+        for model, features in zip(models, subsets, strict=True):
+            if boosted:  # its members give the labels that it was fitted on
+                outputs = classes_of(model)
+                fitted.append(Fitted(model, outputs, part.labels[positions(outputs, part.outputs)]))
+            else:
+                everything = np.array_equal(features, np.arange(first.n_features_in_))
+                fitted.append(_member(model, part.labels, None if everything else features))
+    models = [each.model for each in fitted]
+    weights = first.estimator_weights_[: len(models)] if boosted else None
+    voters = assemble(
+        model_types.automatic_names(models), fitted, weights, validator_for(first, models)
+    )
+    description = f"{voters.description} from {model_types.type_name(first)}"
+    return replace(voters, description=description, votes_hard=boosted, alike=True)
+
+
+def read_frozen(frozen: Any) -> Voters:
+    """A fitted model's members if it is an ensemble, and else the model as one voter."""
+    steps, model = model_types.unwrap(frozen)
+    if isinstance(model, model_types.ENSEMBLES):
+        return read_ensembles([whole(model)]).after(steps)
+    return assemble(model_types.automatic_names([model]), [whole(frozen)])
+
+
+def describe_voters(voters: Voters) -> str:
+    """The voters' own description, unless that would name only their wrappers."""
+    models = [member.model for member in voters.members]
+    if len(models) == 1:
+        return after_steps(describe_model(models[0]), voters.steps)
+    names = list(map(describe_model, models))
+    if voters.names != model_types.automatic_names(models) or names == list(
+        map(model_types.type_name, models)
+    ):
+        return voters.description
+    return f"{len(models):,} voters ({first_few(list(dict.fromkeys(names)), '; ')})"

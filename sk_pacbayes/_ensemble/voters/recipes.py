@@ -1,0 +1,325 @@
+"""The ways to get voters from training rows. None of them is ever handed a certifying row."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import sklearn
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import check_array, check_random_state
+
+from sk_pacbayes._base.arguments import check_arguments, refuse_unused
+from sk_pacbayes._base.fitting import SEED_LIMIT, Context, seeded_clone
+from sk_pacbayes._ensemble.voters.fitted import Voters
+from sk_pacbayes._ensemble.voters.jobs import Job, fit_all, fit_on_samples
+from sk_pacbayes._ensemble.voters.reading import assemble, read_ensembles, read_frozen, whole
+from sk_pacbayes._tabular.categories import (
+    Categories,
+    checked_categories,
+    training_categories,
+    with_categories,
+)
+from sk_pacbayes._utils import model_types, trees
+from sk_pacbayes._utils.checks import Ints, check_count
+from sk_pacbayes._utils.model_types import is_fitted_elsewhere
+from sk_pacbayes._utils.rows import Rows
+
+_FOREST_PARTS = 10
+
+
+@dataclass(frozen=True)
+class Trained:
+    """Voters, and what it takes to get out-of-sample votes from them on the training rows.
+
+    Attributes
+    ----------
+    rows : the training rows, after ``steps``, as ``voters`` take them
+    samples : gives the rows that each voter was fitted on, if each has its own
+    refit : fits the same voters on other rows, for cross-validation
+    n_validation_folds : how many of the folds give votes, if not all
+    """
+
+    voters: Voters
+    rows: Rows
+    steps: tuple[Any, ...] = ()
+    samples: Callable[[], Iterable[Ints]] | None = None
+    refit: Callable[[Rows], Voters] | None = None
+    n_validation_folds: int | None = None
+
+
+def train_with_categories(
+    model: Any, rows: Rows, context: Context, train: Callable[[Rows], Trained]
+) -> Trained:
+    """``train`` on the training rows' categories, for a ``model`` that all voters' rows pass."""
+    # Out of bag these rows certify, so a list made from them would again tell them from new ones.
+    categories = {} if context.out_of_bag else training_categories(model, rows.X)
+    if not categories:
+        return train(rows)
+    trained = train(replace(rows, X=with_categories(rows.X, categories)))
+    categories = checked_categories(categories, rows.X, trained.voters.after(trained.steps).votes)
+    return replace(trained, steps=(categories, *trained.steps))
+
+
+class Recipe(ABC):
+    """What ``estimator`` asks for. All but ``train`` can be asked before anything is fitted."""
+
+    @abstractmethod
+    def named(self) -> list[tuple[str, Any]]:
+        """Each voter's name, and the model that it is made from. Empty if that is not known yet."""
+
+    @abstractmethod
+    def train(self, rows: Rows, context: Context) -> Trained: ...
+
+    @abstractmethod
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        """Refuse arguments of ``fit`` that would not reach the training."""
+
+    @abstractmethod
+    def out_of_bag_objection(self) -> str | None:
+        """Why the voters cannot be certified out of bag, or None if they can."""
+
+    def frozen(self) -> list[Any]:
+        """The models that were fitted elsewhere."""
+        return []
+
+    @property
+    def trains(self) -> bool:
+        return True
+
+
+def out_of_bag_refusal(objection: str) -> ValueError:
+    return ValueError(
+        "holdout='oob' has a proof only if each voter learns from its own random sample "
+        f"alone, but {objection}. The nearest valid choice is holdout='auto'."
+    )
+
+
+def _has_nan(X: Any) -> bool:
+    if sparse.issparse(X):  # trees refuse it there themselves
+        return False
+    return bool(np.isnan(check_array(X, dtype=np.float32, ensure_all_finite=False)).any())
+
+
+def _class_weights(model: Any) -> str | None:
+    for name, value in model_types.nested_params(model).items():
+        if name.split("__")[-1] == "class_weight" and value is not None:
+            return f"{name}={value!r} weighs rows by their labels"
+    return None
+
+
+def _members_samples(ensembles: list[Any]) -> Iterable[Ints]:
+    return (sample for ensemble in ensembles for sample in ensemble.estimators_samples_)
+
+
+def _forest_in_parts(forest: Any, count: int) -> list[Any]:
+    """Smaller forests with the very trees of the whole, which seeds each from one stream."""
+    stream, parts = check_random_state(forest.random_state), []
+    for size in map(len, np.array_split(np.arange(forest.n_estimators), count)):
+        # The second clone gives the part its own copy of the stream, as it stands now.
+        parts.append(clone(clone(forest).set_params(n_estimators=size, random_state=stream)))
+        stream.randint(SEED_LIMIT, size=size)
+    return parts
+
+
+@dataclass(frozen=True)
+class Ensemble(Recipe):
+    """The members of a forest, of bagging or of AdaBoost."""
+
+    model: Any
+    votes_hard: bool = False
+
+    def _base(self) -> Any:
+        return DecisionTreeClassifier() if self.model.estimator is None else self.model.estimator
+
+    def named(self) -> list[tuple[str, Any]]:
+        size = 10 if self.model.n_estimators is None else self.model.n_estimators
+        models = [self._base()] * check_count("estimator__n_estimators", size)
+        return list(zip(model_types.automatic_names(models), models, strict=True))
+
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        check_arguments(model_types.type_name(self.model), self.model, params)
+
+    def out_of_bag_objection(self) -> str | None:
+        name = model_types.type_name(self.model)
+        if not isinstance(self.model, model_types.BAGGED):
+            return f"{name} is boosting: every member learns from every row"
+        if type(self.model) not in model_types.BAGGED:
+            return f"{name} is a subclass, which may draw its samples by label"
+        bagging = isinstance(self.model, BaggingClassifier)
+        if bagging and type(self._base()) not in model_types.TREES:
+            return (
+                "BaggingClassifier hands every row to a base model that takes weights, so only its "
+                f"trees qualify. Pass the {model_types.type_name(self._base())} itself as estimator"
+            )
+        size = self.model.max_samples
+        if not self.model.bootstrap and (not bagging or size is None or size == 1.0):
+            return f"{name} with bootstrap=False leaves no row out. Set bootstrap=True"
+        return _class_weights(self.model)
+
+    def train(self, rows: Rows, context: Context) -> Trained:
+        return train_with_categories(self.model, rows, context, partial(self._train, context))
+
+    def _check_missing_values(self, X: Any) -> None:
+        """Each tree is handed every row, with weight 0 for those outside its sample."""
+        extra = isinstance(self.model, ExtraTreesClassifier)
+        if not extra and getattr(self._base(), "splitter", None) != "random":
+            return
+        if trees.random_splits_read_unsampled_rows() and _has_nan(X):
+            raise out_of_bag_refusal(
+                f"in scikit-learn {sklearn.__version__} an extra tree depends on the NaN in rows "
+                "outside its sample (a newer scikit-learn or a random forest does not)"
+            )
+
+    def _train(self, context: Context, rows: Rows) -> Trained:
+        if context.out_of_bag:
+            self._check_missing_values(rows.X)
+        model, workers = seeded_clone(self.model, context), context.workers
+        parts, count = [model], workers.count()
+        divisible = (
+            type(model) in model_types.FORESTS and model.n_jobs is None and not model.oob_score
+        )
+        # A forest's own loop shows no progress, and sends the rows to a process with every tree.
+        if divisible and (workers.verbose or (count > 1 and not workers.in_threads())):
+            size = min(count * -(-_FOREST_PARTS // count), model.n_estimators)
+            parts = _forest_in_parts(model, size)
+        elif getattr(model, "n_jobs", 0) is None:
+            model.set_params(n_jobs=count)
+        fitted = fit_all(
+            [Job(model_types.type_name(model), part, categories={}) for part in parts],
+            rows,
+            context,
+        )
+        if not isinstance(
+            fitted[0].model, model_types.ENSEMBLES
+        ):  # the training rows have one class
+            names = [name for name, _ in self.named()]
+            return Trained(assemble(names, fitted * len(names)), rows)
+        voters = read_ensembles(fitted)
+        voters = replace(voters, votes_hard=voters.votes_hard or self.votes_hard)
+        if type(model) not in model_types.BAGGED:
+            return Trained(voters, rows)
+        return Trained(voters, rows, samples=partial(_members_samples, [f.model for f in fitted]))
+
+
+@dataclass(frozen=True)
+class Listed(Recipe):
+    """Models that each are one voter, fitted on all training rows."""
+
+    models: list[tuple[str, Any]]
+    weights: Any = None
+    votes_hard: bool = False
+
+    def named(self) -> list[tuple[str, Any]]:
+        return self.models
+
+    def _passed(self, name: str, params: Mapping[str, Any]) -> dict[str, str]:
+        """What a voter calls each argument that it gets. ``name__x`` goes to that voter alone."""
+        prefixes = tuple(f"{each}__" for each, _ in self.models) if params else ()
+        own = {key.removeprefix(f"{name}__"): key for key in params if key.startswith(f"{name}__")}
+        return {key: key for key in params if not key.startswith(prefixes)} | own
+
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        unused = dict(params)
+        for name, model in self.models:
+            if not is_fitted_elsewhere(model):
+                passed = self._passed(name, params)
+                check_arguments(name, model, passed)
+                unused = {k: v for k, v in unused.items() if k not in passed.values()}
+        refuse_unused(unused)
+
+    def out_of_bag_objection(self) -> str | None:
+        return "each model of a list or a VotingClassifier learns from every row"
+
+    def frozen(self) -> list[Any]:
+        found = (
+            [m] if is_fitted_elsewhere(m) else model_types.frozen_parts(m) for _, m in self.models
+        )
+        return [model for models in found for model in models]
+
+    @property
+    def trains(self) -> bool:
+        return not all(is_fitted_elsewhere(model) for _, model in self.models)
+
+    def _fit(self, context: Context, categories: list[Categories], rows: Rows) -> Voters:
+        jobs = [
+            Job(name, seeded_clone(model, context), self._passed(name, rows.params), own)
+            for (name, model), own in zip(self.models, categories, strict=True)
+            if not is_fitted_elsewhere(model)
+        ]
+        fresh = iter(fit_all(jobs, rows, context) if jobs else ())
+        fitted = [whole(m) if is_fitted_elsewhere(m) else next(fresh) for _, m in self.models]
+        voters = assemble([name for name, _ in self.models], fitted, self.weights)
+        return replace(voters, votes_hard=self.votes_hard)
+
+    def train(self, rows: Rows, context: Context) -> Trained:
+        categories = [training_categories(model, rows.X) for _, model in self.models]
+        fit = partial(self._fit, context, categories)
+        return Trained(fit(rows), rows, refit=fit if self.trains else None)
+
+
+@dataclass(frozen=True)
+class Copies(Recipe):
+    """Copies of one classifier, each fitted on its own bootstrap sample and on nothing else."""
+
+    model: Any
+    count: int
+
+    def named(self) -> list[tuple[str, Any]]:
+        return model_types.named_models([self.model] * self.count)
+
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        check_arguments(model_types.type_name(self.model), self.model, params)
+
+    def out_of_bag_objection(self) -> str | None:
+        if self.frozen():
+            return "the voters hold a frozen model, which did not learn from their samples"
+        return _class_weights(self.model)
+
+    def frozen(self) -> list[Any]:
+        return model_types.frozen_parts(self.model)
+
+    def train(self, rows: Rows, context: Context) -> Trained:
+        categories = None if context.out_of_bag else training_categories(self.model, rows.X)
+        jobs = [
+            Job(name, seeded_clone(model, context), None, categories, context.seed())
+            for name, model in self.named()
+        ]
+        fitted, samples = fit_on_samples(jobs, rows, context)
+        voters = assemble([job.name for job in jobs], fitted)
+        return Trained(replace(voters, alike=True), rows, samples=samples)
+
+
+@dataclass(frozen=True)
+class Frozen(Recipe):
+    """A model that is fitted already."""
+
+    model: Any
+
+    @cached_property
+    def _voters(self) -> Voters:
+        return read_frozen(self.model)
+
+    def named(self) -> list[tuple[str, Any]]:
+        return [(member.name, member.model) for member in self._voters.members]
+
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        refuse_unused(params)
+
+    def out_of_bag_objection(self) -> str | None:
+        return "it cannot be known which rows a frozen model has seen"
+
+    def frozen(self) -> list[Any]:
+        return [self.model]
+
+    @property
+    def trains(self) -> bool:
+        return False
+
+    def train(self, rows: Rows, context: Context) -> Trained:
+        return Trained(self._voters, rows)

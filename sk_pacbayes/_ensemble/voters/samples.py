@@ -1,0 +1,150 @@
+"""Fitting a model on a sample of the training rows that may lack a class or a category.
+
+The sample is always tried as it was drawn. Only a model that fails on it gets another.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.dummy import DummyClassifier
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.neighbors import RadiusNeighborsClassifier
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+
+from sk_pacbayes._ensemble.voters.reading import Fitted, assemble, whole
+from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.checks import Ints
+from sk_pacbayes._utils.cloning import cloneable
+from sk_pacbayes._utils.labels import distinct, positions
+from sk_pacbayes._utils.rows import Rows, chunks, numeric_columns, take
+
+# These fit on a sample that is short of something, and fail only in predict.
+_FAIL_LATE = (CategoricalNB, QuadraticDiscriminantAnalysis, RadiusNeighborsClassifier)
+
+
+def bootstrap_sample(seed: int, n_rows: int) -> Ints:
+    return np.random.default_rng(seed).integers(n_rows, size=n_rows)
+
+
+@contextmanager
+def may_fail() -> Iterator[None]:
+    """Go on after an error that other rows might mend."""
+    try:
+        yield
+    except (Warning, MemoryError):  # a result must depend on neither warning filters nor machine
+        raise
+    except Exception:
+        pass
+
+
+def rare_rows(rows: Rows, sample: Ints) -> Ints:
+    """The rows outside a sample that are of a small class, or hold a category that it lacks."""
+    codes = positions(rows.y, distinct(rows.y))
+    counts = np.bincount(codes)
+    rare = counts[codes] < counts.mean() / 2
+    for column in () if sparse.issparse(rows.X) else np.asarray(rows.X).reshape(len(rows), -1).T:
+        cells = np.array(list(map(str, column))) if column.dtype == object else column
+        values, codes = np.unique(cells, return_inverse=True)
+        if values.size <= len(rows) / 2:  # else it is a measurement, with new values in any rows
+            rare |= ~np.isin(codes, codes[sample])
+    rare[sample] = False
+    return np.flatnonzero(rare)
+
+
+def _may_fail_late(model: Any, X: Any) -> bool:
+    holds_text = not sparse.issparse(X) and len(X.shape) == 2 and not all(numeric_columns(X))
+    return holds_text or any(
+        isinstance(part, _FAIL_LATE) or getattr(part, "handle_unknown", None) == "error"
+        for part in model_types.unfitted_parts(model)
+    )
+
+
+def _accept_unknown_categories(model: Any) -> None:
+    for part in model_types.unfitted_parts(model):
+        if getattr(part, "handle_unknown", None) != "error":
+            continue
+        if isinstance(part, OneHotEncoder):
+            part.set_params(handle_unknown="ignore")
+        elif isinstance(part, OrdinalEncoder):
+            unused = -2 if part.encoded_missing_value == -1 else -1
+            part.set_params(handle_unknown="use_encoded_value", unknown_value=unused)
+
+
+@dataclass(frozen=True)
+class SampleFit:
+    """One model and its bootstrap sample. ``fit(model, rows)`` fits a clone on given rows."""
+
+    name: str
+    model: Any
+    rows: Rows
+    sample: Ints
+    fit: Callable[[Any, Rows], Fitted]
+
+    def _on(self, chosen: Ints) -> Fitted:
+        return self.fit(clone(cloneable(self.model)), self.rows.take(chosen))
+
+    def _outside(self, chosen: Ints) -> Ints:
+        return np.setdiff1d(np.arange(len(self.rows)), chosen)
+
+    def _checked(self, fitted: Fitted, chosen: Ints) -> Fitted:
+        """Raise now, and not on a new row, if it cannot predict these rows."""
+        X = self.rows.X
+        if _may_fail_late(self.model, X):
+            voter = assemble([self.name], [fitted])
+            for part in chunks(X, chosen.size, voter.classes.size):
+                voter.votes(take(X, chosen[part]))
+                if hasattr(fitted.model, "predict_proba"):
+                    next(voter.probabilities(take(X, chosen[part])))
+        return fitted
+
+    def with_more_rows(self) -> tuple[Fitted, Ints | None]:
+        """The voter, and the rows that it needed beside its sample: the rare ones, or else all."""
+        with may_fail():
+            return self._checked(self._on(self.sample), self._outside(self.sample)), None
+        added = rare_rows(self.rows, self.sample)
+        if added.size:
+            with may_fail():
+                chosen = np.concatenate([self.sample, added])
+                return self._checked(self._on(chosen), self._outside(chosen)), added
+        everything = np.arange(len(self.rows))
+        return self._on(everything), everything
+
+    def _without_small_classes(self) -> Iterator[Ints]:
+        """The sample, then ever less of it. No label outside it is read."""
+        yield self.sample
+        y = self.rows.y[self.sample]
+        classes, counts = np.unique(self.rows.y[np.unique(self.sample)], return_counts=True)
+        while np.count_nonzero(large := counts > 2 * counts.min()) > 1:
+            classes, counts = classes[large], counts[large]
+            yield self.sample[np.isin(y, classes)]
+
+    def _within_sample(self) -> tuple[Fitted, bool]:
+        for chosen in self._without_small_classes():
+            with may_fail():
+                return self._checked(self._on(chosen), chosen), chosen is not self.sample
+        y = self.rows.y[self.sample]
+        return whole(DummyClassifier().fit(np.zeros((y.size, 1)), y)), True
+
+    def out_of_bag(self) -> tuple[Fitted, Ints | None]:
+        """The voter from its sample alone, since the other rows certify it.
+
+        If it had to do with less, the rows that it added are empty and not None.
+        """
+        model = clone(cloneable(self.model))
+        _accept_unknown_categories(model)
+        fitted, reduced = replace(self, model=model)._within_sample()
+        try:
+            self._checked(fitted, self._outside(self.sample))
+        except Exception as error:
+            error.add_note(
+                "With holdout='oob' a voter knows only the values in its own sample. If it cannot "
+                "take others, use holdout='auto'."
+            )
+            raise
+        return fitted, self.sample[:0] if reduced else None

@@ -1,0 +1,125 @@
+"""Sums of the voters' losses over the certifying rows, and the evidence that they give."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._utils.checks import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Sums over rows, which add from chunk to chunk. With groups a row counts 1/(its group's size).
+
+    Attributes
+    ----------
+    loss, counted : by true class and voter, its loss and the rows that judge it
+    log_loss : by voter
+    joint : by pair of voters, the product of their losses
+    shared, lone : out of bag, the rows that judge both, and the first voter's loss on those
+    squared : by true class, the square of the weighted loss
+    predicted : for each chunk, the vote's class on each row; past the last class where none voted
+    """
+
+    loss: Floats
+    counted: Floats
+    log_loss: Floats | None = None
+    joint: Floats | None = None
+    shared: Floats | None = None
+    lone: Floats | None = None
+    squared: Floats | None = None
+    predicted: tuple[Ints, ...] = ()
+
+    def __add__(self, other: "Sums") -> "Sums":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        added: list[Any] = [None if own is None else own + more for own, more in pairs]
+        return Sums(*added)
+
+
+def rates(sums: Floats, counts: Floats) -> Floats:
+    """Sums over counts, and the worst rate, 1, where there is nothing to count."""
+    return np.clip(np.divide(sums, counts, out=np.ones(sums.shape), where=counts > 0), 0, 1)
+
+
+def _rate(value: float | Floats) -> float:
+    return min(1.0, max(0.0, float(value)))
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Mean losses of voters, and perhaps of pairs. Out of bag each has its own rows."""
+
+    risks: Floats
+    counts: Floats
+    log_risks: Floats | None = None
+    n_pairs: int = 0
+    joint: Floats | None = None
+    disagreement: Floats | None = None  # None where it follows from the risks and the joint errors
+
+    @classmethod
+    def from_sums(cls, sums: Sums, label: int | None = None) -> "Losses":
+        """The losses on all rows, or those of single voters on the class at position ``label``."""
+        classes = slice(None) if label is None else slice(label, label + 1)
+        counts = np.rint(sums.counted[classes].sum(axis=0))
+        losses = cls(rates(sums.loss[classes].sum(axis=0), counts), counts)
+        if label is not None:
+            return losses
+        if sums.log_loss is not None:
+            losses = replace(losses, log_risks=np.maximum(sums.log_loss / np.maximum(counts, 1), 0))
+        if sums.joint is None:
+            return losses
+        if sums.shared is None or sums.lone is None:
+            return replace(losses, n_pairs=losses.n, joint=sums.joint / losses.n)
+        return replace(
+            losses,
+            n_pairs=int(sums.shared.min()),
+            joint=rates(sums.joint, sums.shared),
+            disagreement=rates(sums.lone + sums.lone.T - 2 * sums.joint, sums.shared),
+        )
+
+    @property
+    def n(self) -> int:
+        return int(self.counts.min())
+
+    def evidence(self, weights: Floats) -> Evidence:
+        return self.evidence_and_gradients(weights)[0]
+
+    def evidence_and_gradients(self, weights: Floats) -> tuple[Evidence, dict[str, Floats]]:
+        """The evidence, and the gradient in the weights of each of its rates."""
+        risk = _rate(weights @ self.risks)
+        evidence = Evidence(self.n, risk, voter_risks=self.risks, voter_counts=self.counts)
+        if self.joint is None:
+            return evidence, {"risk": self.risks}
+        # Not by BLAS: NumPy's threads would fight those of SciPy's optimiser for the cores.
+        joint = np.einsum("ij,j->i", self.joint, weights)
+        if self.disagreement is None:
+            disagreement = self.risks + risk - 2 * joint
+        else:
+            disagreement = np.einsum("ij,j->i", self.disagreement, weights)
+        evidence = replace(
+            evidence,
+            n_pairs=self.n_pairs,
+            joint_error=_rate(weights @ joint),
+            disagreement=_rate(weights @ disagreement),
+        )
+        gradients = {"risk": self.risks, "joint_error": 2 * joint, "disagreement": 2 * disagreement}
+        return evidence, gradients
+
+
+NO_PAIRS = Evidence(0, risk=1.0, n_pairs=0, joint_error=1.0, disagreement=0.0)
+"""A vote's evidence on a class without rows."""
+
+
+def evidence_from(sums: Sums, weights: Floats, label: int | None = None) -> Evidence:
+    """The evidence on all rows or on one class, where the same rows judge every voter."""
+    losses = Losses.from_sums(sums, label)
+    evidence = losses.evidence(weights)
+    if sums.squared is None:
+        return evidence
+    if not losses.n:
+        return NO_PAIRS
+    joint_error = _rate(sums.squared[slice(None) if label is None else label].sum() / losses.n)
+    disagreement = _rate(2 * (_rate(weights @ losses.risks) - joint_error))
+    return replace(evidence, n_pairs=losses.n, joint_error=joint_error, disagreement=disagreement)

@@ -1,0 +1,100 @@
+"""From the ``prior`` parameter to weights on the voters."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sk_pacbayes._ensemble.weights.from_training import TrainingVotes, prior_lam
+from sk_pacbayes._ensemble.weights.losses import Losses
+from sk_pacbayes._utils.checks import (
+    Floats,
+    check_auto_or_number,
+    check_positive,
+    check_weights,
+    refusal,
+)
+from sk_pacbayes.posteriors import tempered_posterior
+from sk_pacbayes.priors import HierarchicalPrior, LearnedPrior, PrivatePrior
+
+
+def _fixed(prior: Any, names: Sequence[str] | None) -> Floats:
+    """An array or a dict as weights. Without names, only the values can be checked."""
+    if hasattr(prior, "to_dict") and all(isinstance(key, str) for key in prior.to_dict()):
+        prior = prior.to_dict()  # a pandas Series by name, which must not be read by position
+    if not isinstance(prior, Mapping):
+        return check_weights("prior", prior, None if names is None else len(names))
+    if names is None:
+        return check_weights("prior", list(prior.values()))
+    if set(prior) != set(names):
+        unknown = [key for key in prior if key not in set(names)]
+        missing = [name for name in names if name not in prior]
+        shown = ", ".join(map(repr, names[:10])) + (", ..." if len(names) > 10 else "")
+        fault = f"has no voter {unknown[0]!r}" if unknown else f"leaves out {missing[0]!r}"
+        raise ValueError(
+            f"prior must give a weight (0 is allowed) to each voter by name, but it {fault}. "
+            f"The voters are {shown}."
+        )
+    return check_weights("prior", [prior[name] for name in names])
+
+
+def prior_kind(prior: Any, names: Sequence[str] | None) -> str:
+    """Check a prior as far as can be done before fitting: "fixed", "learned" or "private"."""
+    if isinstance(prior, LearnedPrior):
+        check_auto_or_number("prior__lam", prior.lam)
+        return "learned"
+    if isinstance(prior, PrivatePrior):
+        check_positive("prior__epsilon", prior.epsilon)
+        return "private"
+    if isinstance(prior, HierarchicalPrior):
+        if not isinstance(prior.priors, list | tuple | np.ndarray) or not len(prior.priors):
+            raise refusal("prior__priors", prior.priors, "a list of one prior or more")
+        check_weights("prior__weights", prior.weights, len(prior.priors), each="prior")
+        kinds = {prior_kind(each, names) for each in prior.priors}
+        if "private" in kinds:
+            raise ValueError(
+                "A PrivatePrior may not stand inside a HierarchicalPrior, where its price would "
+                "go unpaid. Pass it as prior itself, or use a LearnedPrior in the mixture."
+            )
+        return "learned" if "learned" in kinds else "fixed"
+    if prior is not None:
+        _fixed(prior, names)
+    return "fixed"
+
+
+@dataclass(frozen=True)
+class PriorSources:
+    """What a prior may draw on before the certifying rows are read.
+
+    ``names`` are those of the voters asked for. Boosting may stop early and give fewer, and
+    ``default`` has a weight for each voter that there is.
+    """
+
+    names: Sequence[str]
+    default: Floats
+    votes: Callable[[], TrainingVotes] | None = None
+    needs_variety: bool = False
+
+    def weights(self, prior: Any) -> Floats:
+        if prior is None or isinstance(prior, PrivatePrior):
+            return self.default
+        if isinstance(prior, HierarchicalPrior):
+            mixture = check_weights("prior__weights", prior.weights, len(prior.priors))
+            return mixture @ np.array([self.weights(each) for each in prior.priors])
+        if not isinstance(prior, LearnedPrior):
+            return check_weights("prior", _fixed(prior, self.names)[: self.default.size])
+        if self.votes is None:  # a lone voter, which has all the weight anyway
+            return self.default
+        votes, lam = self.votes(), check_auto_or_number("prior__lam", prior.lam)
+        if lam is None:
+            lam = prior_lam(votes, self.default, self.needs_variety)
+        return tempered_posterior(votes.risks(), votes.m, lam=lam, prior=self.default)
+
+
+def draw_private(base: Floats, losses: Losses, epsilon: float, seed: int) -> Floats:
+    """The exponential mechanism: one unit moves each risk by 1/n at most, so it is ε-private."""
+    chances = tempered_posterior(losses.risks, losses.n, lam=epsilon / 2, prior=base)
+    prior = base / 2
+    prior[np.random.default_rng(seed).choice(base.size, p=chances)] += 0.5
+    return prior

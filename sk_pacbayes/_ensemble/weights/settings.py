@@ -1,0 +1,93 @@
+"""The parameters of a proof, checked, with "auto" settled from parameters alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sk_pacbayes._certificate.methods import METHODS, methods_for
+from sk_pacbayes._certificate.validity import POSTERIORS, VOTINGS, Combination, require_proof
+from sk_pacbayes._utils.checks import check_auto_or_number, check_chance, check_choice
+
+# A table of pairs is 128 MiB at this size, and a fit holds a few of them.
+MAX_PAIRWISE_VOTERS = 4096
+
+
+@dataclass(frozen=True)
+class Settings:
+    """``lam`` and ``radius`` are None where they are left to be tuned.
+
+    ``prunes`` says that voters with next to no weight get none.
+    """
+
+    predictor: str
+    method: str
+    posterior: str
+    lam: float | None
+    radius: float | None
+    delta: float
+    prunes: bool = False
+
+    @property
+    def needs_fixed_predictor(self) -> bool:
+        return METHODS[self.method].needs_fixed_predictor
+
+    @property
+    def exact_ties(self) -> bool:
+        return self.posterior == "prior"
+
+    @property
+    def pairwise(self) -> bool:
+        """Whether fitting the weights takes each pair of voters' joint error."""
+        if self.needs_fixed_predictor or self.posterior == "prior":
+            return False
+        return METHODS[self.method].pairwise or self.posterior == "c-bound"
+
+    def check_size(self, n_voters: int, out_of_bag: bool = False) -> None:
+        pairwise = self.pairwise or (out_of_bag and METHODS[self.method].pairwise)
+        if pairwise and n_voters > MAX_PAIRWISE_VOTERS:
+            raise ValueError(
+                f"method={self.method!r} with posterior={self.posterior!r} keeps a table of all "
+                f"pairs of voters, so it takes at most {MAX_PAIRWISE_VOTERS} voters; got "
+                f"{n_voters}. Use fewer voters, or method='first-order' or 'binomial'."
+            )
+
+
+def _default_method(predictor: str, tuned_tempered: bool, prior: str, out_of_bag: bool) -> str:
+    if predictor == "gibbs":
+        return "catoni" if tuned_tempered and prior != "private" else "kl"
+    if prior == "private":
+        return "first-order"
+    return "c-bound" if out_of_bag else "binomial"
+
+
+def resolve_settings(
+    predictor: str,
+    *,
+    method: Any,
+    delta: Any,
+    prior: str,
+    posterior: Any = "auto",
+    lam: Any = "auto",
+    radius: Any = "auto",
+    voting: Any = "hard",
+    out_of_bag: bool = False,
+) -> Settings:
+    """Check the parameters and refuse a combination without a proof. ``prior`` is its kind."""
+    delta = check_chance("delta", delta)
+    lam = check_auto_or_number("lam", lam)
+    radius = check_auto_or_number("radius", radius, zero=True)
+    check_choice("posterior", posterior, POSTERIORS[predictor])
+    check_choice("voting", voting, ("auto", *VOTINGS) if predictor == "vote" else VOTINGS)
+    if check_choice("method", method, ("auto", *methods_for(predictor))) == "auto":
+        tuned_tempered = posterior == "tempered" and lam is None
+        method = _default_method(predictor, tuned_tempered, prior, out_of_bag)
+    voting = "hard" if voting == "auto" else voting  # either has a proof wherever the other has
+    holdout = "oob" if out_of_bag else "split"
+    require_proof(Combination(predictor, method, posterior, prior, voting, holdout))
+    if posterior == "auto" and METHODS[method].needs_fixed_predictor:
+        posterior = "c-bound"
+    elif posterior == "auto" and not METHODS[method].pairwise:
+        # A bound that grows with the risk and the KL alone is least at a tempered posterior.
+        posterior, lam = "tempered", None
+    elif posterior == "bayes" and lam is None:
+        lam = 1.0
+    return Settings(predictor, method, posterior, lam, radius, delta)

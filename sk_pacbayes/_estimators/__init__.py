@@ -1,1 +1,0 @@
-"""The two classifiers, on one shared ``fit``."""

@@ -1,1 +1,0 @@
-"""Running voters on rows, a chunk at a time. Nothing here holds rows × voters for all rows."""

@@ -1,0 +1,1 @@
+"""One fixed model, certified on rows that it never saw."""

@@ -1,0 +1,317 @@
+"""Certificates for one model that was fitted elsewhere, and for two side by side."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+
+from sk_pacbayes._certificate.certificate import Certificate, announced
+from sk_pacbayes._diagnostics.checks import input_caveats, model_caveats
+from sk_pacbayes._diagnostics.copies import copied_rows
+from sk_pacbayes._holdout.asked import Question, check_metrics, task_of
+from sk_pacbayes._holdout.fixed_model import (
+    fixed_statement,
+    metric_statement,
+    mismatch_caveats,
+    positions_of,
+    predictions_of,
+)
+from sk_pacbayes._holdout.outputs import PREDICTED, Columns, FixedModel, Outputs, run
+from sk_pacbayes._holdout.subgroups import check_subgroups
+from sk_pacbayes._utils.checks import refusal
+from sk_pacbayes._utils.labels import Labels, check_groups, check_labels, distinct, union
+from sk_pacbayes._utils.model_names import describe_model
+from sk_pacbayes._utils.numbers import as_numbers, check_numbers
+from sk_pacbayes._utils.parallel import Workers
+from sk_pacbayes._utils.rows import Rows, as_table, column_labels
+from sk_pacbayes.metrics import Difference, ErrorRate, Metric
+
+
+def _has_fractions(values: Any) -> bool:
+    array = np.asarray(values)
+    return array.dtype.kind == "f" and bool(np.any(np.abs(np.modf(array)[0]) > 0))
+
+
+def _task(metrics: tuple[Metric, ...], model: Any, *values: Any) -> str:
+    """By the model's own word, else by the metrics, else by the values."""
+    if hasattr(model, "__sklearn_tags__") and (is_regressor(model) or is_classifier(model)):
+        return "regression" if is_regressor(model) else "classification"
+    if task := task_of(metrics):
+        return task
+    # With neither a model nor a metric, fractions are more likely scores, passed by mistake.
+    is_open = (metrics or model is not None) and not len(getattr(model, "classes_", ()))
+    return "regression" if is_open and any(map(_has_fractions, values)) else "classification"
+
+
+def _checked(task: str, values: Any, n_rows: int | None, name: str) -> Labels:
+    if task == "regression":
+        return check_numbers(values, n_rows, name)
+    try:
+        return check_labels(values, n_rows, name)
+    except ValueError as error:
+        if "continuous" in str(error):
+            error.add_note("For regression, put a metric such as ErrorQuantile() in metrics.")
+        raise
+
+
+def _check_model(name: str, model: Any) -> None:
+    if isinstance(model, type) or not hasattr(model, "predict"):
+        raise refusal(name, model, "a fitted classifier or regressor, with predict")
+
+
+def _rows(task: str, X: Any, y: Any, groups: Any) -> Rows:
+    X = as_table(X)
+    return Rows(X, _checked(task, y, X.shape[0], "y"), check_groups(groups, X.shape[0]))
+
+
+def _known_classes(question: Question, model: Any) -> Labels | None:
+    known = question.task == "classification" and hasattr(model, "classes_")
+    return distinct(FixedModel(model).classes) if known else None
+
+
+def _classes_of(question: Question, model: Any, outputs: Columns) -> Labels:
+    """Those that it knows, or else those that it predicted."""
+    if (known := _known_classes(question, model)) is not None:
+        return known
+    return distinct(_checked(question.task, outputs[PREDICTED], None, "the predictions"))
+
+
+def _check_question(question: Question, rows: Rows, *models: Any) -> None:
+    """All that can be refused before a model is run."""
+    for model in models:
+        question.check_model(FixedModel(model))
+    known = [_known_classes(question, model) for model in models]
+    if question.task == "classification":
+        classes = distinct(rows.y)
+        for own in (each for each in known if each is not None):
+            classes = union(classes, own, "the model")
+        if all(each is not None for each in known):  # or else the predictions may add a class
+            question.check_labels(positions_of(classes))
+
+
+def _run(question: Question, model: Any, rows: Rows) -> tuple[Columns, list[str]]:
+    """The model's outputs, and the caveats about the model."""
+    fixed, everything = FixedModel(model), np.arange(len(rows))
+    outputs = run(Outputs(question.scored), fixed, rows.X, everything, Workers(1))
+    caveats = model_caveats(model, rows, everything, is_fitted=True)
+    if question.task == "classification":
+        caveats += mismatch_caveats(rows.y, _classes_of(question, model, outputs))
+        caveats += copied_rows(rows)
+    return outputs, caveats
+
+
+def certify(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    delta: float = 0.05,
+    groups: Any = None,
+    metrics: Any = None,
+    by: Any = None,
+) -> Certificate:
+    """Bound the error of any fitted classifier or regressor, from rows that it never saw.
+
+    The rows must have had no part in fitting, preprocessing, tuning, setting a threshold or
+    choosing among models.
+
+    Parameters
+    ----------
+    model : object
+        A fitted model or pipeline. Its ``predict`` is called, and for a metric that needs scores
+        its ``predict_proba``, or else its ``decision_function``.
+    X : array-like, data frame or sparse matrix
+        The rows, in any form that the model takes.
+    y : array-like of shape (n_samples,)
+        Their true labels or values.
+    delta : float, default=0.05
+        The chance that a statement is allowed to fail.
+    groups : array-like of shape (n_samples,), default=None
+        The unit of each row, if groups and not rows are independent.
+    metrics : list of Metric, default=None
+        What to bound, from :mod:`sk_pacbayes.metrics`. They hold together. A regressor's default
+        is ``ErrorQuantile(0.9)``.
+    by : array-like of shape (n_samples,), default=None
+        Each row's subgroup, such as its site. Every metric is bounded in each, as one more
+        statement. There may be 1,000.
+
+    Returns
+    -------
+    Certificate
+        For a classifier it also bounds the error rate, and each class's recall and precision.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import train_test_split
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, X_new, y, y_new = train_test_split(*load_iris(return_X_y=True), random_state=0)
+    >>> round(certify(GaussianNB().fit(X, y), X_new, y_new).bound, 3)
+    0.076
+    """
+    _check_model("model", model)
+    asked = check_metrics(metrics)
+    rows = _rows(task := _task(asked, model, y), X, y, groups)
+    question = Question.of(task, delta, asked, check_subgroups(by, len(rows), rows.groups))
+    _check_question(question, rows, model)
+    known, (outputs, caveats) = _known_classes(question, model), _run(question, model, rows)
+    predictions = predictions_of(question, rows.y, outputs, rows.groups, known)
+    question.check_labels(predictions.classes or ())
+    statement = fixed_statement(question, predictions, f"a fitted {describe_model(model)}", known)
+    caveats += input_caveats(X=X, y=y, groups=groups, by=by)
+    return announced(statement, caveats)
+
+
+def _given_scores(question: Question, y_score: Any, classes: Labels, n_rows: int) -> Columns:
+    labels = question.scored
+    if (y_score is None) == bool(labels):
+        needy = [metric for metric in question.metrics if metric.scores]
+        raise ValueError(
+            f"{needy[0]!r} needs scores: pass y_score."
+            if needy
+            else "y_score would have no effect: only AUC and Brier read it. Add one to metrics."
+        )
+    if not labels:
+        return {}
+    table = as_numbers(y_score, "y_score")
+    if table.shape in ((n_rows,), (n_rows, 1)) and len(labels) == 1:
+        return {labels[0]: table.ravel()}
+    # A CSV file turns the labels in its header into text.
+    by_text = {str(label): label for label in classes.tolist()}
+    names = [by_text.get(name, name) for name in column_labels(y_score)]
+    names = names if set(classes.tolist()) <= set(names) else classes.tolist()
+    if table.shape != (n_rows, len(names)):
+        raise ValueError(
+            f"y_score must have {n_rows:,} rows, and a column for each of the {classes.size} "
+            f"classes in sorted order; got the shape {table.shape}. One column will do if the "
+            "metrics need the scores of one label only."
+        )
+    return {label: table[:, names.index(label)] for label in labels}
+
+
+def certify_predictions(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    delta: float = 0.05,
+    groups: Any = None,
+    metrics: Any = None,
+    by: Any = None,
+    y_score: Any = None,
+) -> Certificate:
+    """Bound the error of a model that lives elsewhere, from its output alone.
+
+    The conditions are those of :func:`certify`. Without the model and the rows, no leak can be
+    noticed.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+        The truth, and the predictions of one fixed model: labels, or numbers if the metrics are
+        for regression. Cross-validated predictions come from several models and do not qualify.
+    delta, groups, metrics, by
+        As for :func:`certify`. With groups there are no class tables, since no list of classes was
+        fixed beforehand.
+    y_score : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
+        For ``AUC`` and ``Brier``: the score of their label, or a column for each class, in sorted
+        order or named by the labels.
+
+    Returns
+    -------
+    Certificate
+        As from :func:`certify`.
+
+    Examples
+    --------
+    >>> round(certify_predictions(["a", "b"] * 500, ["a", "b"] * 500).bound, 4)
+    0.003
+    """
+    asked = check_metrics(metrics)
+    task = _task(asked, None, y_true, y_pred)
+    y = _checked(task, y_true, None, "y_true")
+    predicted, units = _checked(task, y_pred, y.size, "y_pred"), check_groups(groups, y.size)
+    question = Question.of(task, delta, asked, check_subgroups(by, y.size, units))
+    caveats = input_caveats(y_true=y_true, y_pred=y_pred, groups=groups, by=by, y_score=y_score)
+    classes = y[:0]
+    if task == "classification":
+        classes = union(distinct(y), said := distinct(predicted), "the predictions")
+        caveats += mismatch_caveats(y, said)
+    question.check_labels(positions_of(classes))
+    outputs = {PREDICTED: predicted, **_given_scores(question, y_score, classes, y.size)}
+    statement = fixed_statement(
+        question, predictions_of(question, y, outputs, units), "a fixed model"
+    )
+    return announced(statement, caveats)
+
+
+def certify_comparison(
+    new: Any,
+    old: Any,
+    X: Any,
+    y: Any,
+    *,
+    metric: Metric | None = None,
+    delta: float = 0.05,
+    groups: Any = None,
+) -> Certificate:
+    """Bound how much worse a new model can be than an old one, from rows that neither saw.
+
+    Rows on which the two agree add no noise, so this is much tighter than two separate bounds.
+
+    Parameters
+    ----------
+    new, old : object
+        Two fitted classifiers, or two fitted regressors.
+    X, y, delta, groups
+        As for :func:`certify`.
+    metric : Metric, default=None
+        A mean over rows that do not depend on the model, so not precision, F1, AUC or a quantile.
+        None is ``ErrorRate()``. Regressors need one.
+
+    Returns
+    -------
+    Certificate
+        Its ``bound`` is in the metric's units. Below 0, the new model is proved better.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn.model_selection import train_test_split
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, X_new, y, y_new = train_test_split(*load_iris(return_X_y=True), random_state=0)
+    >>> new, old = GaussianNB().fit(X, y), DummyClassifier().fit(X, y)
+    >>> certify_comparison(new, old, X_new, y_new).bound < 0
+    True
+    """
+    _check_model("new", new)
+    _check_model("old", old)
+    difference = Difference(ErrorRate() if metric is None else metric)
+    asked = check_metrics(difference.metric)
+    task, other = (_task(() if metric is None else asked, model, y) for model in (new, old))
+    if task != other:
+        raise ValueError(f"The new model is for {task} and the old one for {other}.")
+    if task == "regression" and metric is None:
+        raise refusal("metric", None, "given for regressors, such as MeanAbsoluteError(cap)")
+    question, rows = Question.of(task, delta, asked), _rows(task, X, y, groups)
+    _check_question(question, rows, new, old)
+    runs = [_run(question, model, rows) for model in (new, old)]
+    classes = None
+    if task == "classification":  # both must count positions among the same classes
+        classes = distinct(rows.y)
+        for model, (outputs, _) in zip((new, old), runs, strict=True):
+            said = distinct(check_labels(outputs[PREDICTED], name="the predictions"))
+            for own in (_classes_of(question, model, outputs), said):
+                classes = union(classes, own, "the model")
+    ours, theirs = (
+        predictions_of(question, rows.y, each, rows.groups, classes) for each, _ in runs
+    )
+    question.check_labels(ours.classes or ())
+    statement = metric_statement(
+        replace(question, metrics=(difference,)),
+        replace(ours, old=theirs),
+        f"new: {describe_model(new)}; old: {describe_model(old)}",
+    )
+    caveats = (*runs[0][1], *runs[1][1], *input_caveats(X=X, y=y, groups=groups))
+    return announced(statement, caveats)

@@ -1,0 +1,113 @@
+"""The statement about a predictor that was fixed before the certifying rows were read."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._certificate.statement import Statement
+from sk_pacbayes._holdout.asked import Question
+from sk_pacbayes._holdout.claims import claim_on, class_tables, metric_claims, missed_classes
+from sk_pacbayes._holdout.outputs import PREDICTED, Columns
+from sk_pacbayes._holdout.pooled import pooled_caveats
+from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.labels import (
+    Labels,
+    check_labels,
+    distinct,
+    label_mismatch,
+    positions,
+    union,
+)
+from sk_pacbayes._utils.numbers import check_numbers
+from sk_pacbayes._utils.rows import row_weights
+from sk_pacbayes.metrics import ErrorRate
+from sk_pacbayes.metrics._predictions import Predictions
+
+
+def mismatch_caveats(y: Labels, predicted_classes: Labels) -> list[str]:
+    text = label_mismatch(y, predicted_classes)
+    return [Caveat.of("label-mismatch", text)] if text else []
+
+
+def positions_of(classes: Labels) -> dict[Any, int]:
+    return {label: position for position, label in enumerate(classes.tolist())}
+
+
+def _checked_scores(question: Question, outputs: Columns) -> dict[Any, Floats]:
+    scores = {label: outputs[label] for label in question.scored}
+    needy = (each for each in question.metrics if each.scores == "probabilities")
+    for metric, label in ((each, label) for each in needy for label in each.labels):
+        own = scores[label]
+        if own.min() < -1e-6 or own.max() > 1 + 1e-6:  # float32 outputs stray that far
+            raise ValueError(
+                f"{metric!r} needs probabilities, but the scores run from {own.min():g} to "
+                f"{own.max():g}."
+            )
+        scores[label] = np.clip(own, 0, 1)
+    return scores
+
+
+def predictions_of(
+    question: Question,
+    y: Labels,
+    outputs: Columns,
+    groups: Ints | None,
+    known: Labels | None = None,
+    name: str = "the predictions",
+) -> Predictions:
+    """Check a predictor's outputs. ``known`` are classes beyond those that the rows show."""
+    if question.task == "regression":
+        return Predictions(y, check_numbers(outputs[PREDICTED], y.size, name), groups=groups)
+    predicted, classes = check_labels(outputs[PREDICTED], y.size, name), distinct(y)
+    if known is not None:
+        classes = union(classes, distinct(known), "the model")
+    classes = union(classes, distinct(predicted), name)
+    return Predictions(
+        positions(y, classes),
+        positions(predicted, classes),
+        positions_of(classes),
+        _checked_scores(question, outputs),
+        groups,
+    )
+
+
+def baseline_of(truth: Ints, groups: Ints | None) -> float:
+    sizes = np.bincount(truth, None if groups is None else row_weights(groups))
+    return float((sizes.sum() - sizes.max()) / sizes.sum())
+
+
+def metric_statement(question: Question, rows: Predictions, model: str) -> Statement:
+    """The claims that were asked for, and no others."""
+    return Statement(
+        claims=tuple(metric_claims(question.metrics, rows, question.subgroups)),
+        delta=question.delta,
+        model=model,
+        unit="rows" if rows.groups is None else "groups",
+        n_rows=len(rows),
+        caveats=tuple(text for each in question.metrics for text in pooled_caveats(each, rows)),
+    )
+
+
+def fixed_statement(
+    question: Question, rows: Predictions, model: str, known: Labels | None = None
+) -> Statement:
+    """A classifier gets its error rate and class tables as well.
+
+    With groups, which classes turn up depends on the very units that are counted. So the tables
+    need ``known``, a list of classes from before the certifying rows were read.
+    """
+    statement = metric_statement(question, rows, model)
+    if rows.classes is None:
+        return statement
+    labels = list(rows.classes)
+    if rows.groups is not None:
+        labels = [] if known is None else known.tolist()
+        statement = replace(statement, missed=missed_classes(rows))
+    overall = claim_on(ErrorRate(), rows, "overall")
+    return replace(
+        statement,
+        claims=(overall, *class_tables(rows, labels), *statement.claims),
+        baseline=baseline_of(rows.truth, rows.groups),
+    )

@@ -1,0 +1,247 @@
+"""A bound that may be watched while labels arrive."""
+
+from collections import Counter
+from typing import Any, Self
+
+import numpy as np
+
+from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._certificate.certificate import Certificate, announce, issue
+from sk_pacbayes._certificate.figures import counted, figure
+from sk_pacbayes._certificate.proving import proved
+from sk_pacbayes._certificate.statement import Claim, Statement
+from sk_pacbayes._diagnostics.checks import input_caveats
+from sk_pacbayes._holdout.asked import Question, check_metrics
+from sk_pacbayes._holdout.fixed_model import predictions_of
+from sk_pacbayes._holdout.loss_stream import LossStream
+from sk_pacbayes._holdout.outputs import PREDICTED
+from sk_pacbayes._tabular.cells import folded
+from sk_pacbayes._utils.checks import check_chance, check_finite, refusal
+from sk_pacbayes._utils.labels import check_labels, plain_values, running_mismatch
+from sk_pacbayes._utils.numbers import check_numbers
+from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, Difference, ErrorRate, Metric
+from sk_pacbayes.metrics._predictions import Predictions
+
+
+def _check_metric(metric: Any) -> Metric:
+    if not isinstance(metric, Metric) or isinstance(
+        metric, AcceptedErrorRate | Coverage | Difference
+    ):
+        allowed = "one of sk_pacbayes.metrics that reads y_true and y_pred alone"
+        raise refusal("metric", metric, allowed)
+    if metric.scores or not metric.is_row_mean:
+        raise refusal("metric", metric, "a mean over rows that needs no scores")
+    return check_metrics(metric)[0]
+
+
+def _promised_loss(metric: Metric, promise: float) -> float:
+    (low, high), loss = metric.range, 1 - promise if metric.at_least else promise
+    if not low <= loss <= high:
+        least, most = sorted(map(metric.value, (0, 1)))
+        raise refusal("promise", promise, f"a value of {metric!r}, from {least:g} to {most:g}")
+    return (loss - low) / (high - low)
+
+
+def _unseen_label(metric: Metric, label: Any) -> Caveat:
+    return Caveat.of(
+        "unseen-label",
+        f"{metric!r} names the label {label!r}, which no row has had yet. If the rows spell it "
+        "otherwise, the bound and the alarm are not about the class that you mean.",
+    )
+
+
+def _mismatch(class_sizes: dict[Any, int], predicted: set[Any]) -> list[Caveat]:
+    text = running_mismatch(class_sizes, predicted)
+    return [Caveat.of("label-mismatch", text)] if text else []
+
+
+class Monitor:
+    """A bound on a metric that holds at all times at once, and an alarm for a broken promise.
+
+    A certificate is for a number of rows that was fixed beforehand. Reading it again each week
+    makes it false sooner or later. These figures may be read after every row, at the cost of about
+    twice the margin. The rows must be independent, and labels must arrive without regard to whether
+    the prediction was right.
+
+    Parameters
+    ----------
+    metric : Metric, default=None
+        A mean over rows that needs no scores. None is ``ErrorRate()``.
+    promise : float, default=None
+        The value that the metric should keep to, such as a certificate's bound.
+    delta : float, default=0.05
+        The chance that ``bound`` is ever false, and apart from it that of ever a false alarm.
+
+    Attributes
+    ----------
+    bound : float
+        On the metric, in its own units and direction. It assumes that the source is unchanged.
+    observed : float or None
+        The metric on all rows so far.
+    n : int
+        The rows so far that count for the metric.
+    alarm : bool
+        Whether the rows have shown that ``promise`` is broken. Once true, it stays so. It judges
+        all rows so far, so it is slow after a long quiet time.
+    alarm_at : int or None
+        What ``n`` was at the row that raised the alarm.
+    certificate : Certificate
+        The statement as of now.
+
+    Examples
+    --------
+    >>> monitor = Monitor(promise=0.05).update([0, 1] * 200, [0, 1] * 195 + [1, 0] * 5)
+    >>> monitor.observed, monitor.alarm
+    (0.025, False)
+    >>> monitor.update([0, 1] * 50, [0, 0] * 50).alarm
+    True
+    """
+
+    def __init__(
+        self, metric: Metric | None = None, *, promise: float | None = None, delta: float = 0.05
+    ) -> None:
+        self._metric = _check_metric(ErrorRate() if metric is None else metric)
+        self._promise = None if promise is None else check_finite("promise", promise)
+        loss = None if self._promise is None else _promised_loss(self._metric, self._promise)
+        self._stream, self._n_rows = LossStream(loss, check_chance("delta", delta)), 0
+        # The rows of each true class, and the classes that were predicted.
+        self._class_sizes: tuple[tuple[Any, int], ...] = ()
+        self._predicted: set[Any] = set()
+
+    # The evidence was gathered for these three, so they cannot be set.
+    @property
+    def metric(self) -> Metric:
+        return self._metric
+
+    @property
+    def promise(self) -> float | None:
+        return self._promise
+
+    @property
+    def delta(self) -> float:
+        return self._stream.delta
+
+    def _predictions(self, y_true: Any, y_pred: Any) -> Predictions:
+        metric = self.metric
+        if metric.task is None:  # a loss of the user's own takes the values as they are
+            truth, predicted = plain_values(y_true, "y_true"), plain_values(y_pred, "y_pred")
+            if truth.ndim != 1 or truth.shape != predicted.shape:
+                raise ValueError(
+                    "y_true and y_pred must have one value for each row; got the shapes "
+                    f"{truth.shape} and {predicted.shape}."
+                )
+            return Predictions(truth, predicted)
+        y = (check_numbers if metric.task == "regression" else check_labels)(y_true, name="y_true")
+        for label in metric.labels:
+            if isinstance(label, str) != (y.dtype.kind in "UO"):
+                raise ValueError(
+                    f"{metric!r} names the label {label!r}, which is of another type than those of "
+                    f"y_true, such as {y[:1].tolist()[0]!r}."
+                )
+        question = Question(metric.task, self.delta)
+        return predictions_of(question, y, {PREDICTED: y_pred}, None, name="y_pred")
+
+    def update(self, y_true: Any, y_pred: Any) -> Self:
+        """Add rows, in the order in which they arrived. A batch that is refused changes nothing.
+
+        Parameters
+        ----------
+        y_true, y_pred : array-like of shape (n_samples,), or single values
+            The truth and the predictions. Give each row once only.
+
+        Returns
+        -------
+        self : Monitor
+            The monitor.
+        """
+        for caveat in input_caveats(y_true=y_true, y_pred=y_pred):
+            raise ValueError(caveat)
+        y_true, y_pred = ([each] if np.ndim(each) == 0 else each for each in (y_true, y_pred))
+        if len(y_true) or len(y_pred):
+            rows = self._predictions(y_true, y_pred)
+            losses = self.metric.unit_losses(rows).astype(float)
+            self._note_labels(rows)
+            self._stream.add(losses)
+            self._n_rows += len(rows)
+        return self
+
+    def _note_labels(self, rows: Predictions) -> None:
+        """It warns before it changes anything, since a warning may be an error."""
+        if rows.classes is None:
+            return
+        classes = list(rows.classes)
+        unseen = [label for label in self._unseen_labels() if label not in rows.classes]
+        spellings = {folded(str(label)) for label in classes}
+        announce(_unseen_label(self.metric, x) for x in unseen if folded(str(x)) in spellings)
+        before = Counter(dict(self._class_sizes))
+        counts = np.bincount(rows.truth, minlength=len(classes)).tolist()
+        sizes = before + Counter(dict(zip(classes, counts, strict=True)))
+        predicted = self._predicted | {classes[place] for place in np.unique(rows.predicted)}
+        if (found := _mismatch(sizes, predicted)) and not _mismatch(before, self._predicted):
+            announce(found)
+        self._class_sizes, self._predicted = tuple(sizes.items()), predicted
+
+    def _unseen_labels(self) -> list[Any]:
+        seen = self._predicted.union(dict(self._class_sizes))
+        return [label for label in self.metric.labels if label not in seen]
+
+    @property
+    def n(self) -> int:
+        return self._stream.n
+
+    @property
+    def alarm(self) -> bool:
+        return self.alarm_at is not None
+
+    @property
+    def alarm_at(self) -> int | None:
+        return self._stream.alarm_at
+
+    def _statement(self) -> Statement:
+        evidence = self._stream.evidence()
+        caveats = [
+            _unseen_label(self.metric, label) for label in self._unseen_labels() if self._n_rows
+        ]
+        caveats += _mismatch(dict(self._class_sizes), self._predicted)
+        claim = Claim(
+            metric=self.metric,
+            family="metrics",
+            method="running",
+            evidence=evidence,
+            n_rows=self.n,
+            observed_loss=(evidence.errors or 0) / self.n if self.n else None,
+        )
+        if self.alarm_at is not None and self.promise is not None:
+            text = (
+                f"After {counted(self.alarm_at, 'rows')}, the alarm showed that this "
+                f"promise is broken: {self.metric.sentence(figure(self.metric, self.promise))}. If "
+                "the source has changed, the bound mixes the times before and after, and is not "
+                "proved for new rows."
+            )
+            caveats.append(Caveat.of("alarm", text))
+        return Statement(
+            claims=(claim,),
+            delta=self.delta,
+            model="a monitored model",
+            unit="rows",
+            n_rows=self._n_rows,
+            caveats=tuple(caveats),
+        )
+
+    @property
+    def observed(self) -> float | None:
+        return self._statement().headline.observed
+
+    @property
+    def bound(self) -> float:
+        return proved(self._statement()).headline.bound
+
+    @property
+    def certificate(self) -> Certificate:
+        return issue(self._statement())
+
+    def __repr__(self) -> str:
+        return (
+            f"Monitor({self.metric!r}, promise={self.promise!r}, delta={self.delta!r}; "
+            f"n={self.n}, alarm={self.alarm})"
+        )

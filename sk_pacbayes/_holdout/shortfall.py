@@ -1,0 +1,132 @@
+"""What would help where a threshold falls short of its target: more rows, or a better model.
+
+This is advice, so it may read every row. It changes no decision and no bound.
+"""
+
+import math
+from bisect import bisect_left
+
+import numpy as np
+from scipy.special import rel_entr
+
+from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._certificate.figures import figure, safely
+from sk_pacbayes._certificate.statement import Decision
+from sk_pacbayes._certificate.threshold_grid import CANDIDATES
+from sk_pacbayes._holdout.thresholds import ScoredRows, likely_bound, n_units
+from sk_pacbayes.metrics import AcceptedErrorRate, Metric, Precision, Recall
+from sk_pacbayes.metrics._base import name_of
+from sk_pacbayes.metrics._predictions import Predictions
+
+_MOST_UNITS = 10**12
+
+
+def _needed(decision: Decision, loss: float) -> int:
+    """The fewest units at which this mean loss passes the test."""
+
+    def passes(size: int) -> bool:
+        return bool(likely_bound(loss * size, size, decision.level) <= decision.target_loss)
+
+    return 1 + bisect_left(range(1, _MOST_UNITS), True, key=passes)
+
+
+def _unit(rows: ScoredRows) -> str:
+    return "groups" if rows.is_grouped else "rows"
+
+
+def _count(metric: Metric, rows: ScoredRows, needed: int, present: int) -> str:
+    if isinstance(metric, AcceptedErrorRate):
+        which = "that are accepted"
+    else:
+        kinds: dict[type, str] = {Recall: "of the class", Precision: "that are predicted as"}
+        which = f"{kinds.get(type(metric), 'outside the class')} {name_of(metric.labels[0])}"
+    units = "groups with rows" if rows.is_grouped else "rows"
+    return f"{needed:,} certifying {units} {which}, where there are {present:,}."
+
+
+def _better_model(decision: Decision, rows: ScoredRows, loss: float | None) -> str:
+    metric = decision.metric
+    seen = (
+        "has no row that counts" if loss is None else f"gives {figure(metric, metric.value(loss))}"
+    )
+    text = (
+        f"The most promising threshold {seen}. At that rate no number of {_unit(rows)} would do: a "
+        "better model is needed, or an easier target."
+    )
+    if np.mean((rows.scores < CANDIDATES[1]) | (rows.scores >= CANDIDATES[-1])) > 0.5:
+        text += (
+            " Most scores are all but 0 or 1, where no threshold tells them apart; "
+            "CalibratedClassifierCV may spread them."
+        )
+    if isinstance(metric, Precision):
+        own = Recall(metric.label)
+        needed, present = _needed(decision, 0), own.unit_losses(rows.at(0)).size
+        if present < needed:
+            text += f" Even a perfect model needs {_count(own, rows, needed, present)}"
+    return text
+
+
+def _more_rows(
+    metric: Metric, rows: ScoredRows, needed: int, present: int, share: float, n_given: int
+) -> str:
+    """``share`` is that of all units that count for the metric."""
+    if needed <= present:  # enough on average, but not in this draw
+        needed = 2 * present
+    text = f"More {_unit(rows)} are needed: about {_count(metric, rows, needed, present)}"
+    if not share:
+        return text
+    growth = needed / (share * rows.n_units)
+    if growth <= 1:  # chance left few of them on the certifying side
+        growth = needed / max(present, needed / 2)
+    in_all = f"{math.ceil(growth * n_given):,} {_unit(rows)} in all"
+    return f"{text} With the same share set aside, that is about {in_all}."
+
+
+def _advice(
+    decision: Decision, rows: ScoredRows, training: ScoredRows | None, given: Predictions
+) -> str:
+    metric, own = decision.metric, rows.tally(decision.metric)
+    errors, n = own if training is None else own + training.tally(metric)
+    losses = errors / np.maximum(n, 1)
+    hopeful = losses < decision.target_loss
+    if training is None:  # the labels alone say which rows count
+        shares = np.full(n.size, metric.unit_losses(given).size / n_units(given))
+    else:
+        shares, hopeful = n / (rows.n_units + training.n_units), hopeful & (n > 0)
+
+    # A few right rows at the top may be luck, so judge by a bound that pays for the choice.
+    bounds = likely_bound(errors, n, decision.level / CANDIDATES.size)
+    if decision.met:  # by flagging every row, so the question is whether any other would do
+        bounds[0], hopeful[0] = math.inf, False
+    best = int(np.argmin(bounds))
+    least_loss = 1 - likely_bound(n[best] - errors[best], n[best], decision.level)
+    if least_loss > decision.target_loss or not hopeful.any():
+        return _better_model(decision, rows, losses[best] if n[best] else None)
+
+    # A unit that counts adds kl(loss‖target) to the evidence, so this threshold needs the fewest.
+    gains = rel_entr(losses, decision.target_loss) + rel_entr(1 - losses, 1 - decision.target_loss)
+    k = int(np.argmax(np.where(hopeful, gains * shares, -1)))
+    needed = _needed(decision, losses[k])
+    return _more_rows(metric, rows, needed, int(own[1, k]), shares[k], n_units(given))
+
+
+def _flags_every_row(decision: Decision) -> bool:
+    return isinstance(decision.metric, Recall) and decision.threshold == 0
+
+
+def falls_short(decision: Decision) -> bool:
+    return not decision.met or _flags_every_row(decision)
+
+
+def shortfall_caveat(
+    decision: Decision, rows: ScoredRows, training: ScoredRows | None, given: Predictions
+) -> str:
+    """``given`` has the labels and groups of all rows that ``fit`` got."""
+    target = decision.metric.sentence(safely(decision.metric, decision.target))
+    advice = _advice(decision, rows, training, given)
+    if decision.met:
+        text = f"The target, that {target}, is met only by flagging every row. {advice}"
+        return Caveat.of("flags-every-row", text)
+    safe = "every row is flagged" if _flags_every_row(decision) else "no row passes the threshold"
+    text = f"The target is not met, so {safe}: there is no proof that {target}. {advice}"
+    return Caveat.of("target-not-met", text)

@@ -1,0 +1,87 @@
+"""The argument ``by``: each row's subgroup."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sk_pacbayes._utils.checks import Ints
+from sk_pacbayes._utils.labels import plain_values
+from sk_pacbayes.metrics._base import subgroup_name
+
+MOST_SUBGROUPS = 1000
+
+
+@dataclass(frozen=True)
+class Subgroups:
+    """The names in order, and the position of each row's subgroup among them."""
+
+    names: list[Any]
+    of_row: Ints
+
+    def take(self, rows: Ints) -> "Subgroups":
+        return Subgroups(self.names, self.of_row[rows])
+
+
+def _check_count(count: int) -> None:
+    if count > MOST_SUBGROUPS:
+        raise ValueError(
+            f"by has {count:,} subgroups, and the limit is {MOST_SUBGROUPS:,}. Put a number "
+            "such as age into bands. An identifier such as the patient belongs in groups=."
+        )
+
+
+def _distinct(by: Any) -> tuple[list[Any], Ints]:
+    """The values that occur, in order, and the position of each row's among them."""
+    is_ordered = getattr(getattr(by, "dtype", None), "ordered", False)  # as from pandas.cut
+    if is_ordered and (column := getattr(by, "array", by)).codes.min() >= 0:
+        used, of_row = np.unique(column.codes, return_inverse=True)
+        _check_count(used.size)
+        return list(column.categories[used]), of_row
+    values = plain_values(by, "by")
+    if values.size != len(values):
+        raise ValueError("by has several values for a row. To cross them, join them into one text.")
+    if values.dtype.kind not in "OU":
+        found, of_row = np.unique(values.ravel(), return_inverse=True)
+        _check_count(found.size)
+        return list(found), of_row
+    cells = values.ravel().tolist()  # a set finds text far faster than sorting does
+    _check_count(len(different := set(cells)))
+    table = {value: position for position, value in enumerate(_in_order(different))}
+    return list(table), np.fromiter(map(table.__getitem__, cells), np.intp, len(cells))
+
+
+def _in_order(values: set[Any]) -> list[Any]:
+    try:
+        return sorted(values)
+    except TypeError:
+        if len(kinds := sorted({type(value).__name__ for value in values})) > 1:
+            raise ValueError(f"by mixes {' and '.join(kinds)}. Use one type for all.") from None
+        return sorted(values, key=str)  # the members of an Enum have no order
+
+
+def check_subgroups(by: Any, n_rows: int, groups: Ints | None) -> Subgroups | None:
+    if by is None:
+        return None
+    if (shape := np.shape(by)) not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"by must have one value for each of the {n_rows:,} rows, such as X['site']; got the "
+            f"shape {shape}. To cross two columns, join them into one text."
+        )
+    values, of_row = _distinct(by)
+    names = list(map(subgroup_name, values))
+    if len(set(names)) < len(names):
+        raise ValueError(
+            f"by has different values that are all written as {max(names, key=names.count)!r}. "
+            "Give each subgroup a name of its own."
+        )
+    if groups is not None:
+        of_group = np.empty(groups.max() + 1, np.intp)
+        of_group[groups] = of_row
+        for row in np.flatnonzero(of_group[groups] != of_row)[:1]:
+            raise ValueError(
+                f"by must be the same for all rows of a group, but the group of row {row} has "
+                f"{names[of_row[row]]!r} and {names[of_group[groups[row]]]!r}. Give each group one "
+                "subgroup, such as that of its first row."
+            )
+    return Subgroups(names, of_row)

@@ -1,0 +1,1 @@
+"""All that opens the files and the pickles of earlier releases."""

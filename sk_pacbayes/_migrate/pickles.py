@@ -1,0 +1,106 @@
+"""Opening the models that 0.1 and 0.2 stored with pickle, joblib or skops.
+
+Such a file names each class by the module that held it then, and has the attributes of that time.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+State = dict[str, Any]
+
+# The encoder of 0.1 refused a word among numbers, so its certifying rows had none. Their count is
+# not stored, and only a warning depends on it.
+_ASSUMED_ROWS = 1000
+_ADDED_PARAMETERS = ("memory",)  # each is None by default
+
+
+def upgraded_estimator(state: State, parameters: list[str]) -> State:
+    """The attributes of a certified estimator from any release, as this one has them."""
+    if "certificate_" in state:  # 0.1 kept plain attributes where there are properties now
+        state = dict(state)
+        del state["bound_"]
+        state["_certificate"] = state.pop("certificate_")
+        state["_weights"] = state.pop("weights_")
+        state["_exact_ties"] = False  # its bound is on a vote whose ties were broken by rounding
+    return {name: None for name in _ADDED_PARAMETERS if name in parameters} | state
+
+
+def _encoder(state: State) -> State:
+    if "numbers_only" in state:
+        return state
+    categories = state["categories_"]
+    return state | {
+        "numbers_only": False,
+        "first_dates_": None,
+        "caveats_": [None] * len(categories),
+        "unseen_": [[0, _ASSUMED_ROWS if texts is None else 0] for texts in categories],
+    }
+
+
+def _voters(state: State) -> State:
+    steps = list(state["steps"])
+    for position, step in enumerate(steps):
+        if isinstance(step, list):  # 0.2 stored the encoder of a numeric frame as [its state]
+            steps[position] = _stored_class("_voters.encoder", "FrameEncoder")()
+            steps[position].__setstate__(*step)
+    state = state | {"steps": tuple(steps)}
+    state["validator"] = state.pop("intake")
+    return state
+
+
+# For each old module, where its classes are now. A public class is found in the package itself.
+_MOVED = {
+    "_certificate.statement": "",
+    "_estimators.decisions": "",
+    "_estimators.gibbs": "",
+    "_estimators.vote": "",
+    "_estimators.whole": "",
+    "_theory.stream": "._holdout.loss_stream",
+    "_voters.encoder": "._tabular.encoder",
+    "_voters.tabular_models": "._tabular.models",
+    "_voters.tabular_steps": "._tabular.preprocessing",
+    "_voters.voters": "._ensemble.voters.fitted",
+    "_workflow.monitor": "",
+    "_workflow.outer": "",
+}
+_RENAMED = {"Intake": "InputValidator"}
+_UPGRADES: dict[str, Callable[[State], State]] = {"FrameEncoder": _encoder, "Voters": _voters}
+
+
+@cache
+def _stored_class(old_module: str, name: str) -> Any:
+    """The class of today, or a stand-in that turns into it once its attributes are upgraded."""
+    module = import_module(f"sk_pacbayes{_MOVED[old_module]}")
+    current = getattr(module, _RENAMED.get(name, name))
+    if name not in _UPGRADES:
+        return current
+
+    def set_state(instance: Any, state: State) -> None:
+        object.__setattr__(instance, "__class__", current)
+        state = _UPGRADES[name](state)
+        if hasattr(instance, "__setstate__"):
+            instance.__setstate__(state)
+        else:
+            vars(instance).update(state)
+
+    return type(name, (current,), {"__setstate__": set_state})
+
+
+def _find(old_module: str, name: str) -> Any:
+    if name.startswith("__"):  # tools that scan every module ask for __file__ and the like
+        raise AttributeError(name)
+    return _stored_class(old_module, name)
+
+
+def register_old_modules() -> None:
+    """Put the old modules, and their packages, where pickle and skops look for them."""
+    for old_module in _MOVED:
+        name = f"sk_pacbayes.{old_module}"
+        package = name.rpartition(".")[0]
+        sys.modules.setdefault(package, ModuleType(package))
+        module = sys.modules.setdefault(name, ModuleType(name))
+        vars(module)["__getattr__"] = partial(_find, old_module)

@@ -1,1 +1,0 @@
-"""Pictures of certificates and fitted classifiers. matplotlib is imported when one is drawn."""

@@ -1,0 +1,88 @@
+"""What the pictures share: the axes, the colours, and names that stay text."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.figures import counted
+from sk_pacbayes._report import wording
+from sk_pacbayes._report.render import printable
+from sk_pacbayes.metrics._base import name_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+
+BLUE, PALE_BLUE, ORANGE = "#4c9bd4", "#b5d5ee", "#c25e00"
+GREY, INK, RED = "#999999", "#222222", "#b00020"
+_WIDTH = 7.5
+_LONGEST_NAME, _LONGEST_TITLE = 28, 240
+
+
+def axes(ax: Axes | None, height: float) -> Axes:
+    """The given axes, or those of a new figure that is ``height`` inches high."""
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError(
+            "Drawing needs matplotlib. Install it with `pip install matplotlib`, or with the "
+            "plot extra: `pip install '.[plot]'` in a checkout of sk-pacbayes."
+        ) from error
+    return pyplot.subplots(figsize=(_WIDTH, height), layout="constrained")[1]
+
+
+def shortened(words: str, most: int) -> str:
+    """One line. A long one loses its middle, since names tend to differ at either end."""
+    line, half = printable(words), most // 2
+    return line if len(line) <= most else f"{line[:half]}…{line[1 - half :]}"
+
+
+def short_name(label: Any) -> str:
+    return shortened(name_of(label), _LONGEST_NAME)
+
+
+def name_rows(ax: Axes, places: Sequence[float], names: Sequence[str]) -> None:
+    ax.set_yticks(places, names, parse_math=False, usetex=False)
+    ax.tick_params(axis="y", length=0)
+
+
+def _percent_tick(share: float, position: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def in_percent(axis: Axis) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(_percent_tick)
+
+
+def state(ax: Axes, certificate: Certificate) -> None:
+    """The promise as the title. A picture travels alone, so it owns up to any caveat."""
+    lines = textwrap.wrap(shortened(wording.promise(certificate._statement), _LONGEST_TITLE), 68)
+    if certificate.caveats:
+        caveats = counted(len(certificate.caveats), "caveats")
+        lines.append(f"It has {caveats}: read the certificate before you rely on this.")
+        ax.title.set_color(RED)
+    ax.set_title("\n".join(lines), fontsize="medium", parse_math=False, usetex=False)
+
+
+def legend_below(ax: Axes, handles: Sequence[Any]) -> None:
+    """Under the axis label, where it hides no data however tall the axes are."""
+    from matplotlib.transforms import ScaledTranslation
+
+    below = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+    ax.legend(
+        handles=handles,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        ncols=3 if len(handles) == 3 else 2,
+        frameon=False,
+        fontsize="small",
+    )

@@ -1,0 +1,217 @@
+"""The picture of a certificate."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from sk_pacbayes._base.certificate_of import certificate_of
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._report.plots import canvas
+from sk_pacbayes._report.plots.panels import Panel, panels_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.transforms import Transform
+
+# In rows: the room around a panel's bars, for its heading, and for its scale.
+_MARGIN, _HEADING, _SCALE = 0.7, 0.9, 1.7
+_LONGEST_HEADING = 64
+
+
+def _places(panels: list[Panel]) -> list[list[float]]:
+    """The row of each bar, by panel. A gap sets the subgroups or classes apart."""
+    places, first = [], 0.0
+    for panel in panels:
+        places.append([first, *(first + row + 0.5 for row in range(1, len(panel.bars)))])
+        first = places[-1][-1] + 2 * _MARGIN + _SCALE + _HEADING
+    return places
+
+
+def _ticks(axis: Axis, panel: Panel) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    if panel.metric.in_percent:
+        canvas.in_percent(axis)
+    else:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter("{x:,.10g}")
+
+
+def _one_scale(ax: Axes, panel: Panel) -> Transform:
+    ax.set_xlim(*panel.limits)
+    ax.set_xlabel(canvas.shortened(panel.title, _LONGEST_HEADING), parse_math=False, usetex=False)
+    _ticks(ax.xaxis, panel)
+    return ax.transData
+
+
+def _own_scale(ax: Axes, panel: Panel, places: list[float], size: float) -> Transform:
+    """Head one of several panels, put its scale below it, and give the transform of its units."""
+    from matplotlib.transforms import Affine2D
+
+    ax.set_xlim(0, 1)
+    ax.set_xticks([])
+    ax.spines[["bottom", "left"]].set_visible(False)
+    heading = canvas.shortened(panel.title, _LONGEST_HEADING)
+    style: dict[str, Any] = {"size": size, "weight": "bold", "parse_math": False, "usetex": False}
+    ax.text(0, places[0] - _MARGIN, heading, va="baseline", **style)
+    (left, right), (bottom, top) = panel.limits, ax.get_ylim()
+    scale = ax.inset_axes((0, (bottom - places[-1] - _MARGIN) / (bottom - top), 1, 0))
+    scale.set(xlim=panel.limits, yticks=[])
+    scale.spines[["top", "left", "right"]].set_visible(False)
+    scale.tick_params(labelsize=0.9 * size, length=0.3 * size, pad=0.2 * size)
+    _ticks(scale.xaxis, panel)
+    return Affine2D().translate(-left, 0).scale(1 / (right - left), 1) + ax.transData
+
+
+def _draw_bars(ax: Axes, panel: Panel, places: list[float], units: Transform) -> list[Any]:
+    """A bar covers the values that its claim allows, as far as the scale goes."""
+    (left, right), handles = panel.limits, []
+    bounds = np.minimum([bar.claim.bound for bar in panel.bars], right)
+    starts, ends = np.broadcast_arrays(
+        *(bounds, right) if panel.metric.at_least else (left, bounds)
+    )
+    for series, color in {bar.series: bar.color for bar in panel.bars}.items():
+        rows = [bar.series == series for bar in panel.bars]
+        shape = np.array(places)[rows], (ends - starts)[rows], 0.7, starts[rows]
+        handles.append(ax.barh(*shape, color=color, label=series, transform=units))
+    return handles
+
+
+def _draw_marks(
+    ax: Axes, panel: Panel, places: list[float], units: Transform, size: float
+) -> list[Any]:
+    seen = np.array([bar.claim.observed for bar in panel.bars], dtype=float)
+    label = "Observed error" if panel.bars[0].claim.family == "overall" else "Observed"
+    handles = ax.plot(seen, places, "o", color=canvas.INK, ms=size / 2, transform=units)
+    handles[0].set(label=label, clip_on=False, zorder=3)
+    for value, label in panel.marks:
+        across = [value, value], [places[0] - 0.5, places[0] + 0.5]
+        handles += ax.plot(*across, color=canvas.ORANGE, lw=2.5, label=label, transform=units)
+    if panel.limits[0] < 0 < panel.limits[1]:
+        down = [0, 0], [places[0] - 0.5, places[-1] + _MARGIN]
+        ax.plot(*down, color=canvas.INK, lw=0.8, transform=units)
+    return handles
+
+
+def _write_figures(
+    ax: Axes, panel: Panel, places: list[float], units: Transform, size: float
+) -> None:
+    """Each bound to the right of its bar, and of any line that would cross the text."""
+    left, right = panel.limits
+    for row, (bar, place) in enumerate(zip(panel.bars, places, strict=True)):
+        end = right if panel.metric.at_least else min(bar.claim.bound, right)
+        lines = [0.0] if left < 0 < right else []
+        lines += [] if row else [mark.value for mark in panel.marks]
+        end = max([end, *(line for line in lines if line - end < (right - left) / 4)])
+        ax.annotate(
+            bar.figure,
+            (end, place),
+            (6, 0),
+            xycoords=units,
+            textcoords="offset points",
+            va="center",
+            size=size,
+            weight="normal" if row else "bold",
+        )
+
+
+def _font_size(ax: Axes, n_rows: float, may_shrink: bool) -> float:
+    """The usual size, or one that fits the rows into axes that were given too low for it."""
+    from matplotlib import rcParams
+
+    # A line of text is a fifth higher than its font's size.
+    usual, fitting = rcParams["font.size"], 72 * ax.bbox.height / ax.figure.dpi / n_rows / 1.2
+    if not may_shrink or usual <= fitting:
+        return float(usual)
+    ax.tick_params(axis="y", labelsize=fitting)
+    return fitting
+
+
+class CertificateDisplay:
+    """Each bound of a certificate as a bar over the values that it allows, with what was observed.
+
+    Each metric that was asked for has a panel in its own units, with its subgroups and any target.
+    Without metrics or subgroups, a class's bar bounds the share of its rows that are missed. The
+    baseline is marked on the overall bar only. Of more than 40 subgroups or classes, those with the
+    worst bounds are drawn, and the legend says so. The title says if there are caveats.
+
+    Parameters
+    ----------
+    certificate : Certificate
+        What to draw.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes with the bars.
+    figure_ : matplotlib Figure
+        Their figure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sk_pacbayes import PACBayesMajorityVote
+    >>> clf = PACBayesMajorityVote(n_voters=20, random_state=0).fit(*load_wine(return_X_y=True))
+    >>> display = CertificateDisplay.from_estimator(clf)
+    >>> display.certificate.bound == clf.bound_
+    True
+    """
+
+    def __init__(self, certificate: Certificate) -> None:
+        self.certificate = certificate
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, ax: Axes | None = None) -> Self:
+        """Draw the certificate that :func:`certificate_of` gives, so that a search is paid for.
+
+        Parameters
+        ----------
+        estimator : estimator or Certificate
+            One of this library's, fitted, alone or in pipelines and searches, or a certificate.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        CertificateDisplay
+            The display, drawn.
+        """
+        given = isinstance(estimator, Certificate)
+        return cls(estimator if given else certificate_of(estimator)).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw the picture.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        CertificateDisplay
+            This display.
+        """
+        statement = self.certificate._statement
+        panels, handles = panels_of(statement), []
+        places, several = _places(panels), len(panels) > 1
+        top, bottom = -_MARGIN - several * _HEADING, places[-1][-1] + _MARGIN
+        n_rows = bottom - top if several else len(panels[0].bars)
+        ax = canvas.axes(ax, 2.2 + 0.25 * n_rows)
+        ax.set_ylim(bottom, top)
+        size = _font_size(ax, bottom - top, bool(statement.family("metrics", "subgroups")))
+        for panel, rows in zip(panels, places, strict=True):
+            units = _own_scale(ax, panel, rows, size) if several else _one_scale(ax, panel)
+            handles += _draw_bars(ax, panel, rows, units)
+            handles += _draw_marks(ax, panel, rows, units, size)
+            _write_figures(ax, panel, rows, units, size)
+        names = [bar.name for panel in panels for bar in panel.bars]
+        canvas.name_rows(ax, np.concatenate(places).tolist(), names)
+        ax.spines[["top", "right"]].set_visible(False)
+        canvas.state(ax, self.certificate)
+        canvas.legend_below(ax, list({handle.get_label(): handle for handle in handles}.values()))
+        self.ax_, self.figure_ = ax, ax.figure
+        return self

@@ -1,0 +1,145 @@
+"""What the picture of a certificate shows: a panel for each metric, and a bar for each claim.
+
+It reads only the public properties of a metric, so a new one needs no change here.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from sk_pacbayes._certificate.figures import bound_of, counted
+from sk_pacbayes._certificate.statement import Claim, Statement
+from sk_pacbayes._certificate.usefulness import asks_for_error_rate
+from sk_pacbayes._report.plots.canvas import BLUE, GREY, PALE_BLUE, short_name
+from sk_pacbayes._report.wording import as_error_rate, capitalised, leading_claims, size_of
+from sk_pacbayes.metrics import ErrorRate, Metric
+
+_APART = "(a separate statement)"
+_MOST_PARTS = 40
+_MOST_BARS = 400  # in all panels, which is a picture of about 100 inches
+
+
+class Bar(NamedTuple):
+    """A claim. Those of one ``series`` share a line of the legend."""
+
+    name: str
+    claim: Claim
+    figure: str
+    series: str
+    color: str
+
+
+class Mark(NamedTuple):
+    """A value to compare the first bar with."""
+
+    value: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Bars on one scale. The first is on all rows, and the others on subgroups or classes."""
+
+    metric: Metric
+    bars: tuple[Bar, ...]
+    marks: tuple[Mark, ...]
+    limits: tuple[float, float] = (0.0, 1.0)
+
+    @property
+    def title(self) -> str:
+        return "Error rate" if self.metric == ErrorRate() else capitalised(self.metric.title)
+
+
+def _bar(name: str, claim: Claim, series: str, color: str) -> Bar:
+    if math.isinf(claim.bound):  # its bar ends only because the scale does
+        return Bar(name, claim, "no finite bound", "Too little evidence", GREY)
+    figure = f"{'≥' if claim.metric.at_least else '≤'} {bound_of(claim)}"
+    if claim.observed is None and claim.family != "classes":
+        return Bar(name, claim, f"{figure} (no rows)", "Too little evidence", GREY)
+    return Bar(name, claim, figure, series, color)
+
+
+def _named(statement: Statement, claim: Claim, name: Any) -> str:
+    return f"{short_name(name)} ({size_of(statement, claim):,})"
+
+
+def _worst(claims: list[Claim], most: int) -> list[Claim]:
+    return sorted(claims, key=lambda claim: -claim.loss_bound)[:most]
+
+
+def _classes(statement: Statement) -> list[Bar]:
+    claims, series = statement.family("classes"), f"By class {_APART}"
+    if len(claims) > _MOST_PARTS:
+        series = f"The {_MOST_PARTS} largest of {len(claims):,} bounds by class\n{_APART}"
+        claims = _worst(claims, _MOST_PARTS)
+    return [
+        _bar(_named(statement, c, c.metric.labels[0]), as_error_rate(c), series, PALE_BLUE)
+        for c in claims
+    ]
+
+
+def _subgroups(statement: Statement, claims: list[Claim], most: int) -> list[Bar]:
+    series = f"By subgroup {_APART}"
+    if (size := len(claims)) > most:
+        claims = _worst([claim for claim in claims if claim.observed is not None], most)
+        series = f"Of {size:,} subgroups, the {len(claims)} worst that have rows\n{_APART}"
+    return [_bar(_named(statement, c, c.subgroup), c, series, PALE_BLUE) for c in claims]
+
+
+def _marks(statement: Statement, claim: Claim) -> list[Mark]:
+    marks, decision = [], statement.decision
+    if claim.metric == ErrorRate() and asks_for_error_rate(statement):
+        marks.append(Mark(statement.baseline or 0.0, "Baseline: always the commonest class"))
+    if decision and claim.metric == decision.metric:
+        verdict = "met" if statement.proves_target else "NOT proved"
+        marks.append(Mark(decision.target, f"Target: {verdict}"))
+    return marks
+
+
+def _ends(metric: Metric) -> tuple[float, float]:
+    """The least and the largest value that the metric can take."""
+    best, worst = metric.value(0), metric.value(1 if metric.range[1] < math.inf else math.inf)
+    return min(best, worst), max(best, worst)
+
+
+def _limits(metric: Metric, panels: list[Panel]) -> tuple[float, float]:
+    """From the best value, or from 0 if a figure can have either sign, to beyond every figure."""
+    low, high = _ends(metric)
+    values = [high if metric.at_least else min(max(0, low), high)]
+    for panel in panels:
+        values += [mark.value for mark in panel.marks]
+        for claim in (bar.claim for bar in panel.bars):
+            values += [x for x in (claim.bound, claim.observed) if x not in (None, math.inf)]
+    least, most = min(values), max(values)
+    margin = 0.06 * (most - least) or min(1, high - low)
+    return max(low, least - margin), min(high, most + margin)
+
+
+def _with_limits(panels: list[Panel]) -> list[Panel]:
+    """Metrics of one range and direction share a scale, so that their bars can be compared."""
+    alike = defaultdict(list)
+    for panel in panels:
+        alike[_ends(panel.metric), panel.metric.at_least].append(panel)
+    limits = {key: _limits(each[0].metric, each) for key, each in alike.items()}
+    return [replace(p, limits=limits[_ends(p.metric), p.metric.at_least]) for p in panels]
+
+
+def panels_of(statement: Statement) -> list[Panel]:
+    """Subgroups, or metrics that were asked for, take the place of the classes."""
+    leading, panels = leading_claims(statement), []
+    most = max(1, min(_MOST_PARTS, _MOST_BARS // len(leading)))
+    subgroups = defaultdict(list)
+    for claim in statement.family("subgroups"):
+        subgroups[claim.metric].append(claim)
+    for claim in (*leading, *statement.family("coverage")):
+        name = f"Overall ({counted(size_of(statement, claim), statement.unit)})"
+        if claim.family == "coverage":
+            bars = [_bar(name, claim, f"Bound {_APART}", PALE_BLUE)]
+        else:
+            bars = [_bar(name, claim, "Bound", BLUE)]
+            bars += _subgroups(statement, subgroups.get(claim.metric, []), most)
+        if claim.family == "overall" and not subgroups:
+            bars += _classes(statement)
+        panels.append(Panel(claim.metric, tuple(bars), tuple(_marks(statement, claim))))
+    return _with_limits(panels)

@@ -1,0 +1,161 @@
+"""The picture of a tempered posterior along λ."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from sk_pacbayes._base.certificate_of import certificate_of, layers
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.methods import METHODS
+from sk_pacbayes._report.plots import canvas
+from sk_pacbayes._report.plots.posterior import ensemble_in
+from sk_pacbayes._utils.checks import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _holds_along_the_curve(certificate: Certificate) -> bool:
+    """The curve was computed in ``fit``, which knew nothing of a search around it."""
+    every_lam = METHODS[certificate.method].grid is None
+    return (
+        every_lam and certificate._statement.procedure.n_candidates == 1 and not certificate.caveats
+    )
+
+
+def _risk_label(certificate: Certificate) -> str:
+    if METHODS[certificate.method].needs_fixed_predictor:
+        return "Error of the training votes"
+    return "Observed risk of a drawn voter"
+
+
+class TemperatureDisplay:
+    """The risk, the KL divergence and the bound along λ, with the chosen λ marked.
+
+    A small λ keeps the prior, and a large one puts all weight on the best voter. The marked point
+    is the certified bound. Under "catoni", "hoeffding" and "localized", after a search, or with
+    caveats, the rest of the curve is dashed and labelled as not certified. Under "binomial" only
+    the chosen weights met the certifying rows, so there is no curve of bounds, and the risk is the
+    vote's error on the training votes, which may lie above the bound: out of bag, only some of the
+    voters take part in each.
+
+    Parameters
+    ----------
+    lams : ndarray of shape (n_points,)
+        Increasing values of λ.
+    risks, kls, bounds : ndarray of shape (n_points,)
+        The figures of the posterior at each. ``bounds`` is NaN where there is none.
+    certificate : Certificate
+        The statement at the chosen λ.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes with the risk and the bound.
+    kl_ax_ : matplotlib Axes
+        Their twin, with the KL divergence.
+    figure_ : matplotlib Figure
+        Their figure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sk_pacbayes import GibbsClassifier
+    >>> clf = GibbsClassifier(n_voters=3, random_state=0).fit(*load_wine(return_X_y=True))
+    >>> display = TemperatureDisplay.from_estimator(clf)
+    >>> clf.lam_ in display.lams
+    True
+    """
+
+    def __init__(
+        self, *, lams: Floats, risks: Floats, kls: Floats, bounds: Floats, certificate: Certificate
+    ) -> None:
+        self.lams = lams
+        self.risks = risks
+        self.kls = kls
+        self.bounds = bounds
+        self.certificate = certificate
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, ax: Axes | None = None) -> Self:
+        """Draw the curves that ``fit`` kept, and mark the bound of :func:`certificate_of`.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted classifier with a tempered posterior, alone or in pipelines and searches.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        TemperatureDisplay
+            The display, drawn.
+
+        Raises
+        ------
+        ValueError
+            If the weights were not tempered.
+        """
+        clf = ensemble_in(estimator)
+        curve = clf._temperature_curve
+        if curve is None:
+            raise ValueError(
+                "TemperatureDisplay needs weights that were tempered, but this classifier has "
+                f"posterior={clf.posterior!r} and {len(clf.weights_)} voter(s). Fit it with "
+                "posterior='tempered' and several voters, or use PosteriorDisplay."
+            )
+        return cls(
+            lams=curve["lam"],
+            risks=curve["risk"],
+            kls=curve["kl"],
+            bounds=curve["bound"],
+            certificate=clf.certificate_
+            if clf is not layers(estimator)[-1]
+            else certificate_of(estimator),
+        ).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw the picture.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        TemperatureDisplay
+            This display.
+        """
+        certificate, ax = self.certificate, canvas.axes(ax, 4.6)
+        lam, bound = certificate._statement.procedure.lam or np.nan, certificate.bound
+        ax.axvline(lam, color=canvas.GREY, lw=0.8)
+        label = f"Bound at the chosen λ = {lam:.3g}"
+        handles = ax.plot(lam, bound, "o", color=canvas.BLUE, mec=canvas.INK, ms=8, label=label)
+        handles[0].set(clip_on=False, zorder=3)
+        if not np.isnan(self.bounds).all():
+            style, label = "-", "Bound for the weights at each λ"
+            if not _holds_along_the_curve(certificate):
+                style, label = "--", "The formula at each λ (not certified)"
+            handles += ax.plot(self.lams, self.bounds, style, color=canvas.BLUE, label=label)
+        handles += ax.plot(self.lams, self.risks, color=canvas.INK, label=_risk_label(certificate))
+        ax.set_xscale("log")
+        ax.set_xlabel("λ, from the prior (left) to the best voter alone (right)")
+        # A formula that climbs to 100% would flatten all that matters.
+        ax.set_ylim(0, min(1.02, max(2 * bound, 1.15 * np.max(self.risks))))
+        ax.set_ylabel("Error rate")
+        canvas.in_percent(ax.yaxis)
+
+        twin = ax.twinx()
+        handles += twin.plot(self.lams, self.kls, ":", color=canvas.ORANGE, lw=2)
+        handles[-1].set_label("KL divergence (right scale)")
+        twin.set_ylim(0, max(1.06 * np.max(self.kls), 0.1))
+        twin.set_ylabel("KL divergence from the prior", color=canvas.ORANGE)
+        twin.tick_params(axis="y", colors=canvas.ORANGE)
+        canvas.state(ax, certificate)
+        canvas.legend_below(ax, handles)
+        self.ax_, self.kl_ax_, self.figure_ = ax, twin, ax.figure
+        return self

@@ -1,0 +1,168 @@
+"""The picture of what a threshold gains and costs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from sk_pacbayes._base.certificate_of import certificate_of, layers
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.figures import bound_of, safely
+from sk_pacbayes._certificate.statement import Decision
+from sk_pacbayes._certificate.threshold_grid import CANDIDATES
+from sk_pacbayes._holdout.decisions import Decider
+from sk_pacbayes._holdout.thresholds import counterpart_of
+from sk_pacbayes._report.plots import canvas
+from sk_pacbayes._utils.checks import Floats
+from sk_pacbayes.metrics import AcceptedErrorRate, Metric
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Nearer than this to 0 or 1, a linear axis would hide the threshold in its edge.
+_EDGE = 0.01
+
+
+def _name(metric: Metric) -> str:
+    """Without the label, which may be long."""
+    return "error rate" if isinstance(metric, AcceptedErrorRate) else type(metric).__name__.lower()
+
+
+def _threshold_axis(ax: Axes, decision: Decision) -> None:
+    labels = decision.metric.labels
+    name = canvas.short_name(labels[0]) if labels else "the predicted class"
+    ax.set_xlabel(f"Threshold on the score of {name}", parse_math=False, usetex=False)
+    if 0 < min(decision.threshold, 1 - decision.threshold) < _EDGE:
+        ax.set_xscale("logit")
+        ax.set_xlim(CANDIDATES[1], CANDIDATES[-1])
+    else:
+        ax.set_xlim(0, 1)
+
+
+class ThresholdDisplay:
+    """The trade-off along the threshold, with the target and the certified point marked.
+
+    The curves are what the certifying rows showed at each candidate. They are not certified, and a
+    threshold that is read off them has no proof.
+
+    Parameters
+    ----------
+    thresholds : ndarray of shape (n_points,)
+        The candidates, in increasing order.
+    observed, counterpart : ndarray of shape (n_points,)
+        At each, the target's metric and what it costs: specificity for a target of recall, the
+        share of rows that are handled for abstention, and else recall. NaN where no row counts.
+    certificate : Certificate
+        The statement at the chosen threshold.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes with the target's metric.
+    counterpart_ax_ : matplotlib Axes
+        Their twin, with what it costs.
+    figure_ : matplotlib Figure
+        Their figure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sk_pacbayes import SelectiveClassifier
+    >>> clf = SelectiveClassifier(GaussianNB(), max_error=0.1, random_state=0)
+    >>> display = ThresholdDisplay.from_estimator(clf.fit(*load_breast_cancer(return_X_y=True)))
+    >>> clf.threshold_ in display.thresholds
+    True
+    """
+
+    def __init__(
+        self, *, thresholds: Floats, observed: Floats, counterpart: Floats, certificate: Certificate
+    ) -> None:
+        self.thresholds = thresholds
+        self.observed = observed
+        self.counterpart = counterpart
+        self.certificate = certificate
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, ax: Axes | None = None) -> Self:
+        """Draw the curves that ``fit`` kept, and mark the bound of :func:`certificate_of`.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted :class:`CertifiedThresholdClassifier` or :class:`SelectiveClassifier`, alone or
+            in pipelines and searches.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        ThresholdDisplay
+            The display, drawn.
+
+        Raises
+        ------
+        ValueError
+            If the estimator has no threshold.
+        """
+        clf = layers(estimator)[-1]
+        if not isinstance(clf, Decider):
+            raise ValueError(
+                "ThresholdDisplay needs a CertifiedThresholdClassifier or a SelectiveClassifier, "
+                f"not a {type(clf).__name__}. Use CertificateDisplay for that."
+            )
+        observed, counterpart = clf._trade_off.copy()
+        return cls(
+            thresholds=CANDIDATES.copy(),
+            observed=observed,
+            counterpart=counterpart,
+            certificate=certificate_of(estimator),
+        ).plot(ax)
+
+    def plot(self, ax: Axes | None = None) -> Self:
+        """Draw the picture.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        ThresholdDisplay
+            This display.
+        """
+        decision = self.certificate._statement.decision
+        if decision is None:
+            raise ValueError("ThresholdDisplay needs the certificate of a threshold.")
+        ax, metric, cut = canvas.axes(ax, 4.8), decision.metric, decision.threshold
+        twin, claim = ax.twinx(), self.certificate.claim(metric)
+        handles = []
+        for axes, each, curve, colour in (
+            (ax, metric, self.observed, canvas.BLUE),
+            (twin, counterpart_of(metric), self.counterpart, canvas.ORANGE),
+        ):
+            label = f"Observed {_name(each)} (not certified)"
+            handles += axes.plot(self.thresholds, curve, color=colour, label=label)
+            axes.set_ylim(0, 1.02)
+            axes.set_ylabel(_name(each).capitalize(), color=colour)
+            canvas.in_percent(axes.yaxis)
+        if not metric.at_least:  # an error rate would lie flat along the bottom
+            ax.set_ylabel("Error rate among accepted rows")
+            ax.set_ylim(0, min(1.02, 1.3 * np.nanmax([decision.target, *self.observed])))
+
+        label = f"Target: {safely(metric, decision.target)}"
+        label += "" if self.certificate._statement.proves_target else " (NOT proved)"
+        handles.append(ax.axhline(decision.target, color=canvas.INK, ls="--", lw=1, label=label))
+        if decision.met:
+            ax.axvline(cut, color=canvas.GREY, lw=0.8)
+            shown = f"1 − {1 - cut:.3g}" if 1 - cut < _EDGE else f"{cut:.3g}"
+            label = f"Certified: {bound_of(claim)} at the threshold {shown}"
+            handles += ax.plot(cut, claim.bound, "o", color=canvas.BLUE, label=label)
+            handles[-1].set(mec=canvas.INK, ms=8, clip_on=False, zorder=3)
+        _threshold_axis(ax, decision)
+        canvas.state(ax, self.certificate)
+        canvas.legend_below(ax, handles)
+        self.ax_, self.counterpart_ax_, self.figure_ = ax, twin, ax.figure
+        return self

@@ -1,0 +1,1 @@
+"""Reading the columns of a table, and the six voters of ``estimator="tabular"``."""

@@ -1,0 +1,116 @@
+"""Category columns whose list comes from the training rows alone.
+
+A frame's own list was made from all rows, so it knows every value of the certifying rows and not
+those of new ones. A model that kept it would treat the two differently.
+"""
+
+import warnings
+from collections.abc import Callable
+from importlib import import_module
+from math import isnan
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from sk_pacbayes._tabular.cells import is_category_type
+from sk_pacbayes._tabular.column_types import CategoryCodes
+from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.private_copies import private_copy
+from sk_pacbayes._utils.rows import is_frame, take
+
+Categories = dict[int, tuple[list[Any], bool]]
+"""By a column's position: its categories, and whether any other value becomes missing.
+
+It is plain data, so that a stored model names no further class.
+"""
+
+
+def _present(X: Any, position: int) -> list[Any] | None:
+    """The categories that have a row, in the order of the list."""
+    if not hasattr(X, "iloc"):  # polars
+        return list(X.to_series(position).drop_nulls().unique().sort().to_list())
+    column = X.iloc[:, position].cat
+    values = column.remove_unused_categories().cat.categories.tolist()
+    is_plain = all(isinstance(value, str | int | float) for value in values)
+    # Intervals and dates are no plain data, and a full list of them has nothing to hide.
+    return values if is_plain or len(values) < len(column.categories) else None
+
+
+def _needs_own_list(model: Any) -> bool:
+    """Ours and CatBoost read values and never the list. A frozen model has a list of its own."""
+    first = model
+    while isinstance(first, Pipeline) and first.steps:
+        first = first.steps[0][1]
+    return not (
+        model_types.is_ours(first)
+        or model_types.is_from(first, "catboost")
+        or model_types.frozen_parts(model)
+    )
+
+
+def training_categories(model: Any, X: Any) -> Categories:
+    """What an unfitted model may know of each category column, from its training rows ``X``."""
+    if not is_frame(X):
+        return {}
+    columns = [j for j, dtype in enumerate(X.dtypes) if is_category_type(dtype)]
+    if not columns or not _needs_own_list(model):
+        return {}
+    return {j: (values, True) for j in columns if (values := _present(X, j)) is not None}
+
+
+def _respelt(cells: list[Any], values: list[Any]) -> dict[Any, Any]:
+    """The cells that are listed under another type or spelling, as 1 is under "01"."""
+    listed = set(values)
+    if not (others := [cell for cell in cells if cell not in listed]):
+        return {}
+    codes = zip(others, map(CategoryCodes(list(map(str, values))), others), strict=True)
+    return {cell: values[int(code)] for cell, code in codes if not isnan(code)}
+
+
+def _pandas_column(column: Any, values: list[Any], as_missing: bool) -> Any:
+    column = column.astype("category")
+    ordered = column.cat.ordered  # models read it, and it must not hang on a certifying row
+    if respelt := _respelt(column.cat.categories.tolist(), values):
+        column = column.astype(object).map(lambda cell: respelt.get(cell, cell)).astype("category")
+    column = column.cat
+    others = [] if as_missing else column.categories.difference(values, sort=False).tolist()
+    return column.set_categories(values + others, ordered=ordered)
+
+
+def _polars_column(column: Any, values: list[Any], as_missing: bool) -> Any:
+    dtype, texts, known = column.dtype, column.cast(str), list(map(str, values))
+    texts = texts.replace(_respelt(texts.drop_nulls().unique().to_list(), known))
+    if as_missing:
+        texts = texts.set(~texts.is_in(known).fill_null(True), None)
+    if type(dtype).__name__ == "Enum":
+        dtype = type(dtype)(list(dict.fromkeys([*known, *texts.drop_nulls().unique().sort()])))
+    return texts.cast(dtype if is_category_type(dtype) else import_module("polars").Categorical)
+
+
+def with_categories(X: Any, categories: Categories | None) -> Any:
+    """The rows with those lists. Training, certifying and new rows all pass through here."""
+    if not categories or not is_frame(X) or X.shape[1] <= max(categories):
+        return X
+    if not hasattr(X, "iloc"):
+        return X.with_columns(_polars_column(X.to_series(j), *c) for j, c in categories.items())
+    X = X.copy(deep=False)
+    for j, own in categories.items():
+        X.isetitem(j, _pandas_column(X.iloc[:, j], *own))
+    return X
+
+
+def checked_categories(categories: Categories, X: Any, predict: Callable[[Any], Any]) -> Categories:
+    """After ``fit`` on ``X``: a column in which the model takes no missing value keeps new ones."""
+
+    def takes_missing(columns: list[int]) -> bool:
+        blank = with_categories(take(X, slice(1)), {j: ([], True) for j in columns})
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about a row that the user never gave
+                predict(private_copy(with_categories(blank, categories)))
+        except Exception:
+            return False
+        return True
+
+    if not categories or takes_missing(list(categories)):
+        return categories
+    return {j: (values, takes_missing([j])) for j, (values, _) in categories.items()}

@@ -1,0 +1,168 @@
+"""What a cell means, whichever type a reader gave its column."""
+
+import datetime as dt
+import re
+import unicodedata
+from contextlib import suppress
+from math import nan
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.rows import is_missing, is_numeric, numbers_of
+
+# Below this many rows, finding the distinct cells costs more than reading each.
+FEWEST_TO_GROUP = 128
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_SECOND = np.timedelta64(1, "s")
+_SIGNS = str.maketrans("−－．", "--.")  # float takes the digits of any script, but not these
+_BOOLEANS = {"false": 0.0, "true": 1.0}
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_TIME = r"(?:,?[ t](?P<hour>\d\d?)(?P<rest>:\d\d[\d:.]*) ?(?P<half>[ap]m)? ?(?P<zone>.*))?"
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:|$)")
+_YEAR_AND_MONTH = re.compile(r"(?:19|20)\d\d-\d\d")
+_DATES = [
+    re.compile(day + _TIME)
+    for day in (
+        r"(?P<year>\d{4})(?:[-/]|\.(?=\d\d\.\d\d))(?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+        rf"(?P<day>\d\d?)[-. ]+{_MONTH}[-, ]+(?P<year>\d{{4}})",
+        rf"{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
+    )
+]
+_AMBIGUOUS_DATE = re.compile(
+    r"(?:[0-3]?\d([-/.])[0-3]?\d\1\d{4}|[0-3]?\d/[0-3]?\d/\d\d|[0-3]\d([-.])[0-3]\d\2\d\d"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d\d){_TIME}"
+)
+_FORMATTED_NUMBER = re.compile(
+    r"[-+−(]?(?P<before>[a-z]{0,2}[$€£¥₹]|(?:usd|eur|gbp|chf)\s)?\s?[-−]?"
+    r"(?:\d{1,3}(?:,\d\d)*(?P<gap>[,.'’\s])\d{3}(?:(?P=gap)\d{3})*(?:(?!(?P=gap))[.,]\d+)?"
+    r"|\d+(?:[.,]\d+)?)\)?\s?(?P<after>[%‰$€£¥₹]|°?[^\W\d_]{1,10}(?:/[a-z]{1,3})?[23]?\.?|°)?"
+)
+
+
+def is_category_type(dtype: Any) -> bool:
+    return type(dtype).__name__ in ("CategoricalDtype", "Categorical", "Enum")
+
+
+def distinct_cells(column: Any) -> tuple[list[Any], Ints]:
+    """Cells, and each row's position among them. A cell may be listed more than once."""
+    if len(column) >= FEWEST_TO_GROUP:
+        if is_numeric(column):
+            numbers, places = np.unique(numbers_of(column), return_inverse=True)
+            return numbers.tolist(), places
+        if hasattr(column, "factorize") and (grouped := _distinct_in_pandas(column)):
+            return grouped
+        if hasattr(column, "search_sorted") and (
+            str(column.dtype) == "String" or is_category_type(column.dtype)
+        ):
+            texts = column.cast(str).fill_null("")
+            cells = texts.unique().sort()
+            return cells.to_list(), cells.search_sorted(texts).to_numpy().astype(np.intp)
+    return cells_of(column), np.arange(len(column))
+
+
+def _distinct_in_pandas(column: Any) -> tuple[list[Any], Ints] | None:
+    try:
+        places, uniques = column.factorize()
+    except (TypeError, NotImplementedError):  # lists and the like have no hash
+        return None
+    cells = uniques.tolist()
+    return [*cells, None], np.where(places < 0, len(cells), places)
+
+
+def cells_of(column: Any) -> list[Any]:
+    if isinstance(column, np.ndarray):
+        return list(column) if column.dtype.kind in "Mm" else list(column.tolist())
+    return list(column.to_list())
+
+
+def rows_of(X: Any) -> list[Any]:
+    """The cells of each row. For a few rows this is far faster than taking out the columns."""
+    if hasattr(X, "iloc"):
+        return list(X.to_numpy(dtype=object))
+    return list(X.rows() if hasattr(X, "rows") else X)
+
+
+def is_blank(cell: Any) -> bool:
+    return not cell.strip() if isinstance(cell, str) else is_missing(cell)
+
+
+def folded(text: str) -> str:
+    """Text in one case, with one form of each letter and single spaces between its words."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def number_of(cell: Any) -> float:
+    """The number in a cell, or NaN. A duration or a time of day counts in seconds."""
+    if isinstance(cell, str):
+        try:
+            return nan if "_" in cell else float(cell if cell.isascii() else cell.translate(_SIGNS))
+        except ValueError:
+            return _BOOLEANS.get(cell.strip().lower(), nan)
+    if isinstance(cell, dt.timedelta | np.timedelta64):
+        return cell.total_seconds() if isinstance(cell, dt.timedelta) else float(cell / _SECOND)
+    if isinstance(cell, dt.time):
+        return 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
+    if isinstance(cell, Number | np.bool_) and not isinstance(cell, complex):
+        return float(cell)  # type: ignore[arg-type]
+    return nan
+
+
+def _parsed_date(text: str) -> dt.datetime | None:
+    if _ISO_DATE.match(text):  # the usual case, and far faster
+        with suppress(ValueError):
+            return dt.datetime.fromisoformat(text)
+    text = folded(text)
+    text += "-01" if _YEAR_AND_MONTH.fullmatch(text) else ""
+    found = next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)
+    if found is None:
+        return None
+    month = found["month"] if found["month"].isdigit() else _MONTHS.index(found["month"]) + 1
+    hour = int(found["hour"] or 0)
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"] == "pm")
+    zone = "Z" if found["zone"] in ("z", "utc") else found["zone"] or ""
+    day = f"{found['year']}-{month:0>2}-{found['day']:0>2}"
+    try:
+        return dt.datetime.fromisoformat(f"{day}T{hour:02}{found['rest'] or ':00'}{zone}")
+    except ValueError:
+        return None
+
+
+def date_of(cell: Any) -> float:
+    """The date in a cell as seconds since 1970, or NaN. One without a time zone counts as UTC."""
+    if isinstance(cell, str):
+        cell = _parsed_date(cell)
+    cell = getattr(cell, "start_time", cell)  # of a pandas Period
+    if isinstance(cell, np.datetime64):
+        return float(_seconds(cell))
+    if not isinstance(cell, dt.date) or is_missing(cell):
+        return nan
+    time = cell.timetz() if isinstance(cell, dt.datetime) else dt.time()
+    return (dt.datetime.combine(cell, time, time.tzinfo or dt.UTC) - _EPOCH).total_seconds()
+
+
+def _seconds(dates: Any) -> Any:
+    return (dates.astype("datetime64[us]") - np.datetime64(0, "us")) / _SECOND
+
+
+def typed_dates(column: Any) -> Floats | None:
+    """``date_of`` for all of a column at once, if NumPy can take its date type."""
+    if not str(column.dtype).startswith(("datetime64", "Date")):  # pandas or NumPy, and polars
+        return None
+    return np.asarray(_seconds(np.asarray(getattr(column, "values", column))))  # in UTC
+
+
+def is_ambiguous_date(cell: Any) -> bool:
+    """Whether a cell is a date that leaves the order of day and month, or the century, open."""
+    return isinstance(cell, str) and bool(_AMBIGUOUS_DATE.fullmatch(folded(cell)))
+
+
+def unit_of(cell: Any) -> str | None:
+    """For a number such as "1,5" or "$1,200" or "3 kg", its unit or "". For other cells None."""
+    found = isinstance(cell, str) and _FORMATTED_NUMBER.fullmatch(folded(cell))
+    return (found["before"] or found["after"] or "") if found else None

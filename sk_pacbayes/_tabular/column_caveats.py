@@ -1,0 +1,141 @@
+"""What the built-in encoder has to say about whole tables, where it sees only chunks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._certificate.certificate import announce
+from sk_pacbayes._tabular.cells import distinct_cells, is_ambiguous_date, is_blank, unit_of
+from sk_pacbayes._tabular.encoder import FrameEncoder
+from sk_pacbayes._utils.checks import Ints
+from sk_pacbayes._utils.rows import columns_of, take
+
+# Rates are taken from this many rows at most.
+_SAMPLE = 2000
+# A batch is unlike the certifying rows only with so many unseen cells, at a rate so much higher,
+# and if chance would give as many so seldom (Fisher's exact test).
+_FEWEST_UNSEEN, _MARGIN, _CHANCE = 5, 0.05, 1e-5
+
+# A certificate holds no cell of the data, so the examples are made up.
+_CAVEATS = {
+    "dates": (
+        "Dates in {}: the bound covers rows from the same period as the certifying rows, and no "
+        "later ones. To predict later rows, leave the dates out, or use an age or a weekday."
+    ),
+    "ambiguous-dates": (
+        "Dates in {} are spelt like 01/02/24, which leaves their meaning open, so they count as "
+        "categories, and a new one as missing. Convert them, as with pandas.to_datetime and a "
+        "format. The bound covers rows from the same period only."
+    ),
+    "formatted-numbers": (
+        "Numbers in {} have thousands separators, decimal commas or units, so the voters cannot "
+        "use their size. Convert them, as with thousands= or decimal= in pandas.read_csv."
+    ),
+    "category-spelling": (
+        "Categories in {} differ only in case or surrounding spaces, and count as different ones. "
+        "If they mean the same, spell them the same."
+    ),
+}
+
+
+def _encoder(steps: Sequence[Any]) -> FrameEncoder | None:
+    return next((step for step in steps if isinstance(step, FrameEncoder)), None)
+
+
+def _sampled(X: Any, rows: Ints) -> Any:
+    if rows.size > _SAMPLE:
+        rows = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE, replace=False))
+    return X if rows.size == X.shape[0] else take(X, rows)
+
+
+def _named(names: list[Any]) -> str:
+    listed = ", ".join(map(repr, names[:10])) + f" and {len(names) - 10} more" * (len(names) > 10)
+    return f"column{'s' * (len(names) > 1)} {listed}"
+
+
+def _unseen(encoder: FrameEncoder, position: int, column: Any) -> tuple[list[Any], int]:
+    """The cells that hold something and yet count as missing, and how many hold something."""
+    lost = np.flatnonzero(np.isnan(encoder.encode(position, column)))
+    if not lost.size:
+        return [], len(column)
+    cells, places = distinct_cells(column)
+    unseen = [cells[place] for place in places[lost].tolist() if not is_blank(cells[place])]
+    return unseen, len(column) - lost.size + len(unseen)
+
+
+def table_caveats(steps: Sequence[Any], X: Any, certifying: Ints) -> list[str]:
+    """Called once in ``fit``, with the fitted steps before the voters."""
+    encoder = _encoder(steps)
+    if encoder is None:
+        return []
+    names: dict[str | None, list[Any]] = {}
+    for position, (name, column) in enumerate(columns_of(_sampled(X, certifying))):
+        unseen, filled = _unseen(encoder, position, column)
+        encoder.unseen_[position] = [len(unseen), filled]
+        names.setdefault(encoder.caveats_[position], []).append(name)
+    return [
+        Caveat.of(code, text.format(_named(names[code])))
+        for code, text in _CAVEATS.items()
+        if code in names
+    ]
+
+
+def _far_more(unseen: int, filled: int, usual_unseen: int, usual_filled: int) -> bool:
+    if unseen < _FEWEST_UNSEEN:
+        return False
+    usual = usual_unseen / usual_filled
+    # Twice the rate, or half the rate of known cells. An identifier leaves room for neither.
+    if unseen / filled < min(2 * usual, (1 + usual) / 2) + _MARGIN:
+        return False
+    total = filled + usual_filled
+    return bool(stats.hypergeom.sf(unseen - 1, total, unseen + usual_unseen, filled) < _CHANCE)
+
+
+def _surprise(encoder: FrameEncoder, position: int, column: Any) -> str | None:
+    usual_unseen, usual_filled = encoder.unseen_[position]
+    if not usual_filled:
+        return None
+    unseen, filled = _unseen(encoder, position, column)
+    # A new category is no surprise, but a single number or date that is misread is one.
+    misspelt = []
+    if encoder.categories_[position] is None and encoder.caveats_[position] != "formatted-numbers":
+        misspelt = [cell for cell in unseen if unit_of(cell) is not None or is_ambiguous_date(cell)]
+    if not misspelt and not _far_more(len(unseen), filled, usual_unseen, usual_filled):
+        return None
+    return (
+        f"{len(unseen) / filled:.1%} of its values, such as {(misspelt or unseen)[0]!r:.40}; "
+        f"{usual_unseen / usual_filled:.1%} in the certifying rows"
+    )
+
+
+def check_batch(steps: Sequence[Any], X: Any) -> None:
+    """Warn of columns in which new rows lose values that the certifying rows did not."""
+    encoder = _encoder(steps)
+    if encoder is None:
+        return
+    positions = [
+        position
+        for position in encoder.to_read(X)
+        if X.shape[0] >= _FEWEST_UNSEEN or encoder.categories_[position] is None
+    ]
+    if not positions:
+        return
+    if X.shape[0] >= _FEWEST_UNSEEN:
+        X = _sampled(X, np.arange(X.shape[0]))
+        has_missing = np.isnan(encoder.transform(X)).any(axis=0)
+        positions = [position for position in positions if has_missing[position]]
+    found = [
+        f"column {name!r} ({surprise})"
+        for position, (name, column) in zip(positions, columns_of(X, positions), strict=True)
+        if (surprise := _surprise(encoder, position, column))
+    ]
+    if found:
+        text = (
+            f"Values that are new or unreadable count as missing in {', '.join(found[:5])}"
+            f"{f' and {len(found) - 5} more columns' * (len(found) > 5)}. The bound does not cover "
+            "rows from another source. Write the values as in fit, or fit again."
+        )
+        announce([Caveat.of("unseen-values", text)])

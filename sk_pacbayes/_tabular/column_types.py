@@ -1,0 +1,174 @@
+"""Whether the training rows of a column are numbers, dates or categories."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from math import isnan, nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sk_pacbayes._tabular.cells import (
+    date_of,
+    distinct_cells,
+    folded,
+    is_ambiguous_date,
+    is_blank,
+    is_category_type,
+    number_of,
+    typed_dates,
+    unit_of,
+)
+from sk_pacbayes._utils.rows import is_numeric
+
+# Among numbers or dates these mean that the value is missing. Among categories they are categories.
+_NO_VALUE = re.compile(r"[-–—?.]+|n\.?/?a\.?|na[nt]|<na>|\\n|null|unknown|missing|#[a-z/0]+[!?]?")
+# Other words are few if they fill this share of the rows, or face this many numbers each. With
+# fewer numbers than that, as in 0, 1, 2, 3+, nothing is lost by taking them all as categories.
+_FEW_ROWS, _MANY_VALUES = 0.02, 10
+_ENOUGH_VALUES = 1000
+
+Cells = list[tuple[Any, int]]
+"""Cells that are not blank, each with its count of rows."""
+
+
+class ColumnKind(NamedTuple):
+    """Numbers if it has neither categories nor a first date. ``caveat`` is the code of one."""
+
+    categories: list[str] | None = None
+    first_date: float | None = None
+    caveat: str | None = None
+
+
+def column_kind(column: Any) -> ColumnKind:
+    if is_numeric(column):
+        return ColumnKind()
+    dates = typed_dates(column)
+    if dates is not None and not np.isnan(dates).all():
+        return ColumnKind(first_date=float(np.nanmin(dates)), caveat="dates")
+    listed, places = distinct_cells(column)
+    counts = np.bincount(places, minlength=len(listed)).tolist()
+    cells = [(c, n) for c, n in zip(listed, counts, strict=True) if n and not is_blank(c)]
+    if not cells:
+        return ColumnKind()
+    values = [(c, n) for c, n in cells if not _NO_VALUE.fullmatch(str(c).strip().lower())]
+    numbers, others = _split(values, number_of)
+    # No reader guesses a category type, so it is how a user says that digits are codes.
+    digits = [pair for pair in numbers if isinstance(pair[0], str)]
+    if is_category_type(column.dtype) and len(digits) == len(cells) and _repeat(cells):
+        return ColumnKind(_categories(cells))
+    # Codes such as 1.1 and 1.10 would become one number.
+    if _are_few(others + _second_spellings(numbers), numbers):
+        formatted = any(unit_of(cell) is not None for cell, _ in others)
+        return ColumnKind(caveat="formatted-numbers" if formatted else None)
+    dated, undated = _split(others, date_of)
+    if _are_few(undated + numbers, dated):
+        return ColumnKind(first_date=min(date_of(cell) for cell, _ in dated), caveat="dates")
+    return ColumnKind(_categories(cells), caveat=_category_caveat(cells, values))
+
+
+def _split(cells: Cells, read: Callable[[Any], float]) -> tuple[Cells, Cells]:
+    """The cells that ``read`` takes, and the others."""
+    sides: tuple[Cells, Cells] = [], []
+    for pair in cells:
+        sides[isnan(read(pair[0]))].append(pair)
+    return sides
+
+
+def _texts(cells: Cells) -> set[str]:
+    return {str(cell).strip() for cell, _ in cells}
+
+
+def _rows(cells: Cells) -> int:
+    return sum(count for _, count in cells)
+
+
+def _repeat(cells: Cells) -> bool:
+    return 2 * len(_texts(cells)) <= _rows(cells)
+
+
+def _are_few(odd: Cells, usual: Cells) -> bool:
+    return bool(usual) and (
+        _rows(odd) <= _FEW_ROWS * _rows(usual)
+        or len(_texts(odd)) * _MANY_VALUES <= len(_texts(usual))
+    )
+
+
+def _second_spellings(numbers: Cells) -> Cells:
+    first: dict[float, str] = {}
+    second = []
+    for cell, count in sorted(numbers, key=lambda pair: (-pair[1], str(pair[0]))):
+        if isinstance(cell, str):
+            text = cell.strip().lower().removesuffix(".0")
+            if first.setdefault(number_of(cell), text) != text:
+                second.append((cell, count))
+    return second
+
+
+def _categories(cells: Cells) -> list[str]:
+    """The cells as text. One that is a typed number joins any category that has its value."""
+    texts = {cell for cell, _ in cells if isinstance(cell, str)}
+    typed = [cell for cell, _ in cells if not isinstance(cell, str)]
+    known = set(map(number_of, texts)) if typed else set()
+    for cell in typed:
+        if isnan(number := number_of(cell)) or number not in known:
+            texts.add(str(cell))
+            known.add(number)
+    return sorted(map(str, texts))
+
+
+def _category_caveat(cells: Cells, values: Cells) -> str | None:
+    # A column's spelling shows in a part of it, and an identifier has as many cells as rows.
+    values = values[:: 1 + len(values) // _ENOUGH_VALUES]
+    not_numbers = _split(values, number_of)[1]
+    ambiguous = [pair for pair in not_numbers if is_ambiguous_date(pair[0])]
+    if 2 * _rows(ambiguous) > _rows(values):
+        return "ambiguous-dates"
+    units = Counter(map(unit_of, _texts(not_numbers)))
+    words, formatted = units.pop(None, 0), units.total()
+    # A measurement has few units or one main one, where the letters of seats or flats vary.
+    if formatted and (len(units) <= 3 or 2 * max(units.values()) > formatted):
+        measured = len(_texts(values)) - words
+        if measured >= _MANY_VALUES * max(words, 1):
+            return "formatted-numbers"
+    spellings = {cell for cell, _ in cells if isinstance(cell, str)}
+    # Names and free text, which seldom repeat, are not expected to have one spelling.
+    if _repeat(cells):
+        plain = {folded(text) if len(text) > 2 else text for text in map(str.strip, spellings)}
+        if len(plain) < len(spellings):
+            return "category-spelling"
+    return None
+
+
+_KEYS: tuple[Callable[[str], Any], ...] = (str, str.strip, folded, number_of)
+
+
+class CategoryCodes:
+    """Finds a cell's category: by its text, else without spaces, without case, or by its value.
+
+    A spelling that fits two categories equally well is not known.
+    """
+
+    def __init__(self, categories: list[str]) -> None:
+        self._tables: list[dict[Any, float]] = []
+        for key in _KEYS:
+            table: dict[Any, float] = {}
+            for code, found in enumerate(map(key, categories)):
+                if found == found:
+                    table[found] = nan if found in table else code
+            self._tables.append(table)
+
+    def __call__(self, cell: Any) -> float:
+        if not isinstance(cell, str):
+            if is_blank(cell):
+                return nan
+            # The reader has dropped a number's spelling, so 1 may have been "1" or "01".
+            if (number := number_of(cell)) in self._tables[-1]:
+                return self._tables[-1][number]
+            cell = str(cell)
+        if cell in self._tables[0]:  # nearly always
+            return self._tables[0][cell]
+        for key, table in zip(_KEYS, self._tables, strict=True):
+            if (found := key(cell)) in table:
+                return table[found]
+        return nan

@@ -1,0 +1,245 @@
+"""The tabular voters. Each takes any table of floats, at a cost that is linear in its rows."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.svm import SVC
+from sklearn.utils import check_array, check_random_state, gen_batches
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sk_pacbayes._tabular.preprocessing import (
+    ClassShares,
+    CommonCategories,
+    Standardised,
+    StrongestColumns,
+)
+from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.labels import Labels
+from sk_pacbayes._utils.rows import narrowed
+
+# Limits on time and memory. The trees and the linear voter take all columns and all classes.
+MOST_COLUMNS = 512
+MOST_CATEGORIES = 63
+MOST_CLASSES = 100
+MOST_KERNEL_ROWS = 10_000
+
+_TREES, _ROUNDS = 100, 60
+_BATCH, _FEWEST_EPOCHS, _MOST_EPOCHS = 128, 20, 100
+# The optimisers stop by their own rules long before this, so they never warn about convergence.
+_AMPLE_STEPS = 10_000
+
+
+class TabularVoter(ClassifierMixin, BaseEstimator):
+    """A scikit-learn model, ``model_``, after its own preprocessing, ``steps_``.
+
+    ``categorical`` lists the columns that hold codes of categories.
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+    _most_rows: ClassVar[int | None] = None
+    _most_classes: ClassVar[int | None] = None
+
+    def __init__(self, categorical: Sequence[int] = (), random_state: Any = None) -> None:
+        self.categorical = categorical
+        self.random_state = random_state
+
+    def _steps(self) -> list[Any]:
+        raise NotImplementedError
+
+    def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
+        raise NotImplementedError
+
+    def _shares(self, X: Any) -> Floats:
+        return self.model_.predict_proba(X)
+
+    def _table(self, X: Any, *, reset: bool) -> Any:
+        """Sparse if the training rows were sparse and wide, and else dense."""
+        X = check_array(X, "csr", dtype=float, ensure_all_finite="allow-nan", input_name="X")
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        if reset:
+            self.sparse_ = sparse.issparse(X) and X.shape[1] > MOST_COLUMNS
+        if self.sparse_:
+            return narrowed(sparse.csr_matrix(X))
+        return X.toarray() if sparse.issparse(X) else X
+
+    def _rows(self, y: Ints, weights: Floats | None) -> tuple[Ints, Floats | None]:
+        """The rows to learn from, which are as many as it can afford, and weights of mean 1."""
+        rows = np.arange(y.size) if weights is None else np.flatnonzero(weights)
+        commonest = np.argsort(-np.bincount(y[rows]), kind="stable")[: self._most_classes]
+        rows = rows[np.isin(y[rows], commonest)]
+        rows = np.sort(check_random_state(self.random_state).permutation(rows)[: self._most_rows])
+        return rows, None if weights is None else weights[rows] / weights[rows].mean()
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X = self._table(X, reset=True)
+        self.classes_, y = np.unique(y, return_inverse=True)
+        # Where a validation fold took every row that has weight, the others count equally.
+        weights = np.asarray(sample_weight, dtype=float) if np.any(sample_weight) else None
+        rows, weights = self._rows(y, weights)
+        X, y, units = X[rows], y[rows], rows if groups is None else np.asarray(groups)[rows]
+        self.steps_ = self._steps()
+        for step in self.steps_:
+            X = step.fit_transform(X, y, *([units] if isinstance(step, ClassShares) else []))
+        if X.shape[1] and np.ptp(y):
+            self.model_ = self._fit(X, y, weights)
+        else:
+            self.model_ = DummyClassifier().fit(X, y, weights)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        X = self._table(X, reset=False)
+        for step in self.steps_:
+            X = step.transform(X)
+        constant = isinstance(self.model_, DummyClassifier)
+        known = self.model_.predict_proba(X) if constant else self._shares(X)
+        shares = np.zeros((X.shape[0], self.classes_.size))
+        shares[:, self.model_.classes_] = known
+        # BLAS orders its sums by the batch and by its threads, which shows in the last digits.
+        shares = shares.round(6)
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> Labels:
+        chosen = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[chosen]
+
+
+def _few_categories(categorical: Sequence[int]) -> list[Any]:
+    return [step(categorical, MOST_CATEGORIES) for step in (ClassShares, CommonCategories)]
+
+
+class ExtraTreesVoter(TabularVoter):
+    def _steps(self) -> list[Any]:
+        return [CommonCategories(self.categorical)]
+
+    def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
+        # A node takes 8 numbers and one for each class. Larger leaves keep a tree within 8 MiB.
+        leaf = math.ceil(y.size * (8 + self.classes_.size) / 2**19)
+        model = ExtraTreesClassifier(
+            _TREES, min_samples_leaf=leaf, n_jobs=1, random_state=self.random_state
+        )
+        return model.fit(X, y, weights)
+
+    def _shares(self, X: Any) -> Floats:
+        """Random splits leave the shares too even, which the C-bound would take for weakness."""
+        squares = self.model_.predict_proba(X) ** 2
+        return squares / squares.sum(axis=1, keepdims=True)
+
+
+class BoostingVoter(TabularVoter):
+    _most_classes = MOST_CLASSES  # it grows a tree for each class in each round
+
+    def _steps(self) -> list[Any]:
+        return [
+            *_few_categories(self.categorical),
+            StrongestColumns(MOST_COLUMNS, self.categorical),
+        ]
+
+    def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
+        return HistGradientBoostingClassifier(
+            learning_rate=0.2,
+            max_iter=_ROUNDS,
+            max_leaf_nodes=12,
+            min_samples_leaf=10,
+            l2_regularization=1.0,  # without it, the steps on a rare class diverge
+            max_features=0.5,
+            categorical_features=np.isin(self.steps_[-1].columns_, self.categorical),
+            early_stopping=False,  # its split refuses a class of one row
+            random_state=self.random_state,
+        ).fit(X, y, weights)
+
+
+class ScaledVoter(TabularVoter):
+    def _steps(self) -> list[Any]:
+        if self.sparse_:
+            return [MaxAbsScaler()]
+        return [*_few_categories(self.categorical), Standardised(self.categorical)]
+
+
+class LinearVoter(ScaledVoter):
+    def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
+        return LogisticRegression(max_iter=_AMPLE_STEPS).fit(X, y, weights)
+
+
+class KernelVoter(ScaledVoter):
+    """An RBF support vector machine, on a random sample where the rows are many."""
+
+    _most_rows = MOST_KERNEL_ROWS  # its cost is quadratic in the rows, and in the classes
+    _most_classes = MOST_CLASSES
+    _penalty, _narrowing = 20, 1
+
+    def _steps(self) -> list[Any]:
+        return [*super()._steps(), StrongestColumns(MOST_COLUMNS)]
+
+    def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
+        gamma = self._narrowing / (X.var(axis=0).sum() or 1)
+        return SVC(C=self._penalty, gamma=gamma, random_state=self.random_state).fit(X, y, weights)
+
+    def _margins(self, X: Floats) -> Floats:
+        """Each class's decision value against its strongest rival.
+
+        ``decision_function`` has the same values, but takes several times as long as BLAS.
+        """
+        model, n_classes = self.model_, self.model_.classes_.size
+        kernel = rbf_kernel(X, model.support_vectors_, gamma=model.gamma)
+        ends = np.cumsum(model.n_support_)
+        blocks = map(slice, ends - model.n_support_, ends)
+        sums = np.stack([kernel[:, b] @ model.dual_coef_[:, b].T for b in blocks], axis=1)
+        first, second = np.triu_indices(n_classes, 1)
+        values = sums[:, first, second - 1] + sums[:, second, first] + model.intercept_
+        values *= -1 if n_classes == 2 else 1  # with two classes, scikit-learn turns the sign
+        pairs = np.full((len(X), n_classes, n_classes), np.inf)
+        pairs[:, first, second], pairs[:, second, first] = values, -values
+        return pairs.min(axis=2)
+
+    def _shares(self, X: Any) -> Floats:
+        margins = np.vstack([self._margins(X[rows]) for rows in gen_batches(len(X), 256)])
+        return softmax(2 * margins, axis=1)
+
+
+class NarrowKernelVoter(KernelVoter):
+    """The same with a narrower kernel, so that the weights choose the width."""
+
+    _penalty, _narrowing = 10, 3
+
+
+class NetworkVoter(ScaledVoter):
+    def _steps(self) -> list[Any]:
+        return [*super()._steps(), StrongestColumns(MOST_COLUMNS)]
+
+    def _rows(self, y: Ints, weights: Floats | None) -> tuple[Ints, None]:
+        """Rows repeated in proportion to their weights, which scikit-learn 1.6 does not take."""
+        rows, weights = super()._rows(y, weights)
+        if weights is not None:
+            rows = rows[np.searchsorted(np.cumsum(weights), np.arange(rows.size) + 0.5)]
+        return rows, None
+
+    def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
+        # About 500 steps, for which a small table needs more passes.
+        epochs = int(np.clip(500 * _BATCH // y.size, _FEWEST_EPOCHS, _MOST_EPOCHS))
+        model = MLPClassifier(
+            128,
+            alpha=0.01,
+            batch_size=min(_BATCH, y.size),
+            max_iter=_AMPLE_STEPS,
+            tol=1e30,  # no pass gains this much, so n_iter_no_change sets their number
+            warm_start=True,
+            random_state=self.random_state,
+        )
+        # Large steps get near a minimum quickly, and small ones settle in it.
+        for rate, until in ((0.01, epochs * 3 // 4), (0.001, epochs)):
+            model.set_params(learning_rate_init=rate, n_iter_no_change=until).fit(X, y)
+            if len(model.loss_curve_) < until:
+                raise KeyboardInterrupt  # the network catches it, and returns half trained
+        return model

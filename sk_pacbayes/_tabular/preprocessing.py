@@ -1,0 +1,177 @@
+"""The preprocessing of the tabular voters.
+
+A table here holds floats, with NaN for missing values. ``categorical`` lists the columns that hold
+codes of categories. A sparse table has no such column.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from sk_pacbayes._utils.checks import Floats, Ints
+
+_LINEAR_RANGE = 3  # two standard deviations of a normal column
+_FARTHEST = 30  # in units of that range
+_FOLDS, _PRIOR_ROWS, _SHARED_CLASSES = 5, 2, 10
+
+
+class ClassShares(BaseEstimator):
+    """Add each category's shares of the commonest classes, where a column has over ``most``.
+
+    This is target encoding. scikit-learn's cannot keep groups whole in all supported versions, and
+    a patient's number would then seem to give the label away.
+    """
+
+    def __init__(self, categorical: Sequence[int], most: int) -> None:
+        self.categorical = categorical
+        self.most = most
+
+    def fit_transform(self, X: Floats, y: Ints, units: Ints) -> Floats:
+        """A training row's shares leave out its fold. Rows of one unit are in the same fold."""
+        self.columns_ = [j for j in self.categorical if _repeated(X[:, j]).size > self.most]
+        self.shares_ = []
+        if not self.columns_:
+            return X
+        classes = np.unique(y)
+        classes = classes[np.argsort(-np.bincount(y)[classes], kind="stable")[:_SHARED_CLASSES]]
+        members, blocks = y[:, None] == classes, [X]
+        folds = np.unique(units, return_inverse=True)[1] % _FOLDS
+        for j in self.columns_:
+            places = np.nan_to_num(X[:, j], nan=-1).astype(int) + 1
+            self.shares_.append(_shares(places, members, np.ones(y.size)))
+            blocks.append(np.empty(members.shape))
+            for held in (folds == fold for fold in range(_FOLDS)):
+                blocks[-1][held] = _shares(places, members, ~held)[places[held]]
+        return np.hstack(blocks)
+
+    def transform(self, X: Floats) -> Floats:
+        blocks = [X]
+        for j, shares in zip(self.columns_, self.shares_, strict=True):
+            known = X[:, j] < len(shares) - 1
+            blocks.append(shares[np.where(known, X[:, j] + 1, 0).astype(int)])
+        return np.hstack(blocks) if self.columns_ else X
+
+
+def _shares(places: Ints, members: Any, counted: Any) -> Floats:
+    """Line ``code + 1`` has a category's shares. Line 0, for unknown ones, has the overall ones."""
+    counted = counted * (places > 0)
+    hits = np.column_stack([np.bincount(places, counted * member) for member in members.T])
+    sizes = np.bincount(places, counted)[:, None]
+    return (hits + _PRIOR_ROWS * members.mean(axis=0)) / (sizes + _PRIOR_ROWS)
+
+
+def _repeated(column: Floats) -> Floats:
+    """The codes that occur more than once, from the commonest down."""
+    codes, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    return codes[np.argsort(-counts, kind="stable")][: np.count_nonzero(counts > 1)]
+
+
+class CommonCategories(TransformerMixin, BaseEstimator):
+    """Keep each column's ``most`` commonest categories, and make the others missing.
+
+    One that occurs once is never kept: it is an identifier, which no new row will have.
+    """
+
+    def __init__(self, categorical: Sequence[int] = (), most: int | None = None) -> None:
+        self.categorical = categorical
+        self.most = most
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.kept_ = [_repeated(X[:, j])[: self.most] for j in self.categorical]
+        return self
+
+    def transform(self, X: Any) -> Any:
+        X = X.copy() if self.kept_ else X
+        for j, kept in zip(self.categorical, self.kept_, strict=True):
+            X[~np.isin(X[:, j], kept), j] = np.nan
+        return X
+
+
+def _explained_variance(X: Any, y: Ints) -> Floats:
+    """The share of each column's variance that lies between the classes.
+
+    ``f_classif`` ranks the same, but warns of constant columns and may rank a perfect one last.
+    """
+    X = SimpleImputer(keep_empty_features=True).fit_transform(X)
+    X = StandardScaler(with_mean=not sparse.issparse(X)).fit_transform(X)
+    members = sparse.csr_matrix(((y.size * np.bincount(y)[y]) ** -0.5, (y, np.arange(y.size))))
+    squares = sparse.csr_matrix(members @ X).power(2).sum(axis=0)
+    return np.ravel(squares) - np.ravel(X.mean(axis=0)) ** 2
+
+
+class StrongestColumns(TransformerMixin, BaseEstimator):
+    """A dense table of the ``most`` columns whose means differ most between the classes.
+
+    Codes have no mean, so they come first. Empty columns are left out.
+    """
+
+    def __init__(self, most: int, categorical: Sequence[int] = ()) -> None:
+        self.most = most
+        self.categorical = categorical
+
+    def fit(self, X: Any, y: Any) -> Self:
+        scores = _explained_variance(X, y) if X.shape[1] > self.most else np.zeros(X.shape[1])
+        scores[list(self.categorical)] = np.inf
+        order = np.argsort(-scores, kind="stable")
+        if not sparse.issparse(X):
+            order = order[~np.isnan(X).all(axis=0)[order]]
+        self.columns_ = np.sort(order[: self.most])
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        X = X if self.columns_.size == X.shape[1] else X[:, self.columns_]
+        return X.toarray() if sparse.issparse(X) else X
+
+
+def _medians(X: Floats) -> Floats:
+    """A middle value of each column, or NaN if it is empty. ``nanmedian`` is far slower."""
+    present = np.count_nonzero(~np.isnan(X), axis=0)
+    return np.sort(X, axis=0)[present // 2, np.arange(X.shape[1])]
+
+
+class Standardised(TransformerMixin, BaseEstimator):
+    """Columns on one scale and without gaps, for models that add up columns or their distances.
+
+    A number is linear within a few typical distances of its median, then logarithmic, then cut off,
+    so that neither a long tail nor a stray 999999 flattens the rest. Each category gets a column
+    of its own, and so does a number's being missing. The result may be sparse.
+    """
+
+    def __init__(self, categorical: Sequence[int] = ()) -> None:
+        self.categorical = categorical
+
+    def fit(self, X: Floats, y: Any = None) -> Self:
+        self.numeric_ = np.setdiff1d(np.arange(X.shape[1]), self.categorical)
+        numbers = X[:, self.numeric_]
+        gaps = np.isnan(numbers)
+        self.gapped_ = self.numeric_[gaps.any(axis=0) & ~gaps.all(axis=0)]
+        self.centres_ = _medians(numbers)
+        distances = np.abs(numbers - self.centres_)
+        distances[distances == 0] = np.nan  # or a column that is mostly zeros would have no spread
+        self.spreads_ = _medians(distances)
+        self.scaler_ = StandardScaler().fit(self._numbers(X)) if self.numeric_.size else None
+        self.encoder_ = None
+        if self.categorical:
+            self.encoder_ = OneHotEncoder(handle_unknown="ignore").fit(X[:, self.categorical])
+        return self
+
+    def _numbers(self, X: Floats) -> Floats:
+        """Gaps become the median, and so does all of a column that was empty or constant."""
+        with np.errstate(over="ignore"):
+            numbers = (X[:, self.numeric_] - self.centres_) / (_LINEAR_RANGE * self.spreads_)
+        return np.arcsinh(np.nan_to_num(numbers, copy=False).clip(-_FARTHEST, _FARTHEST))
+
+    def transform(self, X: Floats) -> Any:
+        blocks = [self.scaler_.transform(self._numbers(X), copy=False)] if self.scaler_ else []
+        if self.gapped_.size:
+            blocks.append(np.isnan(X[:, self.gapped_]))
+        if self.encoder_:
+            blocks.append(self.encoder_.transform(X[:, self.categorical]))
+        if len(blocks) == 1:
+            return blocks[0]
+        return sparse.hstack([sparse.csr_matrix(block) for block in blocks], "csr", dtype=float)

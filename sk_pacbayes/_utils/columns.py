@@ -1,0 +1,60 @@
+"""Noting the columns that ``fit`` got, and holding new rows to them."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from sk_pacbayes._utils.rows import column_labels, column_names
+
+_LARGEST = np.finfo(np.float32).max
+
+
+def record_columns(estimator: Any, X: Any) -> None:
+    validate_data(estimator, X, skip_check_array=True)
+    if names := column_names(X):  # scikit-learn 1.6 misses those of a recent polars
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    elif labels := column_labels(X):  # it ignores names that are not text
+        estimator._column_labels = list(map(str, labels))
+
+
+def check_columns(estimator: Any, X: Any) -> None:
+    if len(X.shape) == 1 and hasattr(estimator, "n_features_in_"):
+        raise ValueError(
+            f"X must have {estimator.n_features_in_} columns, as in fit, but it has one dimension. "
+            "Reshape your data: X.reshape(1, -1) makes a single row."
+        )
+    names, known = column_names(X), list(getattr(estimator, "feature_names_in_", ()))
+    if names and names == known:
+        return
+    labels = list(map(str, column_labels(X)))
+    fitted = known or getattr(estimator, "_column_labels", [])
+    if labels != fitted and sorted(labels) == sorted(fitted):
+        raise _other_columns(fitted, labels)
+    validate_data(estimator, X, skip_check_array=True, reset=False)
+    if names and known:
+        raise _other_columns(known, names)
+
+
+def _other_columns(fitted: list[str], given: list[str]) -> ValueError:
+    pairs = enumerate(zip(fitted, given, strict=True))
+    first = next(position for position, (ours, theirs) in pairs if ours != theirs)
+    return ValueError(
+        "The feature names should match those that were passed during fit.\n"
+        "Feature names must be in the same order as they were in fit.\n"
+        f"From position {first}, fit had {fitted[first:][:10]}; got {given[first:][:10]}."
+    )
+
+
+def check_finite(numbers: Any, X: Any = None) -> None:
+    """Name the first column of a float array that trees cannot take. ``X`` has the names."""
+    if not isinstance(numbers, np.ndarray) or numbers.dtype.kind != "f" or numbers.ndim != 2:
+        return
+    highest = np.fmax.reduce(numbers, axis=0, initial=0)
+    too_large = np.maximum(highest, -np.fmin.reduce(numbers, axis=0, initial=0)) > _LARGEST
+    if too_large.any():
+        name = (column_labels(X) or range(too_large.size))[int(too_large.argmax())]
+        raise ValueError(
+            f"Column {name!r} of X contains infinity or a value too large for float32. "
+            "Replace it with NaN, or with a finite value."
+        )

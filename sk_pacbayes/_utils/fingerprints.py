@@ -1,0 +1,82 @@
+"""A number for each row that equal rows share, whatever kind of table holds them."""
+
+import zlib
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sk_pacbayes._utils.rows import (
+    chunks,
+    columns_of,
+    is_frame,
+    is_missing,
+    is_numeric,
+    numbers_of,
+    take,
+)
+
+Prints = NDArray[np.uint64]
+
+
+def _of_numbers(values: Any) -> NDArray[np.uint32]:
+    """The bits of each value as a float32, which is how trees see it. Zero gives zero."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        floats = np.asarray(values, dtype=np.float32) + np.float32(0)  # no negative zero
+    floats[np.isnan(floats)] = np.nan
+    return floats.view(np.uint32)
+
+
+def _of_object(value: Any) -> int:
+    if isinstance(value, str):
+        return zlib.crc32(value.encode(errors="backslashreplace"), 1)
+    if isinstance(value, np.ndarray):
+        return zlib.crc32(repr(value.tolist()).encode())
+    if isinstance(value, Real | np.bool_) or is_missing(value):
+        return int(_of_numbers([np.nan if is_missing(value) else float(value)])[0])
+    return zlib.crc32(ascii(value).encode())
+
+
+def _of_array(values: NDArray[Any]) -> NDArray[np.uint32]:
+    if values.dtype.kind in "biuf":
+        return _of_numbers(values)
+    if values.dtype.kind == "O" and not any(isinstance(value, str) for value in values.flat):
+        try:
+            return _of_numbers(values)
+        except (TypeError, ValueError):
+            pass
+    return np.fromiter(map(_of_object, values.flat), np.uint32).reshape(values.shape)
+
+
+def cells(X: Any) -> NDArray[np.uint32]:
+    """A number for each cell of a dense table."""
+    if is_frame(X):
+        columns = (
+            _of_numbers(numbers_of(c)) if is_numeric(c) else _of_array(np.asarray(c, dtype=object))
+            for _, c in columns_of(X)
+        )
+        return np.column_stack([*columns, np.zeros(X.shape[0], np.uint32)])[:, :-1]
+    return _of_array(np.asarray(X)).reshape(X.shape[0], -1)
+
+
+def _multipliers(columns: Any) -> Prints:
+    """An odd number that looks random for each column position (the SplitMix64 finaliser)."""
+    mixed = (np.asarray(columns, dtype=np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return (mixed ^ (mixed >> np.uint64(31))) | np.uint64(1)
+
+
+def _of_chunk(X: Any) -> Prints:
+    if sparse.issparse(X):
+        terms = _of_array(X.data) * _multipliers(X.indices)
+        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms, dtype=np.uint64)])
+        return np.diff(running[X.indptr])
+    table = cells(X)
+    return np.asarray(np.einsum("ij,j->i", table, _multipliers(np.arange(table.shape[1]))))
+
+
+def fingerprints(X: Any) -> Prints:
+    return np.concatenate([_of_chunk(take(X, part)) for part in chunks(X, X.shape[0])])

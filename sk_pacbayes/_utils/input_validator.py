@@ -1,0 +1,64 @@
+"""The checks of new rows that an ensemble would have made for its members."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, get_tags
+
+from sk_pacbayes._utils.columns import check_finite
+from sk_pacbayes._utils.model_types import TREES
+from sk_pacbayes._utils.rows import column_names, narrowed
+
+
+@dataclass(frozen=True)
+class InputValidator:
+    """The array that an ensemble would have made for its members, and the checks that go with it.
+
+    Trees are asked without their own validation, which is why none of it may be left out here.
+    """
+
+    n_features: int
+    feature_names: tuple[str, ...] | None
+    for_trees: bool
+    allows_nan: bool = True
+
+    def __call__(self, X: Any) -> Any:
+        names = tuple(column_names(X))
+        if self.feature_names and names and names != self.feature_names:
+            raise ValueError(
+                "The feature names must be those that the voters were fitted on, in the same "
+                f"order: {list(self.feature_names[:10])}; got {list(names[:10])}."
+            )
+        if self.for_trees:
+            finite = "allow-nan" if self.allows_nan and not sparse.issparse(X) else True
+            try:
+                X = check_array(
+                    X, "csr", dtype=np.float32, ensure_all_finite=finite, input_name="X"
+                )
+            except ValueError:
+                check_finite(check_array(X, "csr", ensure_all_finite=False), X)  # names the column
+                raise
+            X = narrowed(X) if sparse.issparse(X) else X
+        else:
+            X = check_array(X, "csr", dtype=None, ensure_all_finite=False)
+        if X.shape[1] != self.n_features:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but the voters were fitted on {self.n_features}."
+            )
+        return X
+
+
+def validator_for(source: Any, models: Sequence[Any]) -> InputValidator:
+    """The validator for ``models``, which take the columns that ``source`` was fitted on."""
+    names = getattr(source, "feature_names_in_", None)
+    for_trees = all(type(model) in TREES and model.n_outputs_ == 1 for model in models)
+    allows_nan = not for_trees or all(
+        get_tags(model).input_tags.allow_nan and model.monotonic_cst is None
+        for model in {(type(model), model.splitter): model for model in models}.values()
+    )
+    return InputValidator(
+        int(source.n_features_in_), None if names is None else tuple(names), for_trees, allows_nan
+    )

@@ -1,0 +1,215 @@
+"""Labels, groups and row weights: checked, and turned into positions."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from itertools import repeat
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import column_or_1d
+
+from sk_pacbayes._utils.checks import Floats, Ints, check_vector
+from sk_pacbayes._utils.rows import is_missing
+
+Labels = NDArray[Any]
+
+# A class with fewer rows than either of these may be absent from one side by chance.
+_RARE_ROWS, _RARE_SHARE = 10, 0.01
+
+
+def _missing(name: str, count: int, first: int) -> ValueError:
+    return ValueError(
+        f"{name} has {count} missing value(s) (NaN, None or NA), the first in row {first}. "
+        "Every row needs one: fill them in, or drop those rows."
+    )
+
+
+def plain_values(values: Any, name: str, first_row: int = 0) -> Labels:
+    """An array of text, or of numbers or booleans, with nothing missing."""
+    array = np.asarray(values)
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        array = np.array(values, dtype=object)  # NumPy has turned any NaN or number into text
+    if array.dtype.kind == "T":
+        array = array.astype(object)
+    if array.dtype.kind == "O":
+        kinds = set(map(type, array.flat))
+        if all(issubclass(kind, str) for kind in kinds):
+            return array
+        absent = np.array([is_missing(value) for value in array.flat]).reshape(array.shape)
+        if absent.any():
+            raise _missing(name, absent.sum(), first_row + np.nonzero(absent)[0][0])
+        if any(issubclass(kind, str) for kind in kinds):
+            raise ValueError(f"{name} mixes text with other values. Use one type for all of them.")
+        array = np.array(array.tolist())
+    if array.dtype.kind in "fMm" and (absent := np.isnan(array)).any():
+        raise _missing(name, absent.sum(), first_row + np.nonzero(absent)[0][0])
+    return array
+
+
+def check_discrete(labels: Labels, name: str) -> Labels:
+    kind = labels.dtype.kind
+    if kind == "f" and not np.isfinite(labels).all():
+        raise ValueError(f"Input {name} contains infinity, which is no class label.")
+    if kind == "f" and (labels % 1).any():
+        raise ValueError(
+            f"Unknown label type: continuous. {name} must hold class labels, not scores, "
+            "probabilities or a regression target."
+        )
+    if kind == "c":
+        raise ValueError(f"Complex data not supported in {name}.")
+    if kind not in "biufUO" or (kind == "O" and not isinstance(labels.flat[0], str)):
+        raise ValueError(
+            f"Unknown label type: {name} must hold text, whole numbers or booleans; "
+            f"got {labels.flat[0]!r}."
+        )
+    return labels
+
+
+def _check_length(values: NDArray[Any], name: str, n_rows: int | None) -> None:
+    if n_rows is not None and len(values) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {name} has {len(values)} values, "
+            f"for {n_rows} rows."
+        )
+    if not len(values):
+        raise ValueError(f"{name} is empty: there are no rows.")
+
+
+def check_labels(y: Any, n_rows: int | None = None, name: str = "y") -> Labels:
+    if y is None:
+        raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
+    labels = plain_values(y, name)
+    if labels.ndim != 1:
+        labels = column_or_1d(labels, warn=True)
+    _check_length(labels, name, n_rows)
+    return check_discrete(labels, name)
+
+
+def check_groups(groups: Any, n_rows: int) -> Ints | None:
+    """Each row's group, numbered from 0 in the order of the groups' names."""
+    if groups is None:
+        return None
+    if np.shape(groups)[1:] not in ((), (1,)) or not np.ndim(groups):
+        raise ValueError(f"groups must have one value for each row; got shape {np.shape(groups)}.")
+    names = plain_values(groups, "groups").ravel()
+    _check_length(names, "groups", n_rows)
+    return np.unique(names, return_inverse=True)[1]
+
+
+def check_sample_weight(sample_weight: Any, n_rows: int) -> Floats:
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_vector("sample_weight", sample_weight, n_rows, each="row")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row. At least one must be non-zero.")
+    return weights
+
+
+def distinct(labels: Labels) -> Labels:
+    """The sorted classes. A set finds those among Python strings far faster than sorting does."""
+    if labels.dtype.kind == "O":
+        return np.array(sorted(set(labels.flat)), dtype=object)
+    return np.unique(labels)
+
+
+def union(classes: Labels, others: Labels, whose: str) -> Labels:
+    """The classes of both, in the type of ``classes`` if the others add none."""
+    if (classes.dtype.kind in "UO") != (others.dtype.kind in "UO"):
+        raise ValueError(
+            f"The labels of {whose}, such as {others[:3].tolist()}, are of another type than the "
+            f"true labels, such as {classes[:3].tolist()}. Both must name classes in the same way."
+        )
+    # np.isin compares Python strings pair by pair.
+    if set(classes.tolist()).issuperset(others.tolist()):
+        return classes
+    return distinct(np.concatenate([classes, others]))
+
+
+def position_type(n_classes: int) -> np.dtype[Any]:
+    return np.min_scalar_type(n_classes)
+
+
+def positions(labels: Labels, classes: Labels) -> Ints:
+    """Where each label stands among the sorted classes. One that is not there is an error."""
+    small = position_type(classes.size)
+    found: Ints
+    if "O" in (labels.dtype.kind, classes.dtype.kind):
+        table = {label: position for position, label in enumerate(classes.tolist())}
+        flat = map(table.get, labels.ravel().tolist(), repeat(len(table)))
+        found = np.fromiter(flat, small, labels.size).reshape(labels.shape)
+        known = found < len(table)
+    else:
+        found = np.minimum(np.searchsorted(classes, labels), classes.size - 1).astype(small)
+        known = classes[found] == labels
+    if not known.all():
+        stray = labels[~known][:1].tolist()[0]
+        raise ValueError(f"the label {stray!r} is not among the classes {classes[:20].tolist()}")
+    return found
+
+
+def _spelling(label: str, *, keep_case: bool) -> str:
+    """A label without what exports add to it. Signs stay: "A+" is not "A-"."""
+    text = (
+        re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", " ", normalize("NFKC", label))
+        .strip(" '\"")
+        .rstrip(".")
+    )
+    text = re.sub(r"\A(-?\d+)\.0+\Z", r"\1", text)
+    # Case is all that tells some letters, genotypes and symbols apart.
+    return text if keep_case and len(text) <= 2 else text.casefold()
+
+
+def _spelt_alike(labels: set[Any], *, keep_case: bool) -> list[set[str]]:
+    found = defaultdict(set)
+    for label in labels:
+        if isinstance(label, str):
+            found[_spelling(label, keep_case=keep_case)].add(label)
+    return [alike for alike in found.values() if len(alike) > 1]
+
+
+def _shown(labels: set[Any]) -> str:
+    texts = {str(label) for label in labels if isinstance(label, str)}  # NumPy's print their type
+    in_order = [*sorted(labels - texts), *sorted(texts)]
+    return ", ".join(map(repr, in_order[:10])) + ", ..." * (len(labels) > 10)
+
+
+def label_mismatch(true_labels: Labels, predicted_classes: Labels) -> str | None:
+    """What to say if the two sides seem to name a class differently.
+
+    ``true_labels`` has a label for each row, so that a rare class can be told from a renamed one.
+    """
+    return _mismatch(Counter(true_labels.tolist()), set(predicted_classes.tolist()))
+
+
+def running_mismatch(counts: Mapping[Any, int], predicted: set[Any]) -> str | None:
+    """The same for the rows of each class so far. The first few may share no label by chance."""
+    return _mismatch(counts, predicted) if sum(counts.values()) >= _RARE_ROWS else None
+
+
+def _mismatch(counts: Mapping[Any, int], predicted: set[Any]) -> str | None:
+    true = set(counts)
+    only_true, only_predicted = true - predicted, predicted - true
+    common = max(_RARE_ROWS, _RARE_SHARE * sum(counts.values()))
+    if only_predicted and (
+        only_true == true
+        or any(counts[label] >= common for label in only_true)
+        or any(
+            alike & only_true and alike & only_predicted
+            for alike in _spelt_alike(only_true | only_predicted, keep_case=False)
+        )
+    ):
+        return (
+            f"The labels do not match. Only y has {_shown(only_true)}; only the model has "
+            f"{_shown(only_predicted)}. They count as different classes. If they are the same, "
+            "give them the same names."
+        )
+    if spellings := _spelt_alike(true | predicted, keep_case=True):
+        shown = "; ".join(sorted(map(_shown, spellings))[:5]) + "; ..." * (len(spellings) > 5)
+        return (
+            f"Some labels differ only in spelling, and count as different classes: {shown}. If "
+            "they mean the same, spell them the same."
+        )
+    return None

@@ -1,0 +1,46 @@
+"""Models by the names that people know them by, whatever they are wrapped in."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+
+from sk_pacbayes._utils import model_types
+
+_WRAPPERS = (
+    *model_types.THRESHOLDED,
+    CalibratedClassifierCV,
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+)
+_MOST_NAMED = 5
+
+
+def first_few(names: Sequence[str], separator: str) -> str:
+    return separator.join([*names[:_MOST_NAMED], *(["..."] if len(names) > _MOST_NAMED else [])])
+
+
+def after_steps(name: str, steps: Sequence[Any]) -> str:
+    names = [model_types.type_name(step) for step in steps if hasattr(step, "fit")]
+    return f"{name} in a pipeline after {first_few(names, ', ')}" if names else name
+
+
+def describe_model(model: Any) -> str:
+    """Such as "LGBMClassifier in a pipeline after StandardScaler, picked by GridSearchCV"."""
+    model, own = model_types.thawed(model), model_types.type_name(model)
+    if isinstance(model, Pipeline) and model.steps:
+        return after_steps(
+            describe_model(model.steps[-1][1]), [step for _, step in model.steps[:-1]]
+        )
+    if model_types.is_search(model):
+        inner = getattr(model, "best_estimator_", model.estimator)
+        return f"{describe_model(inner)}, picked by {own}"
+    inner = None
+    if isinstance(model, TransformedTargetRegressor):
+        inner = getattr(model, "regressor_", model.regressor)
+    elif isinstance(model, _WRAPPERS) or getattr(model, "_certifies", None) == "whole":
+        inner = getattr(model, "estimator_", model.estimator)
+    return own if inner is None else f"{describe_model(inner)}, inside {own}"

@@ -1,0 +1,72 @@
+"""Keeping a model that writes to its input from changing what anyone else reads."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from sk_pacbayes._utils import model_types
+
+_COPY_FLAGS = ("copy", "copy_X", "copy_x")
+_MUTABLE_CELLS = (dict, list, set, np.ndarray)
+
+
+def _has_mutable_cells(cells: Any) -> bool:
+    return any(issubclass(kind, _MUTABLE_CELLS) for kind in set(map(type, cells.flat)))
+
+
+def _copy_cells(cells: Any) -> Any:
+    """Each by itself, since a bootstrap sample holds one record several times."""
+    return np.frompyfunc(deepcopy, 1, 1)(cells)
+
+
+def private_copy(X: Any) -> Any:
+    """A copy of an array, a frame or a sparse matrix, down to the records and lists in it."""
+    if isinstance(X, np.ndarray):
+        return _copy_cells(X) if X.dtype == object and _has_mutable_cells(X) else X.copy("K")
+    X = deepcopy(X)
+    if hasattr(X, "iloc"):  # pandas copies no cell
+        columns = [(slice(None), j) for j in range(X.shape[1])] if X.ndim == 2 else [slice(None)]
+        for column, dtype in zip(columns, X.dtypes if X.ndim == 2 else [X.dtype], strict=True):
+            if dtype == np.dtype(object) and _has_mutable_cells(cells := X.iloc[column].to_numpy()):
+                X.iloc[column] = _copy_cells(cells)
+    return X
+
+
+def input_for(model: Any, X: Any) -> Any:
+    """The rows for one call of a model: a private copy, unless it is known to write to none."""
+    only_reads = type(model) in (*model_types.TREES, *model_types.FORESTS) or model_types.is_ours(
+        model
+    )
+    return X if only_reads else private_copy(X)
+
+
+def private_arguments(value: Any) -> Any:
+    """Arguments of ``fit`` with a private copy of each array or table, validation rows included."""
+    if type(value) is dict:
+        return {name: private_arguments(each) for name, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(private_arguments, value))
+    is_data = hasattr(value, "__array__") or hasattr(value, "tocsr")
+    return private_copy(value) if is_data else value
+
+
+def _in_place(model: Any) -> list[tuple[Any, str]]:
+    parts = (
+        part for part in model_types.parts(model, thaw=True) if not model_types.is_frozen(part)
+    )
+    return [(p, flag) for p in parts for flag in _COPY_FLAGS if getattr(p, flag, None) is False]
+
+
+def copying(model: Any) -> Any:
+    """The model, or a twin with ``copy=True`` if a part of it would overwrite its input.
+
+    The parts of one voter share its private copy, as in a stack or a ``FeatureUnion``, and whether
+    they write to it depends on its dtype.
+    """
+    if not _in_place(model):
+        return model
+    twin = deepcopy(model)
+    for part, flag in _in_place(twin):
+        setattr(part, flag, True)
+    return twin

@@ -1,0 +1,179 @@
+"""Tables of any kind, addressed by position and never modified."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sk_pacbayes._utils.checks import Floats, Ints
+
+# No array of a chunk, such as rows × voters, has more cells than this.
+_CHUNK_CELLS = 2**23
+_CHUNK_ROWS = 2**14
+_WORTH_SHARING = 2**19
+
+
+def is_frame(X: Any) -> bool:
+    # The type is asked, since a frame builds its dtypes anew on every look.
+    return hasattr(X, "columns") and hasattr(type(X), "dtypes")
+
+
+def column_labels(X: Any) -> list[Any]:
+    """A frame's column names, of whatever type."""
+    if not is_frame(X):
+        return []
+    return list(X.columns.tolist() if hasattr(X, "iloc") else X.columns)
+
+
+def column_names(X: Any) -> list[str]:
+    """A frame's column names if all are text, and else none."""
+    names = column_labels(X)
+    return names if all(type(name) is str for name in names) else []
+
+
+def as_table(X: Any, name: str = "X") -> Any:
+    """Frames and arrays as they are, pyarrow as pandas, sparse as CSR, and the rest as arrays."""
+    if sparse.issparse(X):
+        return narrowed(X.tocsr())
+    if isinstance(X, list | tuple):
+        X = _from_list(X)
+    elif hasattr(type(X), "column_names") and hasattr(X, "schema") and find_spec("pandas"):
+        # Few estimators can take the rows of a pyarrow table, and an array would lose its names.
+        X = X.to_pandas(use_threads=False)
+    elif isinstance(X, np.matrix) or not (isinstance(X, np.ndarray) or hasattr(X, "to_numpy")):
+        given, X = X, np.asarray(X)
+        if X.ndim == 0:
+            raise ValueError(
+                f"{name} must be an array, a data frame, a sparse matrix or a list of rows; "
+                f"got {type(given).__name__}."
+            )
+    if not X.shape or not X.shape[0]:
+        raise ValueError(f"{name} has no rows: found 0 sample(s), and at least 1 is required.")
+    return X
+
+
+def narrowed(X: Any) -> Any:
+    """With 32-bit indices if they fit, since trees take no others. The values are not copied."""
+    if X.indices.dtype == np.int32 or max(X.nnz, *X.shape) >= 2**31:
+        return X
+    return type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
+
+
+def _from_list(rows: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
+    if rows and isinstance(rows[0], str | bytes | Mapping):  # documents, or records
+        return np.fromiter(rows, dtype=object, count=len(rows))
+    try:
+        array = np.asarray(rows)
+    except ValueError:  # rows of unequal length, such as lists of tokens
+        return np.fromiter(rows, dtype=object, count=len(rows))
+    # NumPy would turn the numbers beside a text cell into text.
+    return np.array(rows, dtype=object) if array.dtype.kind in "US" else array
+
+
+def take(X: Any, rows: Ints | slice) -> Any:
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if isinstance(X, list | tuple) and not isinstance(rows, slice):
+        return [X[row] for row in rows]
+    return X[rows]
+
+
+def as_span(rows: Ints) -> Ints | slice:
+    """Increasing positions as a slice where they are consecutive, so that nothing is copied."""
+    if rows.size and rows[-1] - rows[0] == rows.size - 1:
+        return slice(int(rows[0]), int(rows[-1]) + 1)
+    return rows
+
+
+def chunks(X: Any, n_rows: int, width: int = 1) -> list[slice]:
+    """Slices of ``n_rows`` rows of ``X``, for work that makes ``width`` cells from each row.
+
+    They depend on shapes alone, and never on the number of workers.
+    """
+    columns = 1 if sparse.issparse(X) else int(np.prod(X.shape[1:]))
+    most = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // max(width, columns // 2, 1)))
+    count = -(-n_rows // most)
+    if count > 1 or n_rows * width > _WORTH_SHARING:
+        count += count % 2  # equal halves for an even number of workers
+    size = -(-n_rows // max(count, 1)) or 1
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def columns_of(X: Any, positions: Iterable[int] | None = None) -> Iterator[tuple[Any, Any]]:
+    """Each column of a frame or an array, or those at some positions, with its name."""
+    if positions is None and hasattr(X, "iloc"):
+        return iter(X.items())
+    labels, cells = column_labels(X) or range(X.shape[1]), getattr(X, "iloc", X)
+    return (
+        (labels[j], cells[:, j]) for j in (range(X.shape[1]) if positions is None else positions)
+    )
+
+
+def _is_numeric_type(dtype: Any) -> bool:
+    if hasattr(dtype, "is_numeric"):  # polars
+        return bool(dtype.is_numeric() or str(dtype) == "Boolean")
+    return getattr(dtype, "kind", "O") in "biuf"
+
+
+def is_numeric(column: Any) -> bool:
+    """Whether a column has a numeric or boolean type, nullable or not."""
+    return _is_numeric_type(column.dtype)
+
+
+def numeric_columns(X: Any) -> list[bool]:
+    """``is_numeric`` for each column of a table."""
+    return list(map(_is_numeric_type, X.dtypes if is_frame(X) else [X.dtype] * X.shape[1]))
+
+
+def numbers_of(X: Any) -> Floats:
+    """A numeric column or table as floats, with NaN where a value is missing."""
+    if hasattr(X, "iloc"):
+        return np.asarray(X.to_numpy(dtype=np.float64, na_value=np.nan))
+    return np.asarray(X.to_numpy() if hasattr(X, "to_numpy") else X, dtype=np.float64)
+
+
+def is_missing(value: Any) -> bool:
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas.NA has no truth value
+        return True
+    except ValueError:  # nor has an array
+        return False
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows with all that goes with them: labels, groups, and arguments for ``fit``."""
+
+    X: Any
+    y: NDArray[Any]
+    groups: Ints | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def _is_by_row(self, value: Any) -> bool:
+        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+        return tuple(shape[:1]) == (len(self),)
+
+    def take(self, rows: Ints) -> "Rows":
+        return Rows(
+            take(self.X, rows),
+            self.y[rows],
+            None if self.groups is None else self.groups[rows],
+            {k: take(v, rows) if self._is_by_row(v) else v for k, v in self.params.items()},
+        )
+
+    def by_row(self) -> list[str]:
+        """The names of the arguments that have a value for each row."""
+        return [name for name, value in self.params.items() if self._is_by_row(value)]
+
+
+def row_weights(groups: Ints) -> Floats:
+    """One over the size of each row's group, so that every group counts the same."""
+    return 1 / np.bincount(groups)[groups]

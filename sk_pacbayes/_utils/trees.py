@@ -1,0 +1,55 @@
+"""All that reads ``tree_``, the arrays inside scikit-learn's decision trees.
+
+Rows go in unchecked, so they must come from an ``InputValidator`` for trees.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn.tree import ExtraTreeClassifier
+
+from sk_pacbayes._utils.checks import Ints
+
+
+def leaves_of(tree: Any, X: Any) -> Ints:
+    """The node that each row ends in."""
+    return np.asarray(tree.tree_.apply(X))
+
+
+def node_classes(tree: Any) -> Ints:
+    """The position of each node's class among the tree's own."""
+    return np.asarray(tree.tree_.value[:, 0].argmax(axis=1))
+
+
+def is_leaf(tree: Any) -> Any:
+    """For each node, whether it is a leaf."""
+    return tree.tree_.children_left < 0
+
+
+def node_sizes(tree: Any) -> Ints:
+    """How many distinct training rows reached each node. The root comes first."""
+    return np.asarray(tree.tree_.n_node_samples)
+
+
+@cache
+def random_splits_read_unsampled_rows() -> bool:
+    """Whether NaN in rows of weight 0 changes an extra tree, as it does in scikit-learn 1.6."""
+    X = np.random.default_rng(0).normal(size=(64, 2))
+    y, sampled = np.arange(64) % 2, np.arange(64) < 48
+    first, second = (
+        ExtraTreeClassifier(random_state=0).fit(rows, y, sampled.astype(float)).tree_
+        for rows in (X, np.where(sampled[:, None], X, np.nan))
+    )
+    return not (
+        np.array_equal(first.threshold, second.threshold)
+        and np.array_equal(first.missing_go_to_left, second.missing_go_to_left)
+    )
+
+
+def forest_classes(forest: Any, X: Any) -> Ints:
+    """The forest's own ``predict``, as positions, without its cost for each call and each tree."""
+    total = np.zeros((X.shape[0], forest.n_classes_))
+    for tree in forest.estimators_:
+        total += tree.tree_.value[:, 0].take(leaves_of(tree, X), axis=0)
+    return np.asarray(np.argmax(total / len(forest.estimators_), axis=1))

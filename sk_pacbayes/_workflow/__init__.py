@@ -1,1 +1,0 @@
-"""Functions around the estimators: other models, pipelines, searches and planning."""
