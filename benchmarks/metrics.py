@@ -6,12 +6,13 @@ Times are CPU seconds.
 """
 
 import argparse
+import sys
 import time
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
-from claims_coverage import DELTA, claim_alone, comparisons, name_of, row_values, truth, world
 from datasets import add_data_argument, load_sets
 from scipy import stats
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -28,6 +29,17 @@ from sk_pacbayes import (
 )
 from sk_pacbayes.bounds._binomial import chernoff
 from sk_pacbayes.metrics import AUC, F1, Brier, Cost, ErrorQuantile, Precision, Recall, Specificity
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support.simulated_claims import (
+    DELTA,
+    claim_alone,
+    comparisons,
+    name_of,
+    row_values,
+    truth,
+    world,
+)
 
 Z = stats.norm.isf(DELTA)
 

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-
-from benchmarks.coverage import (
+from support.simulated_votes import (
     CONTROLS,
     FEW_ROWS,
     FEW_ROWS_DELTA,

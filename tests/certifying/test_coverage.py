@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-
-from benchmarks.claims_coverage import CONTROLS, DELTA, by_name, flagged, repeat, together
+from support.simulated_claims import CONTROLS, DELTA, by_name, flagged, repeat, together
 
 
 @pytest.mark.parametrize(

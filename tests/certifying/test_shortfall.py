@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier
+from support.simulated_decisions import GOALS, Scores, decider, flagged
 from support.tools import cases
 
-from benchmarks.decisions import GOALS, Scores, decider, flagged
 from sk_pacbayes import Certificate, CertificateWarning
 
 MODEL = FrozenEstimator(Scores().fit())

@@ -5,9 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
-from support.tools import clopper_pearson, quiet
-
-from benchmarks.decisions import (
+from support.simulated_decisions import (
     GOALS,
     WORLDS,
     Scores,
@@ -16,6 +14,8 @@ from benchmarks.decisions import (
     decider,
     flagged,
 )
+from support.tools import clopper_pearson, quiet
+
 from sk_pacbayes import ThresholdDisplay
 from sk_pacbayes.bounds import mean_bound
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from support import by_hand
+from support.simulated_votes import estimator_for
 
-from benchmarks.coverage import estimator_for
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
 from sk_pacbayes._certificate.validity import combinations, valid_combinations
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from support.simulated_decisions import STREAMS, flagged, read_weekly, watched
 from support.tools import cases
 
-from benchmarks.decisions import STREAMS, flagged, read_weekly, watched
 from sk_pacbayes import Certificate, CertificateWarning, Monitor
 from sk_pacbayes.bounds import running_bound
 from sk_pacbayes.metrics import (
