@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from sk_pacbayes._base.subgroups import Subgroups
 from sk_pacbayes._holdout.outputs import FixedModel
-from sk_pacbayes._holdout.subgroups import Subgroups
 from sk_pacbayes._utils.checks import Ints, check_chance, refusal
 from sk_pacbayes.metrics import ErrorQuantile, Metric
 from sk_pacbayes.metrics._base import check_storable

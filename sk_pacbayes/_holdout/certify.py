@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from sk_pacbayes._base.subgroups import check_subgroups
 from sk_pacbayes._certificate.certificate import Certificate, announced
 from sk_pacbayes._diagnostics.checks import input_caveats, model_caveats
 from sk_pacbayes._diagnostics.copies import copied_rows
@@ -18,7 +19,6 @@ from sk_pacbayes._holdout.fixed_model import (
     predictions_of,
 )
 from sk_pacbayes._holdout.outputs import PREDICTED, Columns, FixedModel, Outputs, run
-from sk_pacbayes._holdout.subgroups import check_subgroups
 from sk_pacbayes._utils.checks import refusal
 from sk_pacbayes._utils.labels import Labels, check_groups, check_labels, distinct, union
 from sk_pacbayes._utils.model_names import describe_model

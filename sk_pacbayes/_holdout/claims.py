@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sk_pacbayes._base.subgroups import Subgroups
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.statement import Claim, MissedClass
-from sk_pacbayes._holdout.subgroups import Subgroups
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes.bounds._mean import MOST_VALUES, histogram
 from sk_pacbayes.metrics import ErrorRate, Metric, Precision, Recall

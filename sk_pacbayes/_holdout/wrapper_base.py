@@ -19,6 +19,7 @@ from sk_pacbayes._base.fitting import (
     seeded_clone,
 )
 from sk_pacbayes._base.split import Split, check_holdout, split_rows
+from sk_pacbayes._base.subgroups import check_subgroups
 from sk_pacbayes._certificate.certificate import Certificate, amended, issue
 from sk_pacbayes._certificate.statement import Statement
 from sk_pacbayes._diagnostics.checks import model_caveats
@@ -34,7 +35,6 @@ from sk_pacbayes._ensemble.voting_base import CertifiedEnsemble
 from sk_pacbayes._holdout.asked import Question, check_metrics
 from sk_pacbayes._holdout.fixed_model import fixed_statement, predictions_of
 from sk_pacbayes._holdout.outputs import FixedModel, Outputs, run
-from sk_pacbayes._holdout.subgroups import check_subgroups
 from sk_pacbayes._tabular.categories import checked_categories, training_categories, with_categories
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import noting, refusal
