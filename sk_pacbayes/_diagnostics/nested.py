@@ -14,6 +14,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 from sk_pacbayes._diagnostics import records
 from sk_pacbayes._tabular.models import TabularVoter
+from sk_pacbayes._tabular.steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.private_copies import private_copy
 from sk_pacbayes._utils.rows import Rows
@@ -138,7 +139,7 @@ def _fitted_on(steps: Sequence[Any], rows: Rows) -> Steps:
     fitted: list[Any] = []
     for step in steps:
         if isinstance(step, _Unfitted):
-            step = clone(step.step).fit(private_copy(records.passed(fitted, rows.X)), rows.y)
+            step = clone(step.step).fit(private_copy(transformed_by(fitted, rows.X)), rows.y)
         fitted.append(step)
     return tuple(fitted)
 

@@ -19,12 +19,13 @@ from sklearn import ensemble, feature_selection
 from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from sk_pacbayes._ensemble.voters.fitted import Voters
+from sk_pacbayes._diagnostics.leaf_counts import LeafCounts, filled_or_within, fills_the_leaves
+from sk_pacbayes._tabular.steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.fingerprints import fingerprints
 from sk_pacbayes._utils.input_validator import InputValidator
-from sk_pacbayes._utils.labels import Labels
+from sk_pacbayes._utils.labels import Labels, distinct, positions
 from sk_pacbayes._utils.rows import chunks, take
 from sk_pacbayes._utils.trees import is_leaf, leaves_of, node_sizes
 
@@ -48,8 +49,6 @@ _SCORES = (
     feature_selection.f_regression,
 )
 
-LeafCounts = tuple[Floats, Floats]
-"""For each leaf of a tree, its count of training rows and of the rows in question."""
 Trees = Sequence[tuple[Any, Any]]
 """Each tree, with the columns that it takes if not all."""
 
@@ -67,17 +66,12 @@ def _taking_rows() -> Iterator[None]:
         raise _OtherInput from error
 
 
-def passed(steps: Sequence[Any], X: Any) -> Any:
-    """The rows after fitted steps."""
-    return Voters((), np.zeros(0), np.zeros(0), "", tuple(steps)).prepare(X)
-
-
 def _prepared(
     steps: Sequence[Any], X: Any, validator: InputValidator | None = None
 ) -> Iterator[Any]:
     for part in chunks(X, X.shape[0]):
         with _taking_rows():
-            rows = passed(steps, take(X, part))
+            rows = transformed_by(steps, take(X, part))
             rows = rows if validator is None else validator(rows)
         yield rows
 
@@ -92,7 +86,7 @@ def is_booster(model: Any) -> bool:
     return _library(model) is not None and type(model).__name__ == "Booster"
 
 
-def voters_of(model: Any) -> Voters | None:
+def voters_of(model: Any) -> Any:
     """The voters of one of our two classifiers, if it is fitted."""
     return getattr(model, "_voters", None) if hasattr(model, "_certifies") else None
 
@@ -151,51 +145,48 @@ def _lightgbm_counts(model: Any, prepared: Iterator[Any]) -> list[LeafCounts]:
     return [(own, count) for own, count in zip(owns, counts, strict=True) if own.size > 1]
 
 
-def _xgboost_counts(model: Any, prepared: Iterator[Any]) -> list[LeafCounts]:
-    """In the first tree, a leaf's cover is its count times one factor. It shows the same rows."""
+def _explained_leaves(covers: Floats, table: Floats) -> Floats | None:
+    """The counts of the leaves, if some weight for each column of ``table`` gives their covers.
+
+    Each weight beyond the first can make one leaf match, so that many are left out.
+    """
+    weights, _, rank, _ = np.linalg.lstsq(table / covers[:, None], np.ones(covers.size), rcond=None)
+    if weights.min() <= 0 or not np.allclose(table @ weights, covers, rtol=1e-6, atol=0):
+        return None
+    return np.sort(table.sum(axis=1))[: covers.size - rank + 1]
+
+
+def _xgboost_counts(model: Any, prepared: Iterator[Any], truth: Ints) -> list[LeafCounts]:
+    """In the first round, a row adds to its leaf's cover a weight that depends on its class alone.
+
+    That shows the very training rows, and no part of them.
+    """
     booster = model if is_booster(model) else model.get_booster()
     if '"gblinear"' in booster.save_config() or not booster.num_boosted_rounds():
         return []
     booster = booster[:1]
-    found = re.findall(r"(\d+):leaf=.*cover=(.*)", booster.get_dump(with_stats=True)[0])
-    if len(found) < 2:
-        return []
-    nodes, covers = np.array(found, float).T
-    count, missing = np.zeros(int(nodes.max()) + 1), getattr(model, "missing", None)
     matrix = importlib.import_module("xgboost").DMatrix
+    parts = []
     for X in prepared:
         with _taking_rows():
-            rows = matrix(X, missing=missing, enable_categorical=True)
+            rows = matrix(X, missing=getattr(model, "missing", None), enable_categorical=True)
             leaves = booster.predict(rows, pred_leaf=True, validate_features=False)
-        count += np.bincount(leaves.reshape(X.shape[0], -1)[:, 0].astype(int), minlength=count.size)
-    own = covers * count.sum() / covers.sum()
-    are_counts = np.allclose(own, own.round(), 1e-5, 0.01)
-    return [(own.round(), count[nodes.astype(int)])] if are_counts else []
-
-
-def _filled_or_within(trees: Sequence[LeafCounts]) -> tuple[bool, bool]:
-    """Rows that include the training rows fill every leaf, and rows among them overfill none."""
-    filled = all(np.all(found >= own) for own, found in trees)
-    return filled, all(np.all(found <= own) for own, found in trees)
-
-
-def _fills_the_leaves(trees: Sequence[LeafCounts]) -> bool:
-    """Whether the rows do either, where new rows hardly would."""
-    filled, within = _filled_or_within(trees)
-    if not trees or not (filled or within):
-        return False
-    chances = {}  # the logarithm of each tree's chance to do so with new rows
-    for own, found in trees:
-        total = found.sum()
-        expected = stats.poisson(own * total / own.sum())
-        with np.errstate(divide="ignore"):
-            if filled and within:
-                chance = expected.logpmf(own).sum() - stats.poisson.logpmf(total, total)
-            else:
-                chance = (expected.logsf(own - 1) if filled else expected.logcdf(own)).sum()
-        chances[np.sort(own).tobytes()] = chance  # equal trees are one piece of evidence
-    # New rows spread more widely than Poisson counts, so these chances are overstated.
-    return bool(min(chances.values()) < -7 or sum(chances.values()) < -14)
+        parts.append(leaves.reshape(X.shape[0], -1)[:, :_MOST_TREES].astype(np.int32))
+    trees = []
+    for text, leaves in zip(booster.get_dump(with_stats=True), np.vstack(parts).T, strict=False):
+        nodes, covers = np.array(re.findall(r"(\d+):leaf=.*cover=(.*)", text), float).T
+        if nodes.size < 2 or covers.min() <= 0:
+            continue
+        table = np.zeros((int(nodes.max()) + 1, int(truth.max()) + 1))
+        np.add.at(table, (leaves, truth), 1)
+        table = table[nodes.astype(int)]
+        counts = _explained_leaves(covers, table.sum(axis=1, keepdims=True))
+        if counts is None:
+            counts = _explained_leaves(covers, table)
+        if counts is None:
+            return []
+        trees.append((counts, counts))
+    return trees
 
 
 def _first_samples(bagged: Any) -> list[Ints]:
@@ -232,13 +223,38 @@ def _matches_the_samples(model: Any, prepared: Any, X: Any, y: Labels) -> bool:
     # all among those that left one row out, which is unlikely for a new row that many get wrong.
     some = np.unique(np.linspace(0, len(y) - 1, _MOST_ROWS).astype(int))
     X, y = take(X, some), y[some]
-    parts = zip(prepared(X), chunks(X, len(y)), strict=True)
-    wrong = np.hstack([_errs(model, trees, rows, y[part]) for rows, part in parts])
+    parts = list(zip(prepared(X), chunks(X, len(y)), strict=True))
+    # A new row that equals a training row fares as that does. The pairs among these rows tell how
+    # many training rows equal one of the lone ones by nature (Good and Turing).
+    prints = np.concatenate([fingerprints(rows) for rows, _ in parts])
+    _, firsts, counts = np.unique(prints, return_index=True, return_counts=True)
+    lone = firsts[counts == 1]
+    if 2 * np.count_nonzero(counts == 2) * drawn.size / len(y) >= lone.size / 2:
+        return False
+    wrong = np.hstack([_errs(model, trees, rows, y[part]) for rows, part in parts])[:, lone]
     left_out = max(1 - np.unique(samples[0]).size / drawn.size, 1e-9)
     hard = wrong[:, wrong.sum(axis=0) * -math.log(left_out) > math.log(20 * drawn.size)][:, :100]
     patterns = (hard.T * (np.uint64(1) << np.arange(len(samples), dtype=np.uint64))).sum(axis=1)
     matched = [np.any(drawn & pattern == 0) for pattern in np.unique(patterns)]
     return len(matched) >= 8 and bool(np.mean(matched) >= 0.95)
+
+
+def _true_classes(model: Any, y: Labels) -> Ints:
+    """The position of each row's class. A regressor's rows are all of one."""
+    # A bare booster does not say which it is.
+    has_labels = is_booster(model) and (y.dtype.kind != "f" or not np.any(y % 1))
+    if has_labels or hasattr(model, "classes_"):
+        return positions(y, distinct(y))
+    return np.zeros(len(y), int)
+
+
+def _matches_the_booster(model: Any, steps: Sequence[Any], X: Any, y: Labels) -> bool:
+    truth = _true_classes(model, y)
+    if _library(model) == "lightgbm":
+        trees = _lightgbm_counts(model, _prepared(steps, X))
+    else:
+        trees = _xgboost_counts(model, _prepared(steps, X), truth)
+    return fills_the_leaves(trees, np.bincount(truth).astype(float))
 
 
 def _matches_the_trees(model: Any, steps: Sequence[Any], X: Any, y: Labels) -> bool:
@@ -252,8 +268,9 @@ def _matches_the_trees(model: Any, steps: Sequence[Any], X: Any, y: Labels) -> b
     # Far more rows than a tree was grown on fill its leaves anyway. And new rows fail on the first
     # tree already, which spares the others.
     comparable = len(y) < 20 * node_sizes(trees[0][0])[0]
-    suspect = comparable and any(_filled_or_within(_tree_counts(trees[:1], prepared(X))))
-    if suspect and _fills_the_leaves(_tree_counts(trees, prepared(X))):
+    suspect = comparable and any(filled_or_within(_tree_counts(trees[:1], prepared(X))))
+    class_sizes = np.bincount(_true_classes(model, y)).astype(float)
+    if suspect and fills_the_leaves(_tree_counts(trees, prepared(X)), class_sizes):
         return True
     return (
         type(model) in _BAGGED and model.bootstrap and _matches_the_samples(model, prepared, X, y)
@@ -276,7 +293,7 @@ def _matches_the_support_vectors(model: Any, steps: Sequence[Any], X: Any) -> bo
 
 def _matches_the_scores(model: Any, steps: Sequence[Any], X: Any, y: Labels) -> bool:
     with _taking_rows():
-        scores = clone(model).fit(passed(steps, X), y).scores_
+        scores = clone(model).fit(transformed_by(steps, X), y).scores_
     if scores.shape != model.scores_.shape:
         return False
     telling = np.isfinite(scores) & (scores != 0)  # a constant column scores alike in any rows
@@ -288,17 +305,19 @@ def _matches_the_neighbours(model: Any, steps: Sequence[Any], X: Any) -> bool:
         return False
     some = np.unique(np.linspace(0, X.shape[0] - 1, _MOST_QUERIES).astype(int))
     with _taking_rows():
-        first, second = model.kneighbors(passed(steps, take(X, some)), 2)[0].T
+        rows = transformed_by(steps, take(X, some))
+        distances = model.kneighbors(rows, 2)[0]
+    # Equal rows match or miss together, so each counts once.
+    first, second = distances[np.unique(fingerprints(rows), return_index=True)[1]].T
     matches = np.count_nonzero(first < 1e-4 * second)  # rounding leaves an equal row some distance
-    return _are_too_many(int(matches), some.size, model.n_samples_fit_)
+    return _are_too_many(int(matches), first.size, model.n_samples_fit_)
 
 
 def matches(model: Any, steps: Sequence[Any], X: Any, y: Labels) -> bool:
     """Whether a model that ``keeps_records`` looks trained on the rows, after the fitted steps."""
     try:
-        if library := _library(model):
-            counts = _lightgbm_counts if library == "lightgbm" else _xgboost_counts
-            return _fills_the_leaves(counts(model, _prepared(steps, X)))
+        if _library(model):
+            return _matches_the_booster(model, steps, X, y)
         if hasattr(model, "kneighbors"):
             return _matches_the_neighbours(model, steps, X)
         if hasattr(model, "support_vectors_"):

@@ -7,6 +7,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 from sklearn.ensemble import (
     BaggingClassifier,
@@ -20,6 +21,7 @@ from sklearn.ensemble import (
 from sklearn.feature_selection import RFE, SelectFromModel, SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
@@ -188,3 +190,51 @@ def test_the_tabular_voters_records_are_read():
     clf = PACBayesMajorityVote("tabular", random_state=0).fit(X, y)
     assert says(certify(clf, X, y), SEEN)
     assert not says(certify(clf, NEW, NEW_Y), SEEN)
+
+
+@cases(
+    {
+        "scale_pos_weight": (2, {"scale_pos_weight": 3}, None),
+        "two class weights": (2, {}, [0.37, 2.9]),
+        "three class weights": (3, {}, [1, 0.25, 7.1]),
+    }
+)
+def test_xgboost_with_class_weights_is_found_on_its_own_rows_alone(case):
+    n_classes, options, weights = case
+    rows, labels = data(800, n_classes, flip_y=0.3)
+    own = np.random.default_rng(0).permutation(400)
+    by_row = None if weights is None else np.take(weights, labels[own])
+    model = clone(XGB).set_params(**options).fit(rows[own], labels[own], sample_weight=by_row)
+    assert says(certify(model, rows[:400], labels[:400]), SEEN)
+    assert not found_in(model, rows[400:], labels[400:])
+
+
+def test_a_small_forest_is_found_on_few_shuffled_rows():
+    assert found_in(forest(25).fit(X[:100], y[:100]), X[99::-1], y[99::-1])
+
+
+@pytest.mark.parametrize("model", [TREE, XGB, LGBM], ids=["tree", "xgboost", "lightgbm"])
+def test_leaves_that_are_the_classes_of_a_stratified_split_raise_no_doubt(model):
+    rows, labels = make_blobs(800, 4, centers=8, cluster_std=0.01, random_state=0)
+    rows = rows.round()
+    old_rows, new_rows, old_y, new_y = train_test_split(
+        rows, labels, test_size=0.5, stratify=labels, random_state=0
+    )
+    assert not found_in(clone(model).fit(old_rows, old_y), new_rows, new_y)
+
+
+def test_leaves_that_no_new_row_can_reach_raise_no_doubt():
+    """Each row has a name of its own, by which the tree cuts out those of the rarer class."""
+    names, labels = sparse.identity(900, format="csr"), np.arange(900) % 3 == 0
+    assert not found_in(clone(TREE).fit(names[:600], labels[:600]), names[600:], labels[600:])
+
+
+def test_few_possible_rows_raise_no_doubt():
+    rng = np.random.default_rng(0)
+    for _ in range(8):
+        bits = rng.integers(2, size=(1400, 7))
+        parity = bits.sum(axis=1) % 2
+        assert not found_in(forest(30).fit(bits[:450], parity[:450]), bits[450:], parity[450:])
+    # Most of the twenty values are stored once, and 200 rows are only 20 trials.
+    model = KNeighborsClassifier().fit(np.r_[:18, 0, 1][:, None], y[:20])
+    assert not found_in(model, rng.integers(20, size=(300, 1)), y)

@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from sk_pacbayes._tabular.categories import Categories, with_categories
+from sk_pacbayes._tabular.steps import transformed_by
 from sk_pacbayes._utils import trees
 from sk_pacbayes._utils.checks import Floats, Ints, noting
 from sk_pacbayes._utils.input_validator import InputValidator, validator_for
 from sk_pacbayes._utils.labels import Labels, position_type, positions
-from sk_pacbayes._utils.model_types import FORESTS, type_name
+from sk_pacbayes._utils.model_types import FORESTS
 from sk_pacbayes._utils.private_copies import input_for
 
 # Below this, sorting a chunk's rows costs more than it saves.
@@ -130,15 +131,8 @@ class Voters:
 
     def prepare(self, X: Any) -> Any:
         """The rows as the members take them."""
-        for step in self.steps:
-            if isinstance(step, dict):
-                X = with_categories(X, step)
-                continue
-            with noting(f"The step {type_name(step)}", "transform"):
-                X = step.transform(input_for(step, X))
-        if self.validator is not None:
-            return self.validator(X)
-        return X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
+        X = transformed_by(self.steps, X)
+        return X if self.validator is None else self.validator(X)
 
     def arranged(self, X: Any) -> tuple[Any, Ints | None]:
         """The prepared rows in the order that is fastest, and where each row went, if it moved."""

@@ -1,0 +1,167 @@
+"""Count how often a check that voids the proof speaks up on clean rows.
+
+    python benchmarks/false_alarms.py [records] [--runs 1] [--data DIR]
+
+A false alarm costs the user the bound. Each part also counts the true leaks that its check finds,
+since a check that never speaks has no false alarms. The exit status is 1 if more than one clean
+trial in a thousand raises an alarm.
+"""
+
+import argparse
+import sys
+import warnings
+from collections import Counter, defaultdict
+from itertools import product
+
+import numpy as np
+from datasets import add_data_argument, load_sets, load_tables
+from lightgbm import LGBMClassifier
+from sklearn import ensemble
+from sklearn.base import clone
+from sklearn.datasets import make_blobs
+from sklearn.feature_selection import SelectKBest, chi2
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.class_weight import compute_sample_weight
+from xgboost import XGBClassifier
+
+from sk_pacbayes._diagnostics import records
+
+MOST_FALSE_ALARMS = 0.001
+N_ROWS = 2000
+
+
+def made_sets(rng):
+    """Rows on which new ones look most like old ones: few columns, few values, no noise."""
+
+    def noisy(signal):
+        return (signal + rng.normal(size=N_ROWS) > np.median(signal)).astype(int)
+
+    normal = rng.normal(size=(N_ROWS, 5))
+    yield "continuous", normal, noisy(normal[:, 0])
+    yield "one continuous column", normal[:, :1], noisy(normal[:, 0])
+    yield "separate classes", *make_blobs(N_ROWS, 4, centers=8, cluster_std=0.1, random_state=0)
+    bits = rng.integers(2, size=(N_ROWS, 7))
+    yield "two bits", bits[:, :2], noisy(bits[:, 0])
+    yield "parity of seven bits", bits, bits.sum(axis=1) % 2
+    grades = rng.integers(5, size=(N_ROWS, 3))
+    yield "three grades", grades, noisy(grades[:, 0])
+    codes = rng.integers(60, size=(N_ROWS, 1))
+    yield "one code", codes, rng.integers(2, size=60)[codes[:, 0]]
+    counts = rng.poisson(0.15, size=(N_ROWS, 12))
+    yield "mostly zeros", counts, noisy(counts.sum(axis=1))
+    names = OneHotEncoder().fit_transform(rng.integers(10**5, size=(N_ROWS, 1)))
+    yield "one-hot identifier", names, (rng.random(N_ROWS) < 0.3).astype(int)
+
+
+def given_sets(folder):
+    """The folder's sets, with text one-hot encoded as a user's pipeline would."""
+    sets = load_sets(folder)
+    if folder is not None and (folder / "stumps").is_dir():
+        sets |= load_sets(folder / "stumps")
+    for name, (X, y) in sets.items():
+        yield name, X, y
+    for name, table, y in load_tables(folder):
+        yield name, OneHotEncoder().fit_transform(table.astype(str)), y
+
+
+RECORD_KEEPERS = {
+    "forest": ensemble.RandomForestClassifier(40),
+    "shallow forest": ensemble.RandomForestClassifier(25, max_depth=2),
+    "extra trees": ensemble.ExtraTreesClassifier(10),
+    "tree": DecisionTreeClassifier(),
+    "shallow tree": DecisionTreeClassifier(max_depth=3),
+    "AdaBoost": ensemble.AdaBoostClassifier(n_estimators=25),
+    "boosted stumps": ensemble.GradientBoostingClassifier(n_estimators=12, max_depth=1),
+    "boosting": ensemble.GradientBoostingClassifier(n_estimators=5),
+    "LightGBM": LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1),
+    "XGBoost": XGBClassifier(n_estimators=1, n_jobs=1),
+    "XGBoost, weighted": XGBClassifier(n_estimators=1, n_jobs=1),
+    "neighbours": KNeighborsClassifier(),
+    "SVC": SVC(),
+    "selector": SelectKBest(k=1),
+    "selector, chi2": SelectKBest(chi2, k=1),
+}
+# New rows for each training row. Counts match by luck near 1, and for a bootstrap near 0.63.
+RATIOS = (0.25, 0.43, 0.6, 0.66, 0.9, 0.96, 1, 1.04, 1.1, 2)
+
+
+def stratified(y, training, others, rng):
+    """As many other rows of each class as train, as far as there are any."""
+    others = rng.permutation(others)
+    sizes = Counter(y[training].tolist())
+    return np.concatenate([others[y[others] == label][:size] for label, size in sizes.items()])
+
+
+def record_trials(X, y, n_training, rng):
+    """For each model and kind of rows, whether the model looks trained on them."""
+    order = rng.permutation(len(y))
+    training, others = np.split(order, [n_training])
+    classes, codes = np.unique(y[training], return_inverse=True)
+    samples = [("clean", rng.permutation(others)[: int(r * n_training)]) for r in RATIOS]
+    samples.append(("clean", stratified(y, training, others, rng)))
+    samples.append(("own rows", rng.permutation(training)))
+    samples.append(("80% of them", rng.permutation(training)[: int(0.8 * n_training)]))
+    samples.append(("with 25% more", order[: int(1.25 * n_training)]))
+    for name, template in RECORD_KEEPERS.items():
+        if "chi2" in name and X.min() < 0:
+            continue
+        model = clone(template)
+        if "random_state" in model.get_params():
+            model.set_params(random_state=int(rng.integers(2**31)))
+        weights = {}
+        if "weighted" in name:
+            weights["sample_weight"] = compute_sample_weight("balanced", codes)
+        try:
+            model.fit(X[training], codes if "XGBoost" in name else classes[codes], **weights)
+        except ValueError:  # AdaBoost refuses a first stump that is no better than chance
+            continue
+        for kind, rows in samples:
+            yield name, kind, records.matches(model, (), X[rows], y[rows])
+
+
+def records_part(options):
+    """``trained-on-rows``: fitted models, and rows that they never saw."""
+    rng = np.random.default_rng(options.seed)
+    outcomes = defaultdict(lambda: defaultdict(list))
+    alarms = Counter()
+    sets = [*made_sets(rng), *given_sets(options.data)]
+    for (name, X, y), most, _ in product(sets, (100, 600), range(options.runs)):
+        for model, kind, found in record_trials(X, y, min(most, len(y) // 3), rng):
+            outcomes[model][kind].append(found)
+            outcomes["all"][kind].append(found)
+            if found and kind == "clean":
+                alarms[f"{model} on {name}"] += 1
+    outcomes["all"] = outcomes.pop("all")
+    leaks = [kind for kind in outcomes["all"] if kind != "clean"]
+    print(f"\n| model | false alarms | found: {' | '.join(leaks)} |")
+    print("|---" * (len(leaks) + 2) + "|")
+    for model, by_kind in outcomes.items():
+        shares = " | ".join(f"{np.mean(by_kind[kind]):.0%}" for kind in leaks)
+        print(f"| {model} | {sum(by_kind['clean'])} of {len(by_kind['clean']):,} | {shares} |")
+    print("\nFalse alarms:", "; ".join(f"{case} ({n})" for case, n in alarms.items()) or "none")
+    return np.mean(outcomes["all"]["clean"])
+
+
+# Each part prints its table, and returns the share of its clean trials that raised an alarm.
+PARTS = {"records": records_part}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
+    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=0)
+    add_data_argument(parser)
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()!r}")
+    with warnings.catch_warnings(action="ignore"):  # the models' own, on constant columns
+        shares = [PARTS[name](options) for name in options.parts or PARTS]
+    return int(max(shares) > MOST_FALSE_ALARMS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
