@@ -1,5 +1,6 @@
 """A summary of a stream of losses. Its size is fixed, and batches leave no trace in it."""
 
+import copy
 import math
 
 import numpy as np
@@ -33,7 +34,10 @@ def _least_mean(n: int, total: float, squares: float, delta: float) -> float:
 
 
 class LossStream:
-    """Losses from 0 to 1 in even cells, and the bets against a promise on their mean."""
+    """Losses from 0 to 1 in even cells, and the bets against a promise on their mean.
+
+    It never changes once it is handed out: ``added`` gives a new one.
+    """
 
     def __init__(self, promise: float | None, delta: float) -> None:
         self.promise, self.delta = promise, delta
@@ -44,7 +48,21 @@ class LossStream:
         self.earlier_sums = np.zeros((CHECKPOINTS.size, 2))
         self.log_wealth = np.zeros(BETS.size)
 
-    def add(self, losses: Floats) -> None:
+    def copy(self) -> "LossStream":
+        """A twin with arrays of its own, in memory even if these are mapped from a file."""
+        twin = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray):
+                setattr(twin, name, np.array(value))
+        return twin
+
+    def added(self, losses: Floats) -> "LossStream":
+        """The stream after these losses."""
+        stream = self.copy()
+        stream._add(losses)
+        return stream
+
+    def _add(self, losses: Floats) -> None:
         for start in range(0, losses.size, _BLOCK):
             block = losses[start : start + _BLOCK]
             if self.promise is not None and self.alarm_at is None:

@@ -1,7 +1,8 @@
 """A bound that may be watched while labels arrive."""
 
-from collections import Counter
-from typing import Any, Self
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from sk_pacbayes._certificate.statement import Claim, Statement
 from sk_pacbayes._diagnostics.checks import input_caveats
 from sk_pacbayes._holdout.asked import Question, check_metrics
 from sk_pacbayes._holdout.fixed_model import predictions_of
+from sk_pacbayes._holdout.label_tally import LabelTally
 from sk_pacbayes._holdout.loss_stream import LossStream
 from sk_pacbayes._holdout.outputs import PREDICTED
 from sk_pacbayes._tabular.cells import folded
 from sk_pacbayes._utils.checks import check_chance, check_finite, refusal
-from sk_pacbayes._utils.labels import check_labels, plain_values, running_mismatch
+from sk_pacbayes._utils.labels import check_labels, plain_values
 from sk_pacbayes._utils.numbers import check_numbers
 from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, Difference, ErrorRate, Metric
 from sk_pacbayes.metrics._predictions import Predictions
@@ -50,9 +52,24 @@ def _unseen_label(metric: Metric, label: Any) -> Caveat:
     )
 
 
-def _mismatch(class_sizes: dict[Any, int], predicted: set[Any]) -> list[Caveat]:
-    text = running_mismatch(class_sizes, predicted)
+def _mismatch(labels: LabelTally) -> list[Caveat]:
+    text = labels.mismatch()
     return [Caveat.of("label-mismatch", text)] if text else []
+
+
+def _widened(values: Any) -> Any:
+    """In the types that a certificate hands to a loss. Narrow integers would wrap around."""
+    if values.dtype.kind in "iu":
+        return np.array(values.tolist())
+    return values.astype(object) if values.dtype.kind == "U" else values
+
+
+class _State(NamedTuple):
+    """All that an update changes. It is replaced as a whole, so no reader sees half a batch."""
+
+    stream: LossStream
+    labels: LabelTally
+    n_rows: int
 
 
 class Monitor:
@@ -62,6 +79,9 @@ class Monitor:
     makes it false sooner or later. These figures may be read after every row, at the cost of about
     twice the margin. The rows must be independent, and labels must arrive without regard to whether
     the prediction was right.
+
+    An update takes effect wholly or not at all. Several threads may update, read, copy and store
+    one monitor.
 
     Parameters
     ----------
@@ -103,10 +123,27 @@ class Monitor:
         self._metric = _check_metric(ErrorRate() if metric is None else metric)
         self._promise = None if promise is None else check_finite("promise", promise)
         loss = None if self._promise is None else _promised_loss(self._metric, self._promise)
-        self._stream, self._n_rows = LossStream(loss, check_chance("delta", delta)), 0
-        # The rows of each true class, and the classes that were predicted.
-        self._class_sizes: tuple[tuple[Any, int], ...] = ()
-        self._predicted: set[Any] = set()
+        self._state = _State(LossStream(loss, check_chance("delta", delta)), LabelTally(), 0)
+        self._updating = threading.RLock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain values, which skops can store too. A copy is made from these as well."""
+        attributes = dict(vars(self))
+        del attributes["_updating"]
+        stream, labels, n_rows = attributes.pop("_state")
+        return attributes | {
+            "_stream": stream,
+            "_n_rows": n_rows,
+            "_class_sizes": tuple(labels.sizes.items()),
+            "_predicted": set(labels.predicted),
+        }
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        stored = dict(stored)
+        labels = LabelTally().added(dict(stored.pop("_class_sizes")), stored.pop("_predicted"))
+        self._state = _State(stored.pop("_stream").copy(), labels, stored.pop("_n_rows"))
+        self._updating = threading.RLock()
+        vars(self).update(stored)
 
     # The evidence was gathered for these three, so they cannot be set.
     @property
@@ -119,7 +156,7 @@ class Monitor:
 
     @property
     def delta(self) -> float:
-        return self._stream.delta
+        return self._state.stream.delta
 
     def _predictions(self, y_true: Any, y_pred: Any) -> Predictions:
         metric = self.metric
@@ -130,7 +167,7 @@ class Monitor:
                     "y_true and y_pred must have one value for each row; got the shapes "
                     f"{truth.shape} and {predicted.shape}."
                 )
-            return Predictions(truth, predicted)
+            return Predictions(_widened(truth), _widened(predicted))
         y = (check_numbers if metric.task == "regression" else check_labels)(y_true, name="y_true")
         for label in metric.labels:
             if isinstance(label, str) != (y.dtype.kind in "UO"):
@@ -160,34 +197,32 @@ class Monitor:
         if len(y_true) or len(y_pred):
             rows = self._predictions(y_true, y_pred)
             losses = self.metric.unit_losses(rows).astype(float)
-            self._note_labels(rows)
-            self._stream.add(losses)
-            self._n_rows += len(rows)
+            with self._updating:
+                stream, labels, n_rows = self._state
+                labels = self._with_labels(labels, rows)
+                self._state = _State(stream.added(losses), labels, n_rows + len(rows))
         return self
 
-    def _note_labels(self, rows: Predictions) -> None:
-        """It warns before it changes anything, since a warning may be an error."""
+    def _with_labels(self, before: LabelTally, rows: Predictions) -> LabelTally:
+        """The tally after these rows. It warns before they count, since that may be an error."""
         if rows.classes is None:
-            return
+            return before
         classes = list(rows.classes)
-        unseen = [label for label in self._unseen_labels() if label not in rows.classes]
+        counts = np.bincount(rows.truth, minlength=len(classes)).tolist()
+        after = before.added(
+            {label: count for label, count in zip(classes, counts, strict=True) if count},
+            {classes[place] for place in np.unique(rows.predicted)},
+        )
+        unseen = [label for label in self.metric.labels if label not in after]
         spellings = {folded(str(label)) for label in classes}
         announce(_unseen_label(self.metric, x) for x in unseen if folded(str(x)) in spellings)
-        before = Counter(dict(self._class_sizes))
-        counts = np.bincount(rows.truth, minlength=len(classes)).tolist()
-        sizes = before + Counter(dict(zip(classes, counts, strict=True)))
-        predicted = self._predicted | {classes[place] for place in np.unique(rows.predicted)}
-        if (found := _mismatch(sizes, predicted)) and not _mismatch(before, self._predicted):
-            announce(found)
-        self._class_sizes, self._predicted = tuple(sizes.items()), predicted
-
-    def _unseen_labels(self) -> list[Any]:
-        seen = self._predicted.union(dict(self._class_sizes))
-        return [label for label in self.metric.labels if label not in seen]
+        if after.is_mismatched and not before.is_mismatched:
+            announce(_mismatch(after))
+        return after
 
     @property
     def n(self) -> int:
-        return self._stream.n
+        return self._state.stream.n
 
     @property
     def alarm(self) -> bool:
@@ -195,50 +230,55 @@ class Monitor:
 
     @property
     def alarm_at(self) -> int | None:
-        return self._stream.alarm_at
+        return self._state.stream.alarm_at
 
-    def _statement(self) -> Statement:
-        evidence = self._stream.evidence()
-        caveats = [
-            _unseen_label(self.metric, label) for label in self._unseen_labels() if self._n_rows
-        ]
-        caveats += _mismatch(dict(self._class_sizes), self._predicted)
-        claim = Claim(
-            metric=self.metric,
-            family="metrics",
-            method="running",
-            evidence=evidence,
-            n_rows=self.n,
-            observed_loss=(evidence.errors or 0) / self.n if self.n else None,
-        )
-        if self.alarm_at is not None and self.promise is not None:
+    def _caveats(self, state: _State) -> list[Caveat]:
+        caveats = _mismatch(state.labels)
+        if state.n_rows:
+            unseen = [label for label in self.metric.labels if label not in state.labels]
+            caveats = [_unseen_label(self.metric, label) for label in unseen] + caveats
+        if state.stream.alarm_at is not None and self.promise is not None:
             text = (
-                f"After {counted(self.alarm_at, 'rows')}, the alarm showed that this "
+                f"After {counted(state.stream.alarm_at, 'rows')}, the alarm showed that this "
                 f"promise is broken: {self.metric.sentence(figure(self.metric, self.promise))}. If "
                 "the source has changed, the bound mixes the times before and after, and is not "
                 "proved for new rows."
             )
             caveats.append(Caveat.of("alarm", text))
+        return caveats
+
+    def _statement(self, state: _State, caveats: Sequence[Caveat] = ()) -> Statement:
+        evidence = state.stream.evidence()
+        claim = Claim(
+            metric=self.metric,
+            family="metrics",
+            method="running",
+            evidence=evidence,
+            n_rows=evidence.n,
+            observed_loss=(evidence.errors or 0) / evidence.n if evidence.n else None,
+        )
         return Statement(
             claims=(claim,),
             delta=self.delta,
             model="a monitored model",
             unit="rows",
-            n_rows=self._n_rows,
+            n_rows=state.n_rows,
             caveats=tuple(caveats),
         )
 
+    # No caveat of a monitor changes a figure, so these two are spared the look at every label.
     @property
     def observed(self) -> float | None:
-        return self._statement().headline.observed
+        return self._statement(self._state).headline.observed
 
     @property
     def bound(self) -> float:
-        return proved(self._statement()).headline.bound
+        return proved(self._statement(self._state)).headline.bound
 
     @property
     def certificate(self) -> Certificate:
-        return issue(self._statement())
+        state = self._state
+        return issue(self._statement(state, self._caveats(state)))
 
     def __repr__(self) -> str:
         return (

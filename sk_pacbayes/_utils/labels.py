@@ -150,7 +150,7 @@ def positions(labels: Labels, classes: Labels) -> Ints:
     return found
 
 
-def _spelling(label: str, *, keep_case: bool) -> str:
+def spelling(label: str, *, keep_case: bool) -> str:
     """A label without what exports add to it. Signs stay: "A+" is not "A-"."""
     text = (
         re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", " ", normalize("NFKC", label))
@@ -166,7 +166,7 @@ def _spelt_alike(labels: set[Any], *, keep_case: bool) -> list[set[str]]:
     found = defaultdict(set)
     for label in labels:
         if isinstance(label, str):
-            found[_spelling(label, keep_case=keep_case)].add(label)
+            found[spelling(label, keep_case=keep_case)].add(label)
     return [alike for alike in found.values() if len(alike) > 1]
 
 
@@ -189,10 +189,15 @@ def running_mismatch(counts: Mapping[Any, int], predicted: set[Any]) -> str | No
     return _mismatch(counts, predicted) if sum(counts.values()) >= _RARE_ROWS else None
 
 
+def common_size(n_rows: int) -> float:
+    """The fewest rows of a class that is not absent from the other side by chance."""
+    return max(_RARE_ROWS, _RARE_SHARE * n_rows)
+
+
 def _mismatch(counts: Mapping[Any, int], predicted: set[Any]) -> str | None:
     true = set(counts)
     only_true, only_predicted = true - predicted, predicted - true
-    common = max(_RARE_ROWS, _RARE_SHARE * sum(counts.values()))
+    common = common_size(sum(counts.values()))
     if only_predicted and (
         only_true == true
         or any(counts[label] >= common for label in only_true)

@@ -1,16 +1,21 @@
 """The bound that may be watched, and its alarm."""
 
+import copy
 import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import skops.io
 from support.simulated_decisions import STREAMS, flagged, read_weekly, watched
-from support.tools import cases
+from support.tools import cases, quiet
 
-from sk_pacbayes import Certificate, CertificateWarning, Monitor
+from sk_pacbayes import Certificate, CertificateWarning, Monitor, certify_predictions
 from sk_pacbayes.bounds import running_bound
 from sk_pacbayes.metrics import (
     AUC,
@@ -209,3 +214,98 @@ class Gain(Metric):
 def test_a_promise_is_in_the_metrics_own_units(promise, broken):
     monitor = Monitor(Gain(), promise=promise).update([0, 1] * 500, [0] * 1000)
     assert (monitor.observed, monitor.alarm) == (pytest.approx(0.65), broken)
+
+
+def test_threads_update_read_and_store_whole_batches():
+    monitor = Monitor(promise=0.5)
+
+    def work(_):
+        stored = pickle.loads(pickle.dumps(monitor.update(TRUTH, SAID)))
+        assert stored.n == stored.certificate.n_rows and stored.n % 500 == 0
+        assert stored.observed == pytest.approx(WRONG.mean())
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(work, range(40)))
+    finally:
+        sys.setswitchinterval(interval)
+    whole = Monitor(promise=0.5).update(np.tile(TRUTH, 40), np.tile(SAID, 40))
+    assert monitor.certificate == whole.certificate
+
+
+def calls_in(work, interrupt_at=None):
+    """How many functions ``work`` calls. Ctrl-C is pressed at one of them."""
+    count = 0
+
+    def note(frame, event, _):
+        nonlocal count
+        count += event in ("call", "c_call")
+        if count == interrupt_at:
+            raise KeyboardInterrupt
+
+    with suppress(KeyboardInterrupt):
+        sys.setprofile(note)
+        work()
+    sys.setprofile(None)
+    return count
+
+
+def test_ctrl_c_at_any_point_leaves_all_of_a_batch_or_none():
+    start = Monitor(Recall("sick"), promise=0.95).update(TRUTH[:9], SAID[:9])
+    whole = copy.copy(start).update(TRUTH, SAID)
+    either = {start.n: start.certificate, whole.n: whole.certificate}
+    total = calls_in(lambda: copy.copy(start).update(TRUTH, SAID))
+    for at in range(1, total, 5):
+        monitor = copy.copy(start)
+        calls_in(lambda monitor=monitor: monitor.update(TRUTH, SAID), at)
+        assert monitor.certificate == either[monitor.n]
+        assert monitor.update("sick", "sick").n - 1 in either
+
+
+@pytest.mark.parametrize("twin", [copy.copy, copy.deepcopy])
+def test_a_copy_goes_its_own_way(twin):
+    monitor = Monitor(promise=0.3).update(TRUTH, SAID)
+    before, other = monitor.certificate, twin(monitor)
+    assert other.update(["well"] * 500, ["sick"] * 500).alarm
+    assert monitor.certificate == before
+    assert (monitor.update(TRUTH[:7], SAID[:7]).n, other.n) == (507, 1000)
+
+
+@pytest.mark.parametrize("mode", ["r", "r+", "c"])
+def test_a_memory_map_is_neither_written_nor_kept(mode, tmp_path):
+    joblib.dump(Monitor(promise=0.5).update(TRUTH, SAID), path := tmp_path / "monitor")
+    stored = path.read_bytes()
+    monitor = joblib.load(path, mmap_mode=mode)
+    assert copy.copy(monitor).update(TRUTH, SAID).n == 1000
+    assert path.read_bytes() == stored
+    path.write_bytes(bytes(len(stored)))
+    assert monitor.certificate == Monitor(promise=0.5).update(TRUTH, SAID).certificate
+
+
+@quiet
+@pytest.mark.parametrize("kind", ["uint8", "int8", "uint16", "uint64", "float16", "float32"])
+def test_a_loss_gets_the_values_that_a_certificate_gives_it(kind):
+    loss = Loss(lambda y, said: np.clip(2 * (said - y), 0, 50), low=0, high=50, name="excess")
+    y, said = np.array([[100, 5] * 50, [90, 125] * 50], kind)
+    certified = certify_predictions(y, said, metrics=[loss]).claim(loss)
+    assert Monitor(loss).update(y, said).observed == certified.observed == 25
+
+
+@pytest.mark.parametrize("row", [("c0", "c0"), ("c1", "c0"), ("new", "c0"), ("c0", "new")])
+def test_one_row_takes_as_many_steps_with_many_classes(row):
+    def steps(n_classes):
+        names = [f"c{i}" for i in range(n_classes)]
+        monitor = Monitor().update(names, ["c0", "c0", *names[2:]])
+        return calls_in(lambda: monitor.update(*row).n)
+
+    steps(20)  # the first call also fills caches
+    assert steps(2000) == steps(20)
+
+
+def test_a_class_that_is_renamed_late_warns():
+    monitor = Monitor().update(TRUTH, SAID)
+    with pytest.warns(CertificateWarning, match="labels do not match"):
+        for _ in range(10):
+            monitor.update("injured", "hurt")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import textwrap
 from typing import TYPE_CHECKING, Self
 
@@ -93,7 +94,8 @@ class MonitorDisplay:
             raise refusal("monitor", monitor, "a Monitor")
         if not monitor.n:
             raise ValueError(f"There is nothing to draw: no row so far counts in {monitor!r}.")
-        n, *losses = monitor._stream.history()
+        monitor = copy.copy(monitor)  # another thread may update it meanwhile
+        n, *losses = monitor._state.stream.history()
         observed, best, worst = np.vectorize(monitor.metric.value, otypes=[float])(losses)
         return cls(
             n=n,
