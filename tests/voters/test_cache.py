@@ -1,5 +1,8 @@
 """``memory`` reuses voters when nothing that they depend on has changed, and only then."""
 
+import importlib
+import sys
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -162,3 +165,56 @@ def test_parallel_workers_share_a_folder(tmp_path):
 def test_a_bad_memory_is_named():
     with pytest.raises(ValueError, match="'memory' should be"):
         PACBayesMajorityVote(memory=3).fit(X, y)
+
+
+STEP = "from sklearn.preprocessing import FunctionTransformer\nstep = FunctionTransformer(f)"
+CLASS = """
+from sklearn.base import BaseEstimator, TransformerMixin
+class Step(TransformerMixin, BaseEstimator):
+    def fit(self, X, y): return self
+    def transform(self, X): return X * {}
+    {}
+step = Step()
+"""
+HELPER = "SIGN = {sign}\ndef sign(): return SIGN"
+
+
+@cases(
+    {
+        "versioned module": "__version__ = '1'\ndef f(X): return {sign} * X",
+        "keyword default": "def f(X, *, sign={sign}): return sign * X",
+        "global": "SIGNS = dict(a=[{sign}])\ndef f(X): return [SIGNS['a'] * x for x in X]",
+        "helper": "def g(n): return g(n - 1) if n else {sign}\ndef f(X): return g(2) * X",
+        "lambda": "g = lambda: {sign}\ndef f(X): return g() * X",
+        "closure": "g = (lambda sign: lambda: sign)({sign})\ndef f(X): return g() * X",
+        "attribute": "def f(X): return f.sign * X\nf.sign = {sign}",
+        "decorated": "import functools\n@functools.cache\ndef g(): return {sign}\n"
+        "def f(X): return g() * X",
+        "record": "import dataclasses\n@dataclasses.dataclass\nclass S: sign: int = {sign}\n"
+        "def f(X): return S().sign * X",
+        "other module": "import my_helper\ndef f(X): return my_helper.sign() * X",
+        "late import": "def f(X):\n import my_helper\n return my_helper.sign() * X",
+        "property": CLASS.format("self.sign", "sign = property(lambda self: {sign})"),
+        "static method": CLASS.format("self.sign()", "sign = staticmethod(lambda: {sign})"),
+        "class method": CLASS.format("self.sign()", "sign = classmethod(lambda cls: {sign})"),
+        "class attribute": CLASS.format("self.sign", "sign = {sign}"),
+    }
+)
+def test_changed_code_misses_and_the_same_code_hits(case, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    source = case if "step =" in case else f"{case}\n{STEP}"
+
+    def is_fitted_anew(sign):
+        (tmp_path / "my_features.py").write_text(source.format(sign=sign))
+        (tmp_path / "my_helper.py").write_text(HELPER.format(sign=sign))
+        importlib.invalidate_caches()
+        try:
+            step, seen = importlib.import_module("my_features").step, watch()
+            cached(tmp_path / "memory", estimator=make_pipeline(step, [Spy()])).fit(X, y)
+        finally:
+            for name in ("my_features", "my_helper"):
+                sys.modules.pop(name, None)
+        return bool(seen)
+
+    assert [is_fitted_anew(sign) for sign in (1, 1, -1, 1)] == [True, False, True, False]

@@ -1,58 +1,21 @@
 """``memory``: results on disk, under a key for all that they depend on."""
 
-import inspect
 import io
 import os
 import pickle
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from types import CodeType, FunctionType
 from typing import Any, TypeVar, cast
 
 import joblib
 from sklearn import get_config
 from sklearn.utils.validation import check_memory
 
+from sk_pacbayes._ensemble.voters.code_digest import ALWAYS_USED, code_digest, version_of
 from sk_pacbayes._utils.checks import warn_caller
 
 Result = TypeVar("Result")
-
-_ALWAYS_USED = ("numpy", "scipy", "sklearn", "sk_pacbayes")
-
-
-def _bytecode(code: CodeType) -> tuple[Any, ...]:
-    constants = [_bytecode(c) if isinstance(c, CodeType) else c for c in code.co_consts]
-    return code.co_code, code.co_names, constants
-
-
-def _version(package: str) -> Any:
-    return getattr(sys.modules.get(package), "__version__", None)
-
-
-def _code_of(definition: Any) -> Any:
-    """A library's version, or for the user's own class or function its code."""
-    package = definition.__module__.partition(".")[0]
-    if package in sys.stdlib_module_names or _version(package) is not None:
-        return _version(package)
-    members = vars(definition).values() if isinstance(definition, type) else [definition]
-    functions = [inspect.unwrap(each) for each in members if isinstance(each, FunctionType)]
-    return [(_bytecode(each.__code__), each.__defaults__) for each in functions]
-
-
-def _code_in(value: Any) -> dict[str, Any]:
-    """What a pickle leaves out: it names classes and functions, which may have changed since."""
-    found = {}
-
-    class Finder(pickle.Pickler):
-        def reducer_override(self, item: Any) -> Any:
-            if isinstance(item, type | FunctionType):
-                for each in getattr(item, "__mro__", [item]):
-                    found[f"{each.__module__}.{each.__qualname__}"] = _code_of(each)
-            return NotImplemented
-
-    Finder(io.BytesIO()).dump(value)
-    return found
 
 
 def _entry(key: str, content: Callable[[], bytes] | None) -> bytes:
@@ -64,7 +27,8 @@ def _entry(key: str, content: Callable[[], bytes] | None) -> bytes:
 def _warn(error: Exception) -> None:
     warn_caller(
         f"memory is not used in this fit ({type(error).__name__}: {error}). It needs a folder that "
-        "can be written, and voters and arguments that can be pickled: no lambda or local class.",
+        "can be written, and voters and arguments that can be pickled: no lambda or local class, "
+        "and no lock or connection among the globals that their code reads.",
         UserWarning,
     )
 
@@ -81,8 +45,8 @@ class Cache:
         if getattr(memory, "location", "") is None:
             return
         try:
-            versions = [sys.version, *map(_version, _ALWAYS_USED)]
-            inputs = (code, _code_in(code), data, versions, get_config())
+            versions = [sys.version, *map(version_of, ALWAYS_USED)]
+            inputs = (code, code_digest(code), data, versions, get_config())
             self._key = joblib.hash(inputs, "sha1", coerce_mmap=True)
             self._entry = memory.cache(_entry, ignore=["content"])
         except Exception as error:
@@ -114,7 +78,7 @@ class Cache:
             return compute()
         key = None
         try:
-            key = joblib.hash((self._key, what, _code_in(what)), "sha1")
+            key = joblib.hash((self._key, what, code_digest(what)), "sha1")
             return cast(Result, self._loads(self._entry(key, None)))
         except KeyError:
             pass
