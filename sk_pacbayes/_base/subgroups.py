@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.labels import plain_values
+from sk_pacbayes._utils.rows import as_array, as_series, is_frame
 from sk_pacbayes.metrics._base import subgroup_name
 
 MOST_SUBGROUPS = 1000
@@ -38,12 +40,16 @@ def _distinct(by: Any) -> tuple[list[Any], Ints]:
         used, of_row = np.unique(column.codes, return_inverse=True)
         _check_count(used.size)
         return list(column.categories[used]), of_row
-    values = plain_values(by, "by")
+    series = as_series(by)
+    has_zone = series is not None and series.dtype == nw.Datetime and series.dtype.time_zone
+    values = plain_values(series.to_numpy() if has_zone else by, "by")
     if values.size != len(values):
         raise ValueError("by has several values for a row. To cross them, join them into one text.")
     if values.dtype.kind not in "OU":
-        found, of_row = np.unique(values.ravel(), return_inverse=True)
+        found, first, of_row = np.unique(values.ravel(), return_index=True, return_inverse=True)
         _check_count(found.size)
+        if has_zone:  # NumPy has the times in UTC
+            return series[first].to_list(), of_row
         return list(found), of_row
     cells = values.ravel().tolist()  # a set finds text far faster than sorting does
     _check_count(len(different := set(cells)))
@@ -63,7 +69,10 @@ def _in_order(values: set[Any]) -> list[Any]:
 def check_subgroups(by: Any, n_rows: int, groups: Ints | None) -> Subgroups | None:
     if by is None:
         return None
-    if (shape := np.shape(by)) not in ((n_rows,), (n_rows, 1)):
+    if is_frame(by) and by.shape[1] == 1:
+        by = nw.from_native(by)[:, 0].to_native()
+    shape = by.shape if hasattr(by, "shape") else as_array(by).shape
+    if shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"by must have one value for each of the {n_rows:,} rows, such as X['site']; got the "
             f"shape {shape}. To cross two columns, join them into one text."

@@ -6,17 +6,17 @@ those of new ones. A model that kept it would treat the two differently.
 
 import warnings
 from collections.abc import Callable
-from importlib import import_module
 from math import isnan
 from typing import Any
 
+import narwhals.stable.v2 as nw
 from sklearn.pipeline import Pipeline
 
-from sk_pacbayes._tabular.cells import is_category_type
+from sk_pacbayes._tabular.cells import is_categorical
 from sk_pacbayes._tabular.column_types import CategoryCodes
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.private_copies import private_copy
-from sk_pacbayes._utils.rows import is_frame, take
+from sk_pacbayes._utils.rows import as_series, columns_of, is_frame, is_pandas, numeric_columns, take
 
 Categories = dict[int, tuple[list[Any], bool]]
 """By a column's position: its categories, and whether any other value becomes missing.
@@ -25,15 +25,13 @@ It is plain data, so that a stored model names no further class.
 """
 
 
-def _present(X: Any, position: int) -> list[Any] | None:
+def _present(column: Any) -> list[Any] | None:
     """The categories that have a row, in the order of the list."""
-    if not hasattr(X, "iloc"):  # polars
-        return list(X.to_series(position).drop_nulls().unique().sort().to_list())
-    column = X.iloc[:, position].cat
-    values = column.remove_unused_categories().cat.categories.tolist()
+    series = as_series(column)
+    values: list[Any] = series.drop_nulls().unique().sort().to_list()
     is_plain = all(isinstance(value, str | int | float) for value in values)
     # Intervals and dates are no plain data, and a full list of them has nothing to hide.
-    return values if is_plain or len(values) < len(column.categories) else None
+    return values if is_plain or len(values) < len(series.cat.get_categories()) else None
 
 
 def _needs_own_list(model: Any) -> bool:
@@ -50,12 +48,14 @@ def _needs_own_list(model: Any) -> bool:
 
 def training_categories(model: Any, X: Any) -> Categories:
     """What an unfitted model may know of each category column, from its training rows ``X``."""
-    if not is_frame(X):
+    if not is_frame(X) or not _needs_own_list(model):
         return {}
-    columns = [j for j, dtype in enumerate(X.dtypes) if is_category_type(dtype)]
-    if not columns or not _needs_own_list(model):
-        return {}
-    return {j: (values, True) for j in columns if (values := _present(X, j)) is not None}
+    others = [j for j, numeric in enumerate(numeric_columns(X)) if not numeric]
+    categories = {}
+    for j, (_, column) in zip(others, columns_of(X, others), strict=True):
+        if is_categorical(column) and (values := _present(column)) is not None:
+            categories[j] = (values, True)
+    return categories
 
 
 def _respelt(cells: list[Any], values: list[Any]) -> dict[Any, Any]:
@@ -77,22 +77,28 @@ def _pandas_column(column: Any, values: list[Any], as_missing: bool) -> Any:
     return column.set_categories(values + others, ordered=ordered)
 
 
-def _polars_column(column: Any, values: list[Any], as_missing: bool) -> Any:
-    dtype, texts, known = column.dtype, column.cast(str), list(map(str, values))
-    texts = texts.replace(_respelt(texts.drop_nulls().unique().to_list(), known))
-    if as_missing:
-        texts = texts.set(~texts.is_in(known).fill_null(True), None)
-    if type(dtype).__name__ == "Enum":
-        dtype = type(dtype)(list(dict.fromkeys([*known, *texts.drop_nulls().unique().sort()])))
-    return texts.cast(dtype if is_category_type(dtype) else import_module("polars").Categorical)
+def _narwhals_column(column: Any, values: list[Any], as_missing: bool) -> Any:
+    """These libraries have categories of text only."""
+    known = list(map(str, values))
+    texts = column.cast(nw.String)
+    cells = texts.drop_nulls().unique().sort().to_list()
+    listed = {text: text for text in known} | _respelt(cells, known)
+    if not as_missing:
+        listed |= {cell: cell for cell in cells if cell not in listed}
+    texts = texts.replace_strict({cell: listed.get(cell) for cell in cells}, return_dtype=nw.String)
+    if column.dtype == nw.Enum:
+        return texts.cast(nw.Enum(list(dict.fromkeys(listed.values()))))
+    return texts.cast(nw.Categorical)
 
 
 def with_categories(X: Any, categories: Categories | None) -> Any:
     """The rows with those lists. Training, certifying and new rows all pass through here."""
     if not categories or not is_frame(X) or X.shape[1] <= max(categories):
         return X
-    if not hasattr(X, "iloc"):
-        return X.with_columns(_polars_column(X.to_series(j), *c) for j, c in categories.items())
+    if not is_pandas(X):
+        frame = nw.from_native(X)
+        columns = [_narwhals_column(frame[:, j], *own) for j, own in categories.items()]
+        return frame.with_columns(*columns).to_native()
     X = X.copy(deep=False)
     for j, own in categories.items():
         X.isetitem(j, _pandas_column(X.iloc[:, j], *own))

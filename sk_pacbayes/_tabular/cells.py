@@ -8,10 +8,11 @@ from math import nan
 from numbers import Number
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from sk_pacbayes._utils.checks import Floats, Ints
-from sk_pacbayes._utils.rows import is_missing, is_numeric, numbers_of
+from sk_pacbayes._utils.rows import as_series, is_frame, is_missing, is_numeric, is_pandas, numbers_of
 
 # Below this many rows, finding the distinct cells costs more than reading each.
 FEWEST_TO_GROUP = 128
@@ -44,8 +45,13 @@ _FORMATTED_NUMBER = re.compile(
 )
 
 
-def is_category_type(dtype: Any) -> bool:
-    return type(dtype).__name__ in ("CategoricalDtype", "Categorical", "Enum")
+def _has_type(column: Any, *dtypes: Any) -> bool:
+    series = as_series(column)
+    return series is not None and series.dtype in dtypes
+
+
+def is_categorical(column: Any) -> bool:
+    return _has_type(column, nw.Categorical, nw.Enum)
 
 
 def distinct_cells(column: Any) -> tuple[list[Any], Ints]:
@@ -54,37 +60,28 @@ def distinct_cells(column: Any) -> tuple[list[Any], Ints]:
         if is_numeric(column):
             numbers, places = np.unique(numbers_of(column), return_inverse=True)
             return numbers.tolist(), places
-        if hasattr(column, "factorize") and (grouped := _distinct_in_pandas(column)):
-            return grouped
-        if hasattr(column, "search_sorted") and (
-            str(column.dtype) == "String" or is_category_type(column.dtype)
-        ):
-            texts = column.cast(str).fill_null("")
-            cells = texts.unique().sort()
-            return cells.to_list(), cells.search_sorted(texts).to_numpy().astype(np.intp)
+        if is_pandas(column):
+            with suppress(TypeError, NotImplementedError):  # lists and the like have no hash
+                places, cells = column.factorize(use_na_sentinel=False)
+                return cells.tolist(), places
+        elif _has_type(column, nw.String, nw.Categorical, nw.Enum):
+            texts = as_series(column).cast(nw.String).fill_null("")
+            cells = texts.unique(maintain_order=True).to_list()
+            return cells, texts.replace_strict(cells, range(len(cells))).to_numpy()
     return cells_of(column), np.arange(len(column))
-
-
-def _distinct_in_pandas(column: Any) -> tuple[list[Any], Ints] | None:
-    try:
-        places, uniques = column.factorize()
-    except (TypeError, NotImplementedError):  # lists and the like have no hash
-        return None
-    cells = uniques.tolist()
-    return [*cells, None], np.where(places < 0, len(cells), places)
 
 
 def cells_of(column: Any) -> list[Any]:
     if isinstance(column, np.ndarray):
         return list(column) if column.dtype.kind in "Mm" else list(column.tolist())
-    return list(column.to_list())
+    return list(as_series(column).to_list())
 
 
 def rows_of(X: Any) -> list[Any]:
     """The cells of each row. For a few rows this is far faster than taking out the columns."""
-    if hasattr(X, "iloc"):
+    if is_pandas(X):
         return list(X.to_numpy(dtype=object))
-    return list(X.rows() if hasattr(X, "rows") else X)
+    return list(nw.from_native(X).rows() if is_frame(X) else X)
 
 
 def is_blank(cell: Any) -> bool:
@@ -152,9 +149,11 @@ def _seconds(dates: Any) -> Any:
 
 def typed_dates(column: Any) -> Floats | None:
     """``date_of`` for all of a column at once, if NumPy can take its date type."""
-    if not str(column.dtype).startswith(("datetime64", "Date")):  # pandas or NumPy, and polars
-        return None
-    return np.asarray(_seconds(np.asarray(getattr(column, "values", column))))  # in UTC
+    if _has_type(column, nw.Datetime, nw.Date):
+        column = as_series(column).to_numpy()  # in UTC
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        return np.asarray(_seconds(column))
+    return None
 
 
 def is_ambiguous_date(cell: Any) -> bool:

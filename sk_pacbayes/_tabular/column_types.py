@@ -14,7 +14,7 @@ from sk_pacbayes._tabular.cells import (
     folded,
     is_ambiguous_date,
     is_blank,
-    is_category_type,
+    is_categorical,
     number_of,
     typed_dates,
     unit_of,
@@ -55,7 +55,7 @@ def column_kind(column: Any) -> ColumnKind:
     numbers, others = _split(values, number_of)
     # No reader guesses a category type, so it is how a user says that digits are codes.
     digits = [pair for pair in numbers if isinstance(pair[0], str)]
-    if is_category_type(column.dtype) and len(digits) == len(cells) and _repeat(cells):
+    if is_categorical(column) and len(digits) == len(cells) and _repeat(cells):
         return ColumnKind(_categories(cells))
     # Codes such as 1.1 and 1.10 would become one number.
     if _are_few(others + _second_spellings(numbers), numbers):

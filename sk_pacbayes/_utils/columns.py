@@ -24,7 +24,9 @@ def check_columns(estimator: Any, X: Any) -> None:
             f"X must have {estimator.n_features_in_} columns, as in fit, but it has one dimension. "
             "Reshape your data: X.reshape(1, -1) makes a single row."
         )
-    names, known = column_names(X), list(getattr(estimator, "feature_names_in_", ()))
+    names = column_names(X)
+    stored = getattr(estimator, "feature_names_in_", None)  # SHAP sets it to None
+    known = [] if stored is None else list(stored)
     if names and names == known:
         return
     labels = list(map(str, column_labels(X)))

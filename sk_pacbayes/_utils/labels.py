@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
 from sk_pacbayes._utils.checks import Floats, Ints, check_vector
-from sk_pacbayes._utils.rows import is_missing
+from sk_pacbayes._utils.rows import as_array, is_missing
 
 Labels = NDArray[Any]
 
@@ -29,9 +29,7 @@ def _missing(name: str, count: int, first: int) -> ValueError:
 
 def plain_values(values: Any, name: str, first_row: int = 0) -> Labels:
     """An array of text, or of numbers or booleans, with nothing missing."""
-    array = np.asarray(values)
-    if array.dtype.kind == "U" and isinstance(values, list | tuple):
-        array = np.array(values, dtype=object)  # NumPy has turned any NaN or number into text
+    array = as_array(values)
     if array.dtype.kind == "T":
         array = array.astype(object)
     if array.dtype.kind == "O":
@@ -92,8 +90,9 @@ def check_groups(groups: Any, n_rows: int) -> Ints | None:
     """Each row's group, numbered from 0 in the order of the groups' names."""
     if groups is None:
         return None
-    if np.shape(groups)[1:] not in ((), (1,)) or not np.ndim(groups):
-        raise ValueError(f"groups must have one value for each row; got shape {np.shape(groups)}.")
+    groups = as_array(groups)
+    if groups.shape[1:] not in ((), (1,)) or not groups.ndim:
+        raise ValueError(f"groups must have one value for each row; got shape {groups.shape}.")
     names = plain_values(groups, "groups").ravel()
     _check_length(names, "groups", n_rows)
     return np.unique(names, return_inverse=True)[1]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.rows import is_pandas
 
 _COPY_FLAGS = ("copy", "copy_X", "copy_x")
 _MUTABLE_CELLS = (dict, list, set, np.ndarray)
@@ -25,7 +26,7 @@ def private_copy(X: Any) -> Any:
     if isinstance(X, np.ndarray):
         return _copy_cells(X) if X.dtype == object and _has_mutable_cells(X) else X.copy("K")
     X = deepcopy(X)
-    if hasattr(X, "iloc"):  # pandas copies no cell
+    if is_pandas(X):  # pandas copies no cell
         columns = [(slice(None), j) for j in range(X.shape[1])] if X.ndim == 2 else [slice(None)]
         for column, dtype in zip(columns, X.dtypes if X.ndim == 2 else [X.dtype], strict=True):
             if dtype == np.dtype(object) and _has_mutable_cells(cells := X.iloc[column].to_numpy()):

@@ -1,11 +1,17 @@
-"""Tables of any kind, addressed by position and never modified."""
+"""Tables of any kind, addressed by position and never modified.
+
+Frames are read through narwhals. pandas has some paths of its own, since narwhals refuses its
+repeated column names, and takes ten times as long over a single row of it.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals import dependencies
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -17,16 +23,43 @@ _CHUNK_ROWS = 2**14
 _WORTH_SHARING = 2**19
 
 
+_LIBRARIES: dict[type, tuple[bool, bool]] = {}
+
+
+def _library_of(X: Any) -> tuple[bool, bool]:
+    """Whether it is a frame, and whether of pandas. One prediction asks some twenty times."""
+    if type(X) not in _LIBRARIES:
+        _LIBRARIES[type(X)] = (
+            dependencies.is_into_dataframe(X),
+            dependencies.is_pandas_like_dataframe(X) or dependencies.is_pandas_like_series(X),
+        )
+    return _LIBRARIES[type(X)]
+
+
 def is_frame(X: Any) -> bool:
-    # The type is asked, since a frame builds its dtypes anew on every look.
-    return hasattr(X, "columns") and hasattr(type(X), "dtypes")
+    return _library_of(X)[0]
+
+
+def is_pandas(X: Any) -> bool:
+    """Whether it is a frame or a series of pandas, or of a library that imitates it."""
+    return _library_of(X)[1]
+
+
+def as_series(column: Any) -> Any:
+    """The narwhals series for a column of any library, or else None."""
+    arrow = dependencies.get_pyarrow()
+    if arrow and isinstance(column, arrow.Array):
+        column = arrow.chunked_array([column])
+    if isinstance(column, np.ndarray) or not dependencies.is_into_series(column):
+        return None
+    return nw.from_native(column, series_only=True)
 
 
 def column_labels(X: Any) -> list[Any]:
     """A frame's column names, of whatever type."""
     if not is_frame(X):
         return []
-    return list(X.columns.tolist() if hasattr(X, "iloc") else X.columns)
+    return list(X.columns.tolist() if is_pandas(X) else nw.from_native(X).columns)
 
 
 def column_names(X: Any) -> list[str]:
@@ -39,13 +72,17 @@ def as_table(X: Any, name: str = "X") -> Any:
     """Frames and arrays as they are, pyarrow as pandas, sparse as CSR, and the rest as arrays."""
     if sparse.issparse(X):
         return narrowed(X.tocsr())
+    if isinstance(X, nw.DataFrame):
+        X = X.to_native()
+    arrow = dependencies.get_pyarrow()
     if isinstance(X, list | tuple):
         X = _from_list(X)
-    elif hasattr(type(X), "column_names") and hasattr(X, "schema") and find_spec("pandas"):
+    elif arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
         # Few estimators can take the rows of a pyarrow table, and an array would lose its names.
-        X = X.to_pandas(use_threads=False)
+        X = X.to_pandas(use_threads=False) if find_spec("pandas") else np.asarray(X)
     elif isinstance(X, np.matrix) or not (isinstance(X, np.ndarray) or hasattr(X, "to_numpy")):
-        given, X = X, np.asarray(X)
+        given = X
+        X = np.asarray(given)
         if X.ndim == 0:
             raise ValueError(
                 f"{name} must be an array, a data frame, a sparse matrix or a list of rows; "
@@ -63,19 +100,31 @@ def narrowed(X: Any) -> Any:
     return type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
 
 
+def as_array(values: Any) -> NDArray[Any]:
+    """``np.asarray``, but text becomes Python strings.
+
+    NumPy would give each cell the room of the longest, and turn a number beside text into text.
+    """
+    if dependencies.is_polars_series(values):
+        return np.asarray(values.to_numpy())
+    if isinstance(values, list | tuple) and values and not isinstance(values[0], np.ndarray):
+        cells = np.array(values, dtype=object)
+        if any(issubclass(kind, str | bytes) for kind in set(map(type, cells.flat))):
+            return cells
+    return np.asarray(values)
+
+
 def _from_list(rows: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
     if rows and isinstance(rows[0], str | bytes | Mapping):  # documents, or records
         return np.fromiter(rows, dtype=object, count=len(rows))
     try:
-        array = np.asarray(rows)
+        return as_array(rows)
     except ValueError:  # rows of unequal length, such as lists of tokens
         return np.fromiter(rows, dtype=object, count=len(rows))
-    # NumPy would turn the numbers beside a text cell into text.
-    return np.array(rows, dtype=object) if array.dtype.kind in "US" else array
 
 
 def take(X: Any, rows: Ints | slice) -> Any:
-    if hasattr(X, "iloc"):
+    if is_pandas(X):
         return X.iloc[rows]
     if isinstance(X, list | tuple) and not isinstance(rows, slice):
         return [X[row] for row in rows]
@@ -105,35 +154,38 @@ def chunks(X: Any, n_rows: int, width: int = 1) -> list[slice]:
 
 def columns_of(X: Any, positions: Iterable[int] | None = None) -> Iterator[tuple[Any, Any]]:
     """Each column of a frame or an array, or those at some positions, with its name."""
-    if positions is None and hasattr(X, "iloc"):
-        return iter(X.items())
-    labels, cells = column_labels(X) or range(X.shape[1]), getattr(X, "iloc", X)
-    return (
-        (labels[j], cells[:, j]) for j in (range(X.shape[1]) if positions is None else positions)
-    )
+    if positions is None:
+        positions = range(X.shape[1])
+    labels = column_labels(X) or range(X.shape[1])
+    cells = X.iloc if is_pandas(X) else X
+    return ((labels[j], cells[:, j]) for j in positions)
 
 
-def _is_numeric_type(dtype: Any) -> bool:
-    if hasattr(dtype, "is_numeric"):  # polars
-        return bool(dtype.is_numeric() or str(dtype) == "Boolean")
-    return getattr(dtype, "kind", "O") in "biuf"
+def _is_number(dtype: Any) -> bool:
+    return bool(dtype.is_numeric() or isinstance(dtype, nw.Boolean))
 
 
 def is_numeric(column: Any) -> bool:
     """Whether a column has a numeric or boolean type, nullable or not."""
-    return _is_numeric_type(column.dtype)
+    if isinstance(column, np.ndarray) or is_pandas(column):
+        return column.dtype.kind in "biuf"
+    return _is_number(as_series(column).dtype)
 
 
 def numeric_columns(X: Any) -> list[bool]:
     """``is_numeric`` for each column of a table."""
-    return list(map(_is_numeric_type, X.dtypes if is_frame(X) else [X.dtype] * X.shape[1]))
+    if not is_frame(X):
+        return [X.dtype.kind in "biuf"] * X.shape[1]
+    if is_pandas(X):
+        return [dtype.kind in "biuf" for dtype in X.dtypes]
+    return list(map(_is_number, nw.from_native(X).schema.dtypes()))
 
 
 def numbers_of(X: Any) -> Floats:
     """A numeric column or table as floats, with NaN where a value is missing."""
-    if hasattr(X, "iloc"):
+    if is_pandas(X):
         return np.asarray(X.to_numpy(dtype=np.float64, na_value=np.nan))
-    return np.asarray(X.to_numpy() if hasattr(X, "to_numpy") else X, dtype=np.float64)
+    return np.asarray(X if isinstance(X, np.ndarray) else X.to_numpy(), dtype=np.float64)
 
 
 def is_missing(value: Any) -> bool:
