@@ -17,6 +17,7 @@ from sk_pacbayes._tabular.categories import (
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import refusal
 from sk_pacbayes._utils.cloning import cloneable
+from sk_pacbayes._utils.interrupts import interruptible
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.private_copies import input_for, private_arguments
@@ -88,7 +89,8 @@ def call_fit(model: Any, rows: Rows, categories: Categories) -> None:
     params = private_arguments(params | arguments.groups_for(model, rows.groups))
     X = input_for(model, with_categories(rows.X, categories))
     try:
-        model.fit(X, rows.y.copy(), **arguments.addressed(model, params))
+        with interruptible():
+            model.fit(X, rows.y.copy(), **arguments.addressed(model, params))
     except (IndexError, ValueError) as error:
         _note_inner_splits(error, model, rows)
         raise

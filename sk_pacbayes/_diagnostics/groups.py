@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics.failures import reports_failure
 from sk_pacbayes._utils import model_types
-from sk_pacbayes._utils.rows import Rows
+from sk_pacbayes._utils.rows import Rows, as_array
 from sk_pacbayes._utils.splitters import wants_groups
 
 _NAMES = ("groups", "group_id")  # scikit-learn's, and CatBoost's
@@ -16,7 +14,7 @@ _NAMES = ("groups", "group_id")  # scikit-learn's, and CatBoost's
 
 def _repeats(groups: Any) -> bool:
     """Whether any group has two rows. Groups of one row each are as good as none."""
-    values = np.asarray(groups).ravel().tolist()
+    values = as_array(groups).ravel().tolist()
     return len(set(values)) < len(values)
 
 

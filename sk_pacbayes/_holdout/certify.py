@@ -24,12 +24,12 @@ from sk_pacbayes._utils.labels import Labels, check_groups, check_labels, distin
 from sk_pacbayes._utils.model_names import describe_model
 from sk_pacbayes._utils.numbers import as_numbers, check_numbers
 from sk_pacbayes._utils.parallel import Workers
-from sk_pacbayes._utils.rows import Rows, as_table, column_labels
+from sk_pacbayes._utils.rows import Rows, as_array, as_table, column_labels
 from sk_pacbayes.metrics import Difference, ErrorRate, Metric
 
 
 def _has_fractions(values: Any) -> bool:
-    array = np.asarray(values)
+    array = as_array(values)
     return array.dtype.kind == "f" and bool(np.any(np.abs(np.modf(array)[0]) > 0))
 
 

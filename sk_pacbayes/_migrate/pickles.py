@@ -30,9 +30,10 @@ def upgraded_estimator(state: State, parameters: list[str]) -> State:
 
 
 def _encoder(state: State) -> State:
+    categories = state["categories_"]
+    state = state | {"formats_": [None] * len(categories)}  # it read no formatted number
     if "numbers_only" in state:
         return state
-    categories = state["categories_"]
     return state | {
         "numbers_only": False,
         "first_dates_": None,

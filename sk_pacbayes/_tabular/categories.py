@@ -16,7 +16,14 @@ from sk_pacbayes._tabular.cells import is_categorical
 from sk_pacbayes._tabular.column_types import CategoryCodes
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.private_copies import private_copy
-from sk_pacbayes._utils.rows import as_series, columns_of, is_frame, is_pandas, numeric_columns, take
+from sk_pacbayes._utils.rows import (
+    as_series,
+    columns_of,
+    is_frame,
+    is_pandas,
+    numeric_columns,
+    take,
+)
 
 Categories = dict[int, tuple[list[Any], bool]]
 """By a column's position: its categories, and whether any other value becomes missing.

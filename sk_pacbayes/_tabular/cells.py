@@ -12,7 +12,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from sk_pacbayes._utils.checks import Floats, Ints
-from sk_pacbayes._utils.rows import as_series, is_frame, is_missing, is_numeric, is_pandas, numbers_of
+from sk_pacbayes._utils.rows import (
+    as_series,
+    is_frame,
+    is_missing,
+    is_numeric,
+    is_pandas,
+    numbers_of,
+)
 
 # Below this many rows, finding the distinct cells costs more than reading each.
 FEWEST_TO_GROUP = 128
@@ -38,11 +45,9 @@ _AMBIGUOUS_DATE = re.compile(
     r"(?:[0-3]?\d([-/.])[0-3]?\d\1\d{4}|[0-3]?\d/[0-3]?\d/\d\d|[0-3]\d([-.])[0-3]\d\2\d\d"
     rf"|\d\d?[- ]{_MONTH}[- ]\d\d){_TIME}"
 )
-_FORMATTED_NUMBER = re.compile(
-    r"[-+−(]?(?P<before>[a-z]{0,2}[$€£¥₹]|(?:usd|eur|gbp|chf)\s)?\s?[-−]?"
-    r"(?:\d{1,3}(?:,\d\d)*(?P<gap>[,.'’\s])\d{3}(?:(?P=gap)\d{3})*(?:(?!(?P=gap))[.,]\d+)?"
-    r"|\d+(?:[.,]\d+)?)\)?\s?(?P<after>[%‰$€£¥₹]|°?[^\W\d_]{1,10}(?:/[a-z]{1,3})?[23]?\.?|°)?"
-)
+
+Cells = list[tuple[Any, int]]
+"""Cells that are not blank, each with its count of rows."""
 
 
 def _has_type(column: Any, *dtypes: Any) -> bool:
@@ -159,9 +164,3 @@ def typed_dates(column: Any) -> Floats | None:
 def is_ambiguous_date(cell: Any) -> bool:
     """Whether a cell is a date that leaves the order of day and month, or the century, open."""
     return isinstance(cell, str) and bool(_AMBIGUOUS_DATE.fullmatch(folded(cell)))
-
-
-def unit_of(cell: Any) -> str | None:
-    """For a number such as "1,5" or "$1,200" or "3 kg", its unit or "". For other cells None."""
-    found = isinstance(cell, str) and _FORMATTED_NUMBER.fullmatch(folded(cell))
-    return (found["before"] or found["after"] or "") if found else None

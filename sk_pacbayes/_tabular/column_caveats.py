@@ -8,8 +8,9 @@ from scipy import stats
 
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.certificate import announce
-from sk_pacbayes._tabular.cells import distinct_cells, is_ambiguous_date, is_blank, unit_of
+from sk_pacbayes._tabular.cells import distinct_cells, is_ambiguous_date, is_blank
 from sk_pacbayes._tabular.encoder import FrameEncoder
+from sk_pacbayes._tabular.formatted_numbers import unit_of
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.rows import columns_of, take
 

@@ -7,8 +7,10 @@ from math import isnan, nan
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sk_pacbayes._tabular.cells import (
+    Cells,
     date_of,
     distinct_cells,
     folded,
@@ -17,8 +19,9 @@ from sk_pacbayes._tabular.cells import (
     is_categorical,
     number_of,
     typed_dates,
-    unit_of,
 )
+from sk_pacbayes._tabular.formatted_numbers import NumberFormat, number_format, unit_of
+from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.rows import is_numeric
 
 # Among numbers or dates these mean that the value is missing. Among categories they are categories.
@@ -27,9 +30,8 @@ _NO_VALUE = re.compile(r"[-–—?.]+|n\.?/?a\.?|na[nt]|<na>|\\n|null|unknown|mi
 # fewer numbers than that, as in 0, 1, 2, 3+, nothing is lost by taking them all as categories.
 _FEW_ROWS, _MANY_VALUES = 0.02, 10
 _ENOUGH_VALUES = 1000
-
-Cells = list[tuple[Any, int]]
-"""Cells that are not blank, each with its count of rows."""
+# A value that fewer rows or groups than this hold may be one person's.
+_FEWEST_HOLDERS = 5
 
 
 class ColumnKind(NamedTuple):
@@ -37,10 +39,11 @@ class ColumnKind(NamedTuple):
 
     categories: list[str] | None = None
     first_date: float | None = None
+    number_format: NumberFormat | None = None
     caveat: str | None = None
 
 
-def column_kind(column: Any) -> ColumnKind:
+def column_kind(column: Any, groups: Ints | None = None) -> ColumnKind:
     if is_numeric(column):
         return ColumnKind()
     dates = typed_dates(column)
@@ -54,17 +57,26 @@ def column_kind(column: Any) -> ColumnKind:
     values = [(c, n) for c, n in cells if not _NO_VALUE.fullmatch(str(c).strip().lower())]
     numbers, others = _split(values, number_of)
     # No reader guesses a category type, so it is how a user says that digits are codes.
+    are_codes = is_categorical(column) and _repeat(cells)
     digits = [pair for pair in numbers if isinstance(pair[0], str)]
-    if is_categorical(column) and len(digits) == len(cells) and _repeat(cells):
-        return ColumnKind(_categories(cells))
+    if are_codes and len(digits) == len(cells):
+        return ColumnKind(_shared_categories(listed, places, groups))
+    if others and not are_codes and (read := number_format(values, _FEW_ROWS)):
+        formatted, unread = _split(values, read)
+        if _are_few(unread, formatted):
+            return ColumnKind(number_format=read, caveat=_number_caveat(unread))
     # Codes such as 1.1 and 1.10 would become one number.
     if _are_few(others + _second_spellings(numbers), numbers):
-        formatted = any(unit_of(cell) is not None for cell, _ in others)
-        return ColumnKind(caveat="formatted-numbers" if formatted else None)
+        return ColumnKind(caveat=_number_caveat(others))
     dated, undated = _split(others, date_of)
     if _are_few(undated + numbers, dated):
         return ColumnKind(first_date=min(date_of(cell) for cell, _ in dated), caveat="dates")
-    return ColumnKind(_categories(cells), caveat=_category_caveat(cells, values))
+    categories = _shared_categories(listed, places, groups)
+    return ColumnKind(categories, caveat=_category_caveat(cells, values))
+
+
+def _number_caveat(unread: Cells) -> str | None:
+    return "formatted-numbers" if any(unit_of(cell) is not None for cell, _ in unread) else None
 
 
 def _split(cells: Cells, read: Callable[[Any], float]) -> tuple[Cells, Cells]:
@@ -105,16 +117,36 @@ def _second_spellings(numbers: Cells) -> Cells:
     return second
 
 
-def _categories(cells: Cells) -> list[str]:
-    """The cells as text. One that is a typed number joins any category that has its value."""
-    texts = {cell for cell, _ in cells if isinstance(cell, str)}
-    typed = [cell for cell, _ in cells if not isinstance(cell, str)]
-    known = set(map(number_of, texts)) if typed else set()
-    for cell in typed:
-        if isnan(number := number_of(cell)) or number not in known:
-            texts.add(str(cell))
-            known.add(number)
-    return sorted(map(str, texts))
+def _shared_categories(listed: list[Any], places: Ints, groups: Ints | None) -> list[str]:
+    """The categories that identify nobody. The model stores these, and no other cell.
+
+    A value of one row or one group is left out. So are all rare values where those seldom repeat,
+    since they are then names or free text that a few rows share by chance.
+    """
+    texts, codes = np.unique(_category_texts(listed), return_inverse=True)
+    held = codes[places]
+    if groups is not None:  # each group counts once for each of its values
+        held = np.unique(groups * texts.size + held) % texts.size
+    holders = np.bincount(held, minlength=texts.size)
+    holders[texts == ""] = 0
+    rare = holders[(holders > 0) & (holders < _FEWEST_HOLDERS)]
+    fewest = 2 if rare.sum() >= 2 * rare.size else _FEWEST_HOLDERS
+    return list(texts[holders >= fewest])
+
+
+def _category_texts(listed: list[Any]) -> NDArray[Any]:
+    """Each cell as text, or "" if it is blank. A typed number joins a text that has its value."""
+    by_number: dict[float, str] = {}
+    if not all(isinstance(cell, str) or is_blank(cell) for cell in listed):
+        by_number = {number_of(cell): str(cell) for cell in listed if isinstance(cell, str)}
+    texts = np.full(len(listed), "", dtype=object)
+    for position, cell in enumerate(listed):
+        if is_blank(cell):
+            continue
+        texts[position] = str(cell)
+        if not isinstance(cell, str) and not isnan(number := number_of(cell)):
+            texts[position] = by_number.setdefault(number, str(cell))
+    return texts
 
 
 def _category_caveat(cells: Cells, values: Cells) -> str | None:

@@ -1,9 +1,10 @@
 """The columns of a frame as numbers, for the built-in voters."""
 
 from collections.abc import Callable
+from dataclasses import astuple
 from functools import cached_property
 from math import nan
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +20,8 @@ from sk_pacbayes._tabular.cells import (
     typed_dates,
 )
 from sk_pacbayes._tabular.column_types import CategoryCodes, ColumnKind, column_kind
-from sk_pacbayes._utils.checks import Floats
+from sk_pacbayes._tabular.formatted_numbers import NumberFormat
+from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.columns import check_finite
 from sk_pacbayes._utils.rows import (
     columns_of,
@@ -48,24 +50,28 @@ class FrameEncoder(TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
-    categories_ : for each column its categories, whose positions are their codes, or None
+    categories_ : for each column its categories, whose positions are their codes, or None.
+        Identifiers are left out, so a list may be empty.
+    formats_ : for each column of formatted numbers its decimal mark and its unit, or None
     first_dates_ : for each column of dates the earliest, from which seconds are counted, or None
     caveats_ : for each column the code of a caveat, or None
     unseen_ : for each column, how many certifying cells it could not read, and of how many.
         Only warnings depend on it.
     """
 
+    __metadata_request__fit: ClassVar = {"groups": True}
     first_dates_: list[float | None] | None  # None in an encoder of the first release
 
     def __init__(self, numbers_only: bool = False) -> None:
         self.numbers_only = numbers_only
 
-    def fit(self, X: Any, y: Any = None) -> "FrameEncoder":
+    def fit(self, X: Any, y: Any = None, groups: Ints | None = None) -> "FrameEncoder":
         kinds = [ColumnKind()] * X.shape[1]
         if not self.numbers_only:
-            kinds = [column_kind(column) for _, column in columns_of(X)]
+            kinds = [column_kind(column, groups) for _, column in columns_of(X)]
         self.categories_ = [kind.categories for kind in kinds]
         self.first_dates_ = [kind.first_date for kind in kinds]
+        self.formats_ = [kind.number_format and astuple(kind.number_format) for kind in kinds]
         self.caveats_ = [kind.caveat for kind in kinds]
         self.unseen_ = [[0, 0] for _ in kinds]
         self.__dict__.pop("readers", None)
@@ -76,10 +82,7 @@ class FrameEncoder(TransformerMixin, BaseEstimator):
         """For each column, the function from a cell to its code."""
         if self.first_dates_ is None:
             return [number_of if c is None else _by_exact_text(c) for c in self.categories_]
-        return [
-            CategoryCodes(texts) if texts else number_of if first is None else _since(first)
-            for texts, first in zip(self.categories_, self.first_dates_, strict=True)
-        ]
+        return list(map(_reader, self.categories_, self.first_dates_, self.formats_))
 
     def encode(self, position: int, column: Any) -> Floats:
         read = self.readers[position]
@@ -99,7 +102,7 @@ class FrameEncoder(TransformerMixin, BaseEstimator):
         return [j for j, (read, numeric) in pairs if read is not number_of or not numeric]
 
     def transform(self, X: Any) -> Any:
-        if not self.to_read(X):
+        if all(read is number_of for read in self.readers) and all(numeric_columns(X)):
             encoded = X if sparse.issparse(X) else numbers_of(X)
         elif X.shape[0] < FEWEST_TO_GROUP:
             rows = [zip(self.readers, row, strict=True) for row in rows_of(X)]
@@ -120,9 +123,15 @@ class FrameEncoder(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _since(first: float) -> Callable[[Any], float]:
-    """Trees round to 32 bits, which would blur two minutes in a count from 1970."""
-    return lambda cell: date_of(cell) - first
+def _reader(
+    categories: list[str] | None, first_date: float | None, number_format: Any
+) -> Callable[[Any], float]:
+    if categories is not None:
+        return CategoryCodes(categories)
+    if first_date is not None:
+        # Trees round to 32 bits, which would blur two minutes in a count from 1970.
+        return lambda cell: date_of(cell) - first_date
+    return number_of if number_format is None else NumberFormat(*number_format)
 
 
 def _by_exact_text(categories: list[str]) -> Callable[[Any], float]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
@@ -21,10 +22,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sk_pacbayes._tabular.preprocessing import (
     ClassShares,
     CommonCategories,
+    FilledColumns,
     Standardised,
     StrongestColumns,
 )
 from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.interrupts import interruptible
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.rows import narrowed
 
@@ -38,6 +41,10 @@ _TREES, _ROUNDS = 100, 60
 _BATCH, _FEWEST_EPOCHS, _MOST_EPOCHS = 128, 20, 100
 # The optimisers stop by their own rules long before this, so they never warn about convergence.
 _AMPLE_STEPS = 10_000
+
+
+def is_wide_and_sparse(X: Any) -> bool:
+    return bool(sparse.issparse(X) and X.shape[1] > MOST_COLUMNS)
 
 
 class TabularVoter(ClassifierMixin, BaseEstimator):
@@ -68,7 +75,7 @@ class TabularVoter(ClassifierMixin, BaseEstimator):
         X = check_array(X, "csr", dtype=float, ensure_all_finite="allow-nan", input_name="X")
         validate_data(self, X, reset=reset, skip_check_array=True)
         if reset:
-            self.sparse_ = sparse.issparse(X) and X.shape[1] > MOST_COLUMNS
+            self.sparse_ = is_wide_and_sparse(X)
         if self.sparse_:
             return narrowed(sparse.csr_matrix(X))
         return X.toarray() if sparse.issparse(X) else X
@@ -89,8 +96,11 @@ class TabularVoter(ClassifierMixin, BaseEstimator):
         rows, weights = self._rows(y, weights)
         X, y, units = X[rows], y[rows], rows if groups is None else np.asarray(groups)[rows]
         self.steps_ = self._steps()
-        for step in self.steps_:
-            X = step.fit_transform(X, y, *([units] if isinstance(step, ClassShares) else []))
+        if self.sparse_:
+            self.steps_.insert(0, FilledColumns())
+        with config_context(transform_output="default"):  # whatever the program has set
+            for step in self.steps_:
+                X = step.fit_transform(X, y, *([units] if isinstance(step, ClassShares) else []))
         if X.shape[1] and np.ptp(y):
             self.model_ = self._fit(X, y, weights)
         else:
@@ -100,8 +110,9 @@ class TabularVoter(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
         X = self._table(X, reset=False)
-        for step in self.steps_:
-            X = step.transform(X)
+        with config_context(transform_output="default"):
+            for step in self.steps_:
+                X = step.transform(X)
         constant = isinstance(self.model_, DummyClassifier)
         known = self.model_.predict_proba(X) if constant else self._shares(X)
         shares = np.zeros((X.shape[0], self.classes_.size))
@@ -239,7 +250,6 @@ class NetworkVoter(ScaledVoter):
         )
         # Large steps get near a minimum quickly, and small ones settle in it.
         for rate, until in ((0.01, epochs * 3 // 4), (0.001, epochs)):
-            model.set_params(learning_rate_init=rate, n_iter_no_change=until).fit(X, y)
-            if len(model.loss_curve_) < until:
-                raise KeyboardInterrupt  # the network catches it, and returns half trained
+            with interruptible():
+                model.set_params(learning_rate_init=rate, n_iter_no_change=until).fit(X, y)
         return model

@@ -20,6 +20,37 @@ _FARTHEST = 30  # in units of that range
 _FOLDS, _PRIOR_ROWS, _SHARED_CLASSES = 5, 2, 10
 
 
+class FilledColumns(TransformerMixin, BaseEstimator):
+    """The columns of a sparse table that hold something in the training rows, and no NaN.
+
+    NaN becomes 0, and a 1 in a column of its own. Nothing here takes time for an empty column.
+
+    Attributes
+    ----------
+    keys_ : for each new column twice the position of its source, plus 1 if it marks NaN
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        X = sparse.csr_matrix(X)
+        # The first column always stays, since models take no table without columns.
+        self.keys_ = np.union1d(_keys(X)[X.data != 0], [0])
+        return self
+
+    def transform(self, X: Any) -> Any:
+        X = sparse.csr_matrix(X)
+        keys = _keys(X)
+        places = np.searchsorted(self.keys_, keys).clip(max=self.keys_.size - 1)
+        known = self.keys_[places] == keys
+        values = np.where(np.isnan(X.data), 1, X.data)
+        starts = np.append(0, np.cumsum(known))[X.indptr]
+        shape = (X.shape[0], self.keys_.size)
+        return sparse.csr_matrix((values[known], places[known], starts), shape)
+
+
+def _keys(X: Any) -> Ints:
+    return np.asarray(2 * X.indices.astype(np.int64) + np.isnan(X.data))
+
+
 class ClassShares(BaseEstimator):
     """Add each category's shares of the commonest classes, where a column has over ``most``.
 

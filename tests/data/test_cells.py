@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sk_pacbayes._tabular.cells import date_of, is_ambiguous_date, number_of, unit_of
+from sk_pacbayes._tabular.cells import date_of, is_ambiguous_date, number_of
+from sk_pacbayes._tabular.formatted_numbers import unit_of
 
 MARCH_5 = 1_709_596_800  # date -u -d 2024-03-05 +%s
 
@@ -62,4 +63,5 @@ def test_numbers_with_separators_or_units_are_known():
     units = {"1,5": "", "1.234,5": "", "1 234 567": "", "1'234.5": "", "1,23,456": ""}
     units |= {"-$1,200.50": "$", "12,5 €": "€", "45%": "%", "3 kg": "kg", "80 km/h": "km/h"}
     units |= dict.fromkeys(["7590-VHVEG", "A123", "10-19", "10.0.0.1", "3+", "01.02.2024"])
+    units |= dict.fromkeys(["1995PASS", "2020 Spring", "12F", "2019Q3", "1e3"])
     assert {text: unit_of(text) for text in units} == units

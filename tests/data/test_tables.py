@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import sys
 import warnings
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from support.tools import cases, quiet
 
 from sk_pacbayes import CertificateWarning, GibbsClassifier, PACBayesMajorityVote
+from sk_pacbayes._base.subgroups import check_subgroups
 from sk_pacbayes._tabular.column_caveats import check_batch
 from sk_pacbayes._tabular.encoder import FrameEncoder
 from sk_pacbayes._utils.rows import as_table
@@ -92,7 +94,7 @@ def test_a_cell_has_one_code_whatever_its_reader_and_its_batch(reader, case):
 
 
 def test_a_number_whose_spelling_is_lost_is_not_guessed():
-    encoder = FrameEncoder().fit(read(["1", "01", "2", "x"]))
+    encoder = FrameEncoder().fit(read(["1", "01", "2", "x"] * 2))
     np.testing.assert_array_equal(encoder.transform(read(["01", "2"]))[:, 1], [NAN, 2])
 
 
@@ -104,7 +106,7 @@ def test_a_category_type_marks_digits_that_repeat_as_codes():
 
 def test_cells_of_several_types_in_one_column():
     cells = [1, "1", 1.0, "a", [2], pd.Interval(0, 1), None]
-    for copies in (1, 30):
+    for copies in (2, 30):
         frame = pd.DataFrame({"ward": cells * copies})
         encoded = FrameEncoder().fit(frame).transform(frame)[:, 0]
         np.testing.assert_array_equal(encoded, [1, 1, 1, 3, 2, 0, NAN] * copies)
@@ -153,12 +155,29 @@ def test_certifying_rows_have_no_say_in_a_columns_kind():
 @readers
 @cases(
     {
-        "thousands": ([f"{x:,.2f}" for x in AMOUNTS], "formatted-numbers"),
-        "a few thousands": ([f"{x / 1.95:,.2f}" for x in AMOUNTS], "formatted-numbers"),
-        "decimal commas": ([str(x).replace(".", ",") for x in AMOUNTS], "formatted-numbers"),
-        "units": ([f"{x} kg" for x in AMOUNTS], "formatted-numbers"),
+        "thousands or decimals": ([f"{x * 100:,.0f}" for x in AMOUNTS], "formatted-numbers"),
+        "two decimal marks": (
+            [str(x).replace(".", ",."[i % 2]) for i, x in enumerate(AMOUNTS)],
+            "formatted-numbers",
+        ),
+        "two currencies": (
+            [f"{'$€'[i % 2]}{x}" for i, x in enumerate(AMOUNTS)],
+            "formatted-numbers",
+        ),
+        "some in thousands": (
+            [f"{x}{'k' * (i % 2)}" for i, x in enumerate(AMOUNTS)],
+            "formatted-numbers",
+        ),
+        "two units": ([f"{i} {('kg', 'lb')[i % 2]}" for i in range(300)], "formatted-numbers"),
         "three units": ([f"{x}{'KMB'[i % 3]}" for i, x in enumerate(AMOUNTS)], "formatted-numbers"),
-        "currency": ([f"${x}" for x in AMOUNTS], "formatted-numbers"),
+        "year and word": (
+            [f"{1990 + i % 20}{('PASS', 'FAIL')[i % 7 < 3]}" for i in range(300)],
+            None,
+        ),
+        "year and season": (
+            [f"{1990 + i % 21} {('Spring', 'Fall')[i % 2]}" for i in range(300)],
+            None,
+        ),
         "dates": (DAYS.strftime("%Y-%m-%d"), "dates"),
         "month first": (DAYS.strftime("%m/%d/%Y"), "ambiguous-dates"),
         "spellings": (["yes", "Yes", "no "] * 100, "category-spelling"),
@@ -278,10 +297,37 @@ def test_an_encoder_is_stored_as_plain_data():
 
 @pytest.mark.parametrize("copies", [1, 50])
 def test_an_encoder_of_the_first_release_still_matches_text_exactly(copies):
-    encoder = FrameEncoder.__new__(FrameEncoder)
+    stored_class = sys.modules["sk_pacbayes._voters.encoder"].FrameEncoder  # as pickle finds it
+    encoder = stored_class.__new__(stored_class)
     encoder.__setstate__({"categories_": [["", "01", "1", "Red"], None]})
     X = pd.DataFrame({"tint": ["Red", "RED", "", 1, 1.0, None] * copies, "size": "2"})
     expected = [[code, 2] for code in (3, NAN, 0, 2, NAN, NAN)]
     np.testing.assert_array_equal(encoder.transform(X), expected * copies)
     with pytest.warns(CertificateWarning, match="in column 'size'"):
         check_batch([encoder], X.assign(size="large"))
+
+
+def test_columns_may_share_a_name():
+    X = pd.DataFrame({"a": WARDS, "b": AMOUNTS}).set_axis([0, 0], axis=1)
+    np.testing.assert_array_equal(FrameEncoder().fit_transform(X), np.c_[[0, 1] * 150, AMOUNTS])
+
+
+# Clocks went back that night, so both are 02:30 in Berlin.
+TWICE = pd.to_datetime(["2020-10-25 00:30Z", "2020-10-25 01:30Z"] * 20).tz_convert("Europe/Berlin")
+
+
+@cases(
+    {
+        "pandas": pd.Series(TWICE),
+        "pandas index": TWICE,
+        "pandas frame": pd.DataFrame({"at": TWICE}),
+        "polars": pl.Series(pd.Series(TWICE)),
+        "polars frame": pl.DataFrame(pd.DataFrame({"at": TWICE})),
+        "pyarrow": pa.array(TWICE),
+        "pyarrow column": pa.table({"at": TWICE})["at"],
+        "pyarrow table": pa.table({"at": TWICE}),
+    }
+)
+def test_subgroups_keep_their_time_zone(case):
+    names = check_subgroups(case, 40, None).names
+    assert names == ["2020-10-25 02:30:00+02:00", "2020-10-25 02:30:00+01:00"]

@@ -276,7 +276,7 @@ def test_an_interruption_of_the_network_is_passed_on(monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(MLPClassifier, "_backprop", interrupt)
-    with pytest.warns(match="interrupted"), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt):
         voter("network").fit(*data(30))
 
 

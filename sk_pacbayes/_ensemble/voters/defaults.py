@@ -5,17 +5,35 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
+from sk_pacbayes._base.fitting import Context
 from sk_pacbayes._ensemble.voters.composites import Piped
-from sk_pacbayes._ensemble.voters.recipes import Ensemble, Listed, Recipe
+from sk_pacbayes._ensemble.voters.recipes import Ensemble, Listed, Recipe, Trained
 from sk_pacbayes._ensemble.voters.tabular import Tabular
 from sk_pacbayes._tabular.encoder import encoder_for
+from sk_pacbayes._tabular.models import is_wide_and_sparse
+from sk_pacbayes._tabular.preprocessing import FilledColumns
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import check_count, refusal
 from sk_pacbayes._utils.columns import check_finite
-from sk_pacbayes._utils.rows import is_frame, take
+from sk_pacbayes._utils.rows import Rows, is_frame, take
 
 _TREES = 100
 _FORESTS, _TREES_IN_EACH = 5, 20
+
+
+class _OnFilledColumns(Piped):
+    """Trees pay for each empty column at each node, so a step leaves those out.
+
+    Out of bag it is skipped, since the rows that certify would help to choose the columns.
+    """
+
+    def out_of_bag_objection(self) -> str | None:
+        return self.last.out_of_bag_objection()
+
+    def train(self, rows: Rows, context: Context) -> Trained:
+        if context.out_of_bag:
+            return self.last.train(rows, context)
+        return super().train(rows, context)
 
 
 def _check_table(X: Any) -> None:
@@ -58,4 +76,6 @@ def default_recipe(name: str | None, X: Any, n_voters: Any, *, single_trees: boo
         recipe = Listed(model_types.named_models(forests))
     if (encoder := encoder_for(X)) is not None:
         return Piped([("default encoder of text columns", encoder)], "voters", recipe)
+    if is_wide_and_sparse(X):
+        return _OnFilledColumns([("filled columns", FilledColumns())], "voters", recipe)
     return recipe

@@ -40,7 +40,8 @@ class Tabular(Recipe):
     def train(self, rows: Rows, context: Context) -> Trained:
         steps, categorical = [], []
         if (encoder := encoder_for(rows.X)) is not None:
-            steps, rows = [encoder], replace(rows, X=encoder.fit_transform(rows.X))
+            steps = [encoder.fit(rows.X, groups=rows.groups)]
+            rows = replace(rows, X=encoder.transform(rows.X))
             categorical = [j for j, each in enumerate(encoder.categories_) if each is not None]
         trained = _listed(categorical).train(rows, context)
         # Six weights need few rows, and each further fold costs two thirds of the voters' fit.

@@ -1,0 +1,60 @@
+"""The built-in voters store no value that names a row or a group."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn import config_context
+from support.tools import both, cases, quiet
+
+from sk_pacbayes import CertifiedClassifier, PACBayesMajorityVote
+from sk_pacbayes._tabular.encoder import FrameEncoder
+
+pytestmark = quiet
+
+ROWS = np.arange(120)
+y = ROWS % 2
+TABLE = {
+    "ward": ["north", "south"] * 60,
+    "name": [f"secret {row if row > 20 else row // 3}" for row in ROWS],  # a few have namesakes
+    "note": ["none" if row % 4 else f"a secret told in row {row}" for row in ROWS],
+}
+
+
+@both
+@pytest.mark.parametrize("estimator", [None, "tabular"])
+def test_names_and_free_text_are_not_in_the_pickle(kind, estimator):
+    clf = kind(estimator, random_state=0).fit(pd.DataFrame(TABLE), y)
+    assert b"secret" not in pickle.dumps(clf)
+    assert clf.score(pd.DataFrame(TABLE), y) > 0.95
+
+
+@cases(
+    {
+        "pandas": pd.DataFrame(TABLE, dtype="category"),
+        "polars": pl.DataFrame(TABLE).cast(pl.Categorical),
+        "index": pd.DataFrame(TABLE).set_index("name"),
+    }
+)
+def test_nor_from_a_category_type_or_an_index(case):
+    vote = PACBayesMajorityVote(n_voters=3, random_state=0)
+    for clf in (vote, CertifiedClassifier(vote, random_state=0)):
+        assert b"secret" not in pickle.dumps(clf.fit(case, y))
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("estimator", [None, "tabular"])
+def test_nor_a_name_that_repeats_within_its_group(estimator, routing):
+    X = pd.DataFrame({"ward": TABLE["ward"], "name": [f"secret {row // 10}" for row in ROWS]})
+    with config_context(enable_metadata_routing=routing):
+        clf = PACBayesMajorityVote(estimator, random_state=0).fit(X, y, groups=X["name"])
+    assert b"secret" not in pickle.dumps(clf)
+    assert clf.score(X, y) > 0.95
+
+
+def test_small_categories_that_repeat_are_kept():
+    shops = [f"shop {number:02}" for number in range(40)]
+    encoder = FrameEncoder().fit(pd.DataFrame({"shop": [*shops * 3, "one of a kind"]}))
+    assert encoder.categories_ == [shops]
