@@ -7,6 +7,7 @@ high, and is never too low. The formulas write ``L`` for ``ln(2√n/δ)``, and `
 """
 
 from sk_pacbayes.bounds._binomial import binomial_bound, occam_bound
+from sk_pacbayes.bounds._counted import counted_vote_bound
 from sk_pacbayes.bounds._gibbs import (
     catoni_bound,
     hoeffding_bound,
@@ -31,6 +32,7 @@ __all__ = [
     "c_bound",
     "catoni_bound",
     "chebyshev_bound",
+    "counted_vote_bound",
     "first_order_bound",
     "hoeffding_bound",
     "kl_bound",
