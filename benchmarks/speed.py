@@ -10,6 +10,7 @@ import time
 import warnings
 
 import numpy as np
+import onnxruntime
 import sklearn
 from datasets import add_data_argument, load_sets
 from sklearn.datasets import make_classification
@@ -23,6 +24,7 @@ from sk_pacbayes import (
     PACBayesMajorityVote,
     certify_predictions,
     certify_votes,
+    to_onnx,
 )
 
 MANY = 100_000
@@ -37,7 +39,7 @@ def compare(title, ours, theirs, target, repeats=3):
             best[side] = min(best[side], time.perf_counter() - start)
     ratio = best[0] / best[1]
     verdict = f"  target {target:.2f}: {'met' if ratio <= target else 'MISSED'}" if target else ""
-    print(f"{title:44}{best[0]:9.4f} s /{best[1]:9.4f} s ={ratio:6.2f}{verdict}", flush=True)
+    print(f"{title:44}{best[0]:10.6f} s /{best[1]:10.6f} s ={ratio:7.3f}{verdict}", flush=True)
 
 
 def generated(n_rows):
@@ -75,6 +77,31 @@ def forests(args):
             against_the_forest(name, X, y, X_new, args.jobs)
     X, y = generated(20_000 + MANY)
     against_the_forest("generated", X[:20_000], y[:20_000], X[20_000:], args.jobs)
+
+
+def one_exported_row(title, model, forest, X, target):
+    exported = to_onnx(model, X[:5000])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(exported.SerializeToString(), options)
+    # A server gets a stream of different rows, so each side takes many in a turn.
+    rows = X[:50, None].astype(np.float32)
+    sides = [
+        lambda: [session.run(None, {"X": row}) for row in rows],
+        lambda: [forest.predict(row) for row in rows],
+    ]
+    compare(f"{title}, ONNX, 50 single rows", *sides, target)
+    if not exported.metadata_props:
+        print("  its labels differ from the fitted model's")
+
+
+def exported(args):
+    for name, (X, y) in load_sets(args.data).items():
+        if name == "wdbc" or len(y) > 3000:
+            forest = RandomForestClassifier(100, random_state=0).fit(X, y)
+            for title, voters, target in [("vote", None, 0.01), ("tabular", "tabular", 0.1)]:
+                model = PACBayesMajorityVote(voters, n_jobs=args.jobs, random_state=0).fit(X, y)
+                one_exported_row(f"{name}: {title}", model, forest, X, target)
 
 
 def votes(args):
@@ -131,7 +158,7 @@ def certificates(args):
     compare("10,000 classes: text labels / numbers", *sides, 1.3)
 
 
-PARTS = {each.__name__: each for each in (forests, votes, scaling, wrapper, certificates)}
+PARTS = {each.__name__: each for each in (forests, exported, votes, scaling, wrapper, certificates)}
 
 
 def main():

@@ -22,7 +22,7 @@ from sk_pacbayes._utils.rows import chunks, take
 # With fewer rows, a loop over the voters costs more than the counting.
 _FEWEST_BY_VOTER = 256
 # More than a sum of thousands of weights loses, and less than the margin of any bound.
-_ROUNDING = 1e-13
+ROUNDING = 1e-13
 
 
 class VoteSource(Protocol):
@@ -116,7 +116,7 @@ def with_ties_level(tally: Floats, exact_ties: bool) -> Floats:
     if not exact_ties:
         return tally
     most = tally.max(axis=1, keepdims=True)
-    return np.where(tally >= most * (1 - _ROUNDING), most, tally)
+    return np.where(tally >= most * (1 - ROUNDING), most, tally)
 
 
 def unseen_rows(

@@ -15,8 +15,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from sk_pacbayes._utils.checks import Floats, Ints
 
-_LINEAR_RANGE = 3  # two standard deviations of a normal column
-_FARTHEST = 30  # in units of that range
+LINEAR_RANGE = 3  # two standard deviations of a normal column
+FARTHEST = 30  # in units of that range
 _FOLDS, _PRIOR_ROWS, _SHARED_CLASSES = 5, 2, 10
 
 
@@ -194,8 +194,8 @@ class Standardised(TransformerMixin, BaseEstimator):
     def _numbers(self, X: Floats) -> Floats:
         """Gaps become the median, and so does all of a column that was empty or constant."""
         with np.errstate(over="ignore"):
-            numbers = (X[:, self.numeric_] - self.centres_) / (_LINEAR_RANGE * self.spreads_)
-        return np.arcsinh(np.nan_to_num(numbers, copy=False).clip(-_FARTHEST, _FARTHEST))
+            numbers = (X[:, self.numeric_] - self.centres_) / (LINEAR_RANGE * self.spreads_)
+        return np.arcsinh(np.nan_to_num(numbers, copy=False).clip(-FARTHEST, FARTHEST))
 
     def transform(self, X: Floats) -> Any:
         blocks = [self.scaler_.transform(self._numbers(X), copy=False)] if self.scaler_ else []

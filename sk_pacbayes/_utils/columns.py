@@ -48,6 +48,19 @@ def _other_columns(fitted: list[str], given: list[str]) -> ValueError:
     )
 
 
+def chosen_positions(transformer: Any, columns: Any) -> list[int]:
+    """The positions of the columns that a fitted ``ColumnTransformer`` gives to one part."""
+    names = list(getattr(transformer, "feature_names_in_", ()))
+    positions = np.arange(transformer.n_features_in_)
+    if isinstance(columns, slice):
+        start = names.index(columns.start) if isinstance(columns.start, str) else columns.start
+        stop = names.index(columns.stop) + 1 if isinstance(columns.stop, str) else columns.stop
+        return list(positions[start : stop : columns.step])
+    chosen: list[Any] = [columns] if np.isscalar(columns) else list(columns)
+    chosen = [names.index(each) if isinstance(each, str) else each for each in chosen]
+    return list(positions[chosen])
+
+
 def check_finite(numbers: Any, X: Any = None) -> None:
     """Name the first column of a float array that trees cannot take. ``X`` has the names."""
     if not isinstance(numbers, np.ndarray) or numbers.dtype.kind != "f" or numbers.ndim != 2:

@@ -4,12 +4,12 @@ Rows go in unchecked, so they must come from an ``InputValidator`` for trees.
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.tree import ExtraTreeClassifier
 
-from sk_pacbayes._utils.checks import Ints
+from sk_pacbayes._utils.checks import Floats, Ints
 
 
 def leaves_of(tree: Any, X: Any) -> Ints:
@@ -20,6 +20,28 @@ def leaves_of(tree: Any, X: Any) -> Ints:
 def node_classes(tree: Any) -> Ints:
     """The position of each node's class among the tree's own."""
     return np.asarray(tree.tree_.value[:, 0].argmax(axis=1))
+
+
+def node_values(tree: Any) -> Floats:
+    """Each node's shares of the tree's own classes, or a regressor's value as one column."""
+    return np.asarray(tree.tree_.value[:, 0])
+
+
+class Splits(NamedTuple):
+    """Each node's test, and its two children. A row goes left if it is at most the threshold."""
+
+    column: Ints
+    threshold: Floats
+    missing_goes_left: Any
+    left: Ints
+    right: Ints
+
+
+def splits_of(tree: Any) -> Splits:
+    own = tree.tree_
+    return Splits(
+        own.feature, own.threshold, own.missing_go_to_left, own.children_left, own.children_right
+    )
 
 
 def is_leaf(tree: Any) -> Any:

@@ -1,0 +1,68 @@
+"""``to_onnx``, which imports the ONNX packages only when it is called."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import onnx
+
+
+def to_onnx(model: Any, X: Any) -> "onnx.ModelProto":
+    """Export a certified estimator to ONNX, with its steps, its threshold and its certificate.
+
+    Both models are run on ``X``. If they agree on every row, the certificate's JSON is stored in
+    ``metadata_props`` under ``"certificate"``. If not, it is left out, and a warning gives the
+    count. Agreement on ``X`` is a test and no proof, so pass many rows. This needs the ``onnx``
+    extra.
+
+    Parameters
+    ----------
+    model : estimator
+        One of this library's estimators, fitted, alone or at the end of any pipelines and grid,
+        randomized or halving searches. It is not changed.
+    X : array-like, data frame or sparse matrix
+        Rows in the form that ``model.predict`` takes. An array becomes one float32 input, ``X``.
+        A frame has one input of shape (n_samples, 1) for each column, under its name: strings for
+        text, with ``""`` where it is missing, float32 for float32, and float64 for other numbers
+        and for booleans.
+
+    Returns
+    -------
+    onnx.ModelProto
+        Its outputs are ``label``, which holds a regressor's values too, ``probabilities`` if the
+        model has any, and ``accepted`` for a :class:`SelectiveClassifier`.
+
+    Raises
+    ------
+    ValueError
+        For a classifier that draws at random, a column of dates, or a step or model that skl2onnx
+        cannot convert. The message names it.
+
+    See Also
+    --------
+    certificate_of : The certificate that is stored.
+    certify_predictions : Certify the exported model's own labels.
+
+    Examples
+    --------
+    >>> from onnxruntime import InferenceSession
+    >>> from sklearn.datasets import load_iris
+    >>> from sk_pacbayes import PACBayesMajorityVote
+    >>> X, y = load_iris(return_X_y=True)
+    >>> X = X.astype("float32")
+    >>> exported = to_onnx(PACBayesMajorityVote(n_voters=10, random_state=0).fit(X, y), X)
+    >>> session = InferenceSession(exported.SerializeToString())
+    >>> session.run(["label"], {"X": X[[0, 149]]})[0].tolist()
+    [0, 2]
+    """
+    for package in ("onnx", "onnxruntime", "skl2onnx"):
+        try:
+            import_module(package)
+        except ImportError as error:
+            raise ImportError(
+                f"to_onnx needs {package}, which comes with the onnx extra: "
+                "pip install 'sk-pacbayes[onnx]'."
+            ) from error
+    from sk_pacbayes._export.exporting import exported_model
+
+    return exported_model(model, X)
