@@ -23,7 +23,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sk_pacbayes._certificate.methods import METHODS
 from sk_pacbayes._certificate.validity import valid_combinations
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -34,6 +33,7 @@ from support.simulated_votes import (
     FEW_ROWS_DELTA,
     KL_METHODS,
     MANY_ROWS,
+    METHODS,
     STATEMENTS,
     WORLDS,
     Run,

@@ -17,7 +17,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 
 from sk_pacbayes import CertificateWarning, GibbsClassifier, PACBayesMajorityVote
-from sk_pacbayes._certificate.methods import METHODS
+from sk_pacbayes._certificate.methods import METHODS, methods_for
 
 TARGET_GB = 1.0
 
@@ -37,7 +37,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000, help="certifying rows")
     parser.add_argument("--voters", type=int, default=1000)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    kinds = {name: kind for kind in ("vote", "gibbs") for name in methods_for(kind)}
+    parser.add_argument("--methods", nargs="+", choices=kinds, default=list(kinds))
     args = parser.parse_args()
     warnings.simplefilter("ignore", CertificateWarning)
     # The extra rows are for the weights that "binomial" fits apart.
@@ -48,9 +49,9 @@ def main():
         np.save(Path(folder) / "X.npy", X[2000:])
         X = np.load(Path(folder) / "X.npy", mmap_mode="r")
         for name in args.methods:
-            kind = PACBayesMajorityVote if METHODS[name].predictor == "vote" else GibbsClassifier
+            kind = PACBayesMajorityVote if kinds[name] == "vote" else GibbsClassifier
             clf = kind(frozen, method=name, holdout=args.rows, random_state=0)
-            given = len(y) if METHODS[name].needs_fixed_predictor else args.rows
+            given = len(y) if METHODS[kinds[name]][name].needs_fixed_predictor else args.rows
             report(f"fit, {name}", clf.fit, X[:given], y[:given])
             if name in ("tandem", "kl"):
                 report(f"predict, {name}", clf.predict, X[: args.rows])

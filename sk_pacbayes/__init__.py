@@ -2,8 +2,9 @@
 
 from sk_pacbayes import bounds, metrics, posteriors, priors
 from sk_pacbayes._base.certificate_of import bound_scorer, certificate_of
-from sk_pacbayes._certificate.certificate import Certificate, CertificateWarning
-from sk_pacbayes._certificate.statement import Claim
+from sk_pacbayes._certificate.caveats import CertificateWarning
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._ensemble.certify_votes import certify_losses, certify_votes
 from sk_pacbayes._ensemble.gibbs import GibbsClassifier
 from sk_pacbayes._ensemble.vote import PACBayesMajorityVote

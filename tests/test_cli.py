@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from support.certificates import edited, with_errors
-from support.format2 import KINDS, made
+from support.metric_certificates import KINDS, made
 
 from sk_pacbayes import __version__
 from sk_pacbayes._report.cli import main

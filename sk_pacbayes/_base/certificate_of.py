@@ -8,8 +8,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base.estimator import CertifiedEstimator
-from sk_pacbayes._certificate.caveats import as_caveats
-from sk_pacbayes._certificate.certificate import Certificate, amended, announce
+from sk_pacbayes._certificate.caveats import announce, as_caveats
+from sk_pacbayes._certificate.certificate import Certificate, amended
 from sk_pacbayes._diagnostics.searches import is_countable
 from sk_pacbayes._diagnostics.steps import added_step_caveats, step_types, steps_of
 from sk_pacbayes._diagnostics.surroundings import (
@@ -69,7 +69,7 @@ def _statement(fitted: Any) -> tuple[Certificate, list[str]]:
     if refusals := warned_on_reading(tuple(caveats)):
         raise ValueError(refusals[0])
     caveats += added
-    price = max(own.statistics["search"], _n_candidates(fitting)) * _n_candidates(later)
+    price = max(own.n_candidates, _n_candidates(fitting)) * _n_candidates(later)
     known = {caveat.code for caveat in as_caveats(own.caveats)}
     certificate = amended(own, [each for each in caveats if each.code not in known], price)
     fresh = [each for each in certificate.caveats if each not in own.caveats]

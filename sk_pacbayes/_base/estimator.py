@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base import arguments
 from sk_pacbayes._base.fitting import SEED_LIMIT
-from sk_pacbayes._certificate.caveats import as_caveats
-from sk_pacbayes._certificate.certificate import Certificate, amended, announce
+from sk_pacbayes._certificate.caveats import announce, as_caveats
+from sk_pacbayes._certificate.certificate import Certificate, amended
 from sk_pacbayes._diagnostics.checks import input_caveats
 from sk_pacbayes._diagnostics.surroundings import Surroundings, surroundings_of, warned_on_reading
 from sk_pacbayes._migrate.pickles import upgraded_estimator

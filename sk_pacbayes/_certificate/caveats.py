@@ -2,36 +2,106 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import FrozenInstanceError, dataclass
+from typing import Any, NoReturn, Self
 
-# The first release wrote no codes, so its caveats are known by their words.
-_UNCODED = {
-    "vacuous": r"The bound is vacuous",
-    "baseline": r"The bound is no better than the baseline",
-    "column-wise-step": r"Fitted on the certifying rows too",
-    "biased-split": r"holdout=",
-    "unlearned-class": r"\d+ class\(es\) had no training rows",
-    "oversampled": r"Class .* distinct ones",
-    "validation-rows": r"The fit parameter ",
-    "trained-on-rows": r"The \w+ looks trained on",
-}
+from sk_pacbayes._certificate.forms import File, Plain, Record
+from sk_pacbayes._utils.checks import warn_caller
+from sk_pacbayes._utils.file_errors import discrepancy
+
+ALWAYS_VOID = frozenset(
+    {
+        "added-step",
+        "inner-groups",
+        "leaky-step",
+        "outer-groups",
+        "oversampled",
+        "search-over-delta",
+        "trained-on-rows",
+        "uncounted-search",
+        "validation-rows",
+    }
+)
+# These void the proof unless the check that finds them says that its case is harmless.
+MOSTLY_VOID = frozenset({"biased-split", "index-order", "outer-model"})
+
+
+class CertificateWarning(UserWarning):
+    """A doubt about a bound's validity or use. The certificate keeps it among its ``caveats``."""
+
+
+def announce(caveats: Iterable[str]) -> None:
+    for caveat in caveats:
+        warn_caller(str(caveat), CertificateWarning)
 
 
 class Caveat(str):
-    """The text of a caveat. It ends in its code, in brackets, so any format can hold both."""
+    """The text of a caveat, which ends in its code in brackets.
 
-    __slots__ = ()
+    Attributes
+    ----------
+    code : "other" for a text without one
+    voids : whether it leaves no proof. If not, it is a remark
+    """
+
+    code: str
+    voids: bool
+
+    def __new__(cls, text: str, voids: bool | None = None) -> Self:
+        found = re.search(r" \[([a-z-]{1,40})\]\Z", text)
+        code = found[1] if found else "other"
+        by_code = code in ALWAYS_VOID or code in MOSTLY_VOID
+        if voids is None:
+            voids = getattr(text, "voids", by_code)
+        if voids != by_code and code not in MOSTLY_VOID:
+            raise ValueError(f"a caveat with the code {code!r} cannot have voids={voids}")
+        caveat = super().__new__(cls, text)
+        vars(caveat).update(code=code, voids=bool(voids))
+        return caveat
 
     @classmethod
-    def of(cls, code: str, text: str) -> "Caveat":
-        return cls(f"{text} [{code}]")
+    def of(cls, code: str, text: str, voids: bool | None = None) -> Self:
+        return cls(f"{text} [{code}]", voids)
 
-    @property
-    def code(self) -> str:
-        if found := re.search(r" \[([a-z-]{1,40})\]\Z", self):
-            return found[1]
-        return next((code for code, words in _UNCODED.items() if re.match(words, self)), "other")
+    def __setattr__(self, name: str, value: Any = None) -> NoReturn:
+        raise FrozenInstanceError("A caveat cannot be changed.")
+
+    __delattr__ = __setattr__
 
 
 def as_caveats(texts: Iterable[str]) -> tuple[Caveat, ...]:
-    """The texts as caveats, each once."""
-    return tuple(map(Caveat, dict.fromkeys(texts)))
+    """The texts as caveats, each once. Of two with the same words, one that voids is kept."""
+    found: dict[str, Caveat] = {}
+    for caveat in map(Caveat, texts):
+        if caveat.voids or caveat not in found:
+            found[caveat] = caveat
+    return tuple(found.values())
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """A doubt about the bounds. If it voids the proof and is not assumed, there are none."""
+
+    text: str
+    code: str | None = None
+    voids: bool | None = None
+
+
+class CaveatForm(Record):
+    """In a file, a caveat is its text and its two fields."""
+
+    def __init__(self) -> None:
+        super().__init__(_Stored)
+
+    def write(self, value: Caveat, file: File) -> Plain:
+        return super().write(_Stored(str(value), value.code, value.voids), file)
+
+    def value(self, plain: Any, where: str, file: File) -> Caveat:
+        stored = super().value(plain, where, file)
+        try:
+            caveat = Caveat(stored.text, stored.voids)
+        except ValueError as error:
+            raise discrepancy(str(error)) from None
+        if stored.code not in (None, caveat.code):
+            raise discrepancy(f"the text of {where} does not end in its code")
+        return caveat

@@ -1,51 +1,51 @@
-"""The certificate, and the warning that announces its caveats."""
+"""The certificate.
 
-import hashlib
+Code that measures builds a draft, whose claims have the bounds that need no evidence. Its callers
+add caveats and prices with ``dataclasses.replace``, and ``issue`` computes the bounds.
+"""
+
 import math
 import os
 import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import scipy
 import sklearn
 
-from sk_pacbayes._certificate import files as formats
-from sk_pacbayes._certificate import format1, format2, verification
-from sk_pacbayes._certificate.caveats import as_caveats
-from sk_pacbayes._certificate.checking import Plain
-from sk_pacbayes._certificate.frozen import frozen, thawed
-from sk_pacbayes._certificate.proving import proved
-from sk_pacbayes._certificate.statement import Claim, Statement
+from sk_pacbayes._certificate import consistency
+from sk_pacbayes._certificate import files as json_files
+from sk_pacbayes._certificate.caveats import Caveat, CaveatForm, announce, as_caveats
+from sk_pacbayes._certificate.checking import Faults, differs, require
+from sk_pacbayes._certificate.claims import Claim, Decision, MissedClass, family
+from sk_pacbayes._certificate.designs import Design, IndependentRows
+from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._certificate.forms import (
+    Chance,
+    Factor,
+    Figure,
+    ListOf,
+    Plain,
+    Rate,
+    Text,
+    is_same,
+)
+from sk_pacbayes._certificate.frozen import FrozenDict
+from sk_pacbayes._certificate.posterior import FixedModel, Posterior
+from sk_pacbayes._certificate.proving import Prover
 from sk_pacbayes._certificate.usefulness import with_usefulness
-from sk_pacbayes._report import render, wording
-from sk_pacbayes._utils.checks import check_chance, refusal, warn_caller
+from sk_pacbayes._utils.checks import check_chance, refusal
+from sk_pacbayes._utils.file_errors import discrepancy, malformed
 from sk_pacbayes._version import __version__
 from sk_pacbayes.metrics import Metric
-from sk_pacbayes.metrics._base import subgroup_name
-
-_BY_LABEL = ("class_bounds", "predicted_class_bounds")
+from sk_pacbayes.metrics._base import as_plain, from_plain, subgroup_name
 
 
-class CertificateWarning(UserWarning):
-    """A doubt about a bound's validity or use. The certificate keeps it among its ``caveats``."""
-
-
-def announce(caveats: Iterable[str]) -> None:
-    for caveat in caveats:
-        warn_caller(str(caveat), CertificateWarning)
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Certificate:
     """A list of proved claims, with all that is needed to read and recheck them.
 
@@ -60,6 +60,11 @@ class Certificate:
     bound, delta : float
         The bound, and the chance that it fails. For a classifier it is on the error rate, and
         otherwise on the first metric. ``method``, ``n`` and ``empirical_risk`` go with it.
+    proved : bool
+        False if a caveat voids the proof. Every bound then has the value that needs no evidence,
+        such as 1 for an error rate, 0 for a recall and infinity for a quantile.
+    target_met : bool
+        Whether it is about a threshold, and proves that this meets its target.
     method : str
         The name of the theorem behind it.
     predictor : {"vote", "gibbs", "model"}
@@ -75,22 +80,26 @@ class Certificate:
         What is taken to be drawn independently.
     n_rows : int
         The number of certifying rows.
+    n_training_rows : int or None
+        The number of rows that trained the predictor, if that is known.
     empirical_risk : float
-        The predictor's observed error rate on them.
+        The predictor's observed error rate on the certifying rows.
     baseline : float or None
         The observed error rate of always naming the commonest class, if there are classes.
     kl : float or None
         ``KL(weights‖prior)``. None under "binomial", which does not pay for it.
     statistics : dict
-        All else that recomputing needs, with the prices paid for choices.
+        The settings and the evidence behind ``bound``. Its keys may change between releases.
     class_bounds : dict
         By label, a bound on one minus recall. They hold together with probability ``1 - delta``,
         as a statement apart from ``bound``.
     predicted_class_bounds : dict
         By label, a bound on one minus precision, as a third statement. Under "binomial" only.
     caveats : tuple of str
-        Doubts about the bound. Each has a ``code``, and is also issued as a
-        :class:`CertificateWarning`.
+        Doubts about the bound. Each has a ``code``, says by ``voids`` whether it leaves no proof,
+        and is also issued as a :class:`CertificateWarning`.
+    assumed : tuple of str
+        The codes of the caveats that :meth:`assuming` has set aside.
     versions : dict
         The versions of the libraries that made it.
     info, files : dict
@@ -106,49 +115,131 @@ class Certificate:
     True
     """
 
-    bound: float
-    delta: float
-    method: str
-    predictor: str
+    bound: Figure = math.nan
+    delta: Chance
+    proved: bool = True
     model: str
-    weights: tuple[float, ...] | None
-    prior: tuple[float, ...] | None
-    n: int
-    unit: str
     n_rows: int
-    empirical_risk: float
-    baseline: float | None
-    kl: float | None
-    statistics: dict[str, Any]
-    class_bounds: dict[Any, float]
-    predicted_class_bounds: dict[Any, float]
-    caveats: tuple[str, ...]
-    versions: dict[str, str]
-    info: dict[str, str] = field(default_factory=dict)
-    files: dict[str, str] = field(default_factory=dict)
+    n_training_rows: int | None = None
+    baseline: Rate | None = None
+    design: Design = field(default_factory=IndependentRows)
+    posterior: Posterior = field(default_factory=FixedModel)
+    n_candidates: Factor = 1  # of all the searches around the estimator
+    sample_weight: bool = False  # whether row weights shaped the training
+    decision: Decision | None = None
+    missed: tuple[MissedClass, ...] = ()  # only where no class table of rows shows them
+    caveats: Annotated[tuple[Any, ...], ListOf(CaveatForm())] = ()
+    assumed: tuple[str, ...] = ()
+    versions: Mapping[str, str] = field(default_factory=dict)
+    info: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, Annotated[str, Text("[0-9a-f]{64}")]] = field(default_factory=dict)
+    claims: tuple[Claim, ...]
 
     def __post_init__(self) -> None:
         state = vars(self)
-        state.update({k: frozen(v) for k, v in state.items() if isinstance(v, Mapping)})
-        state.update({k: tuple(state[k]) for k in ("weights", "prior") if state[k] is not None})
-        state.update(caveats=as_caveats(self.caveats))
+        for name in ("claims", "missed", "assumed"):
+            state[name] = tuple(state[name])
+        for name in ("versions", "info", "files"):
+            state[name] = FrozenDict(state[name])
+        state["caveats"] = as_caveats(self.caveats)
+        # This is the one place that takes bounds away, so no way of adding a caveat gets round it.
+        if self.voiding or not self.proved:
+            state["proved"] = not self.voiding
+            self._compute_bounds()
+        if math.isnan(self.bound):
+            state["bound"] = self.claims[0].bound
 
-    def _plain(self) -> Plain:
-        second = format2.is_needed(self.statistics, self.info, self.files)
-        names = (format2 if second else format1).FIELDS
-        plain = {"format": 2 if second else 1} | thawed({k: getattr(self, k) for k in names})
-        plain |= {name: list(map(list, plain[name].items())) for name in _BY_LABEL}
-        plain["caveats"] = list(map(str, self.caveats))
-        return plain | {"bound": None if self.bound == math.inf else self.bound}
-
-    @cached_property
-    def _statement(self) -> Statement:
-        """The fields are the public face of this, and all that is stored of it."""
-        return formats.read(self._plain())
+    def _compute_bounds(self) -> None:
+        """Only for a certificate that is being made, and that nobody holds yet."""
+        prover = self.prover
+        claims = prover.proved(self.claims)
+        caveats = with_usefulness(self.caveats, claims, self.baseline, prover)
+        vars(self).update(claims=claims, bound=claims[0].bound, caveats=as_caveats(caveats))
 
     @property
-    def claims(self) -> tuple[Claim, ...]:
-        return self._statement.claims
+    def prover(self) -> Prover:
+        return Prover(
+            delta=self.delta,
+            posterior=self.posterior,
+            design=self.design,
+            n_candidates=self.n_candidates,
+            decision=self.decision,
+            void=not self.proved,
+            ignores_copies="copied-rows" in self.assumed,
+        )
+
+    @property
+    def voiding(self) -> tuple[Caveat, ...]:
+        """The caveats that leave no proof."""
+        return _voiding(self.caveats, self.assumed)
+
+    @property
+    def headline(self) -> Claim:
+        """The claim behind ``bound``: the error rate if there is one, and else the first metric."""
+        first = self.claims[0]
+        if first.bound == self.bound:
+            return first
+        return replace(first, bound=self.bound)  # an edited bound shows, and verify refuses it
+
+    def family(self, *names: str) -> list[Claim]:
+        """The claims of these families."""
+        return family(self.claims, *names)
+
+    @property
+    def target_met(self) -> bool:
+        asked = self.family("metrics")
+        if not (self.proved and self.decision and self.decision.met and asked):
+            return False
+        return asked[0].loss_bound <= self.decision.target_loss
+
+    @property
+    def method(self) -> str:
+        return self.headline.method
+
+    @property
+    def n(self) -> int:
+        return self.headline.n
+
+    @property
+    def empirical_risk(self) -> float | None:
+        return self.headline.observed
+
+    @property
+    def unit(self) -> str:
+        return self.design.unit
+
+    @property
+    def predictor(self) -> str:
+        return self.posterior.predictor
+
+    @property
+    def weights(self) -> tuple[float, ...] | None:
+        return getattr(self.posterior, "weights", None)
+
+    @property
+    def prior(self) -> tuple[float, ...] | None:
+        return getattr(self.posterior, "prior", None)
+
+    @property
+    def kl(self) -> float | None:
+        return self.posterior.divergence
+
+    @property
+    def statistics(self) -> Mapping[str, Any]:
+        found = {"search": self.n_candidates, "sample_weight": self.sample_weight}
+        overall = FrozenDict(self.headline.evidence.measured())
+        return FrozenDict(vars(self.posterior) | found | {"overall": overall})
+
+    @cached_property
+    def class_bounds(self) -> Mapping[Any, float]:
+        return self._by_label("classes")
+
+    @cached_property
+    def predicted_class_bounds(self) -> Mapping[Any, float]:
+        return self._by_label("predicted_classes")
+
+    def _by_label(self, name: str) -> Mapping[Any, float]:
+        return FrozenDict({claim.metric.labels[0]: claim.loss_bound for claim in self.family(name)})
 
     @cached_property
     def _claims_by_subject(self) -> dict[tuple[Metric, Any], Claim]:
@@ -181,8 +272,8 @@ class Certificate:
         brief = reprlib.Repr()
         brief.maxlist, brief.maxother, brief.maxstring = 30, 200, 60
         metrics = list(dict.fromkeys(claim.metric for claim in reversed(self.claims)))[::-1]
-        subgroups = list(dict.fromkeys(c.subgroup for c in self._statement.family("subgroups")))
-        asked = [claim.metric for claim in self._statement.family("metrics")]
+        subgroups = list(dict.fromkeys(c.subgroup for c in self.family("subgroups")))
+        asked = [claim.metric for claim in self.family("metrics")]
         there = brief.repr(list(dict.fromkeys([*asked, *metrics])))
         there += (
             f", and the subgroups {brief.repr(subgroups)}" if subgroups else ", and no subgroups"
@@ -205,7 +296,8 @@ class Certificate:
         info : dict of str to str, default=None
             Such as the model's name, or a date.
         files : list of paths, default=None
-            Files of any size. Each is stored under its name, without its folder.
+            Files of any size. Each is stored under its name, without its folder, so two different
+            files cannot have one name, in this call or an earlier one.
 
         Returns
         -------
@@ -218,16 +310,16 @@ class Certificate:
         )
         if not texts:
             raise refusal("info", info, "a dict of text by text; use str() on numbers and dates")
-        digests: dict[str, str] = {}
+        digests = dict(self.files)
         for path in map(Path, [files] if isinstance(files, str | os.PathLike) else files or ()):
-            digest = sha256_of(path)
+            digest = json_files.sha256_of(path)
             if digests.setdefault(path.name, digest) != digest:
                 raise ValueError(
                     f"Two different files are named {path.name!r}, and a certificate stores no "
                     "folders. Rename one."
                 )
         info = {str(key): str(value) for key, value in info.items()}
-        return replace(self, info=self.info | info, files=self.files | digests)
+        return replace(self, info={**self.info, **info}, files=digests)
 
     def at(self, delta: float) -> "Certificate":
         """The same evidence, restated at another ``delta``, with every price still paid.
@@ -244,9 +336,47 @@ class Certificate:
         Certificate
             A new certificate. This one is unchanged.
         """
-        restated = _certificate(
-            proved(replace(self._statement, delta=check_chance("delta", delta)))
-        )
+        return self._restated(delta=check_chance("delta", delta))
+
+    def assuming(self, *codes: str) -> "Certificate":
+        """The figures that hold if the caveats with these codes are mistaken.
+
+        Use it only where you know that a check is wrong. The caveats stay, and every form of the
+        new certificate says what was assumed. For "copied-rows" it gives the bounds on all rows.
+
+        Parameters
+        ----------
+        *codes : str
+            Codes of this certificate's caveats, such as "trained-on-rows".
+
+        Returns
+        -------
+        Certificate
+            A new certificate. This one is unchanged.
+
+        Raises
+        ------
+        ValueError
+            If it has no caveat with one of the codes.
+
+        Examples
+        --------
+        >>> from dataclasses import replace
+        >>> from sk_pacbayes import certify_predictions
+        >>> certificate = certify_predictions([0, 1] * 500, [0, 1] * 450 + [1, 0] * 50)
+        >>> doubted = replace(certificate, caveats=["It has seen these rows. [trained-on-rows]"])
+        >>> doubted.bound, round(doubted.assuming("trained-on-rows").bound, 4)
+        (1.0, 0.117)
+        """
+        own = list(dict.fromkeys(caveat.code for caveat in self.caveats))
+        for code in codes:
+            if code not in own:
+                there = f"Its codes are {own}." if own else "It has no caveats."
+                raise ValueError(f"The certificate has no caveat with the code {code!r}. {there}")
+        return self._restated(assumed=tuple(sorted({*self.assumed, *map(str, codes)})))
+
+    def _restated(self, **changes: Any) -> "Certificate":
+        restated = _with_bounds(self, **changes)
         announce(caveat for caveat in restated.caveats if caveat not in self.caveats)
         return restated
 
@@ -266,14 +396,29 @@ class Certificate:
         ValueError
             If a figure differs from what the statistics give.
         """
-        formats.check(plain := self._plain())
-        if cause := verification.discrepancy(plain):
-            raise ValueError(f"The certificate does not verify: {cause}")
+        _from_plain(json_files.write(self), strict=True)
+        try:
+            fault = next(self._faults(), None)
+        except (ArithmeticError, ValueError) as error:  # absurd figures can break a formula
+            fault = str(error)
+        if fault:
+            raise discrepancy(fault)
         return True
+
+    def _faults(self) -> Faults:
+        yield from consistency.structure(self.claims, self.baseline)
+        yield from self.prover.faults(self.claims)
+        if not is_same(float(self.bound), self.claims[0].bound):
+            yield differs("bound", self.bound, self.claims[0].bound)
+        yield from self.posterior.faults(self.claims, self.design)
+        out_of_bag = self.posterior.out_of_bag
+        yield from require(not (out_of_bag and self.sample_weight), "out of bag, no row has weight")
+        yield from self.design.faults(self.claims, self.n_rows, self.baseline, out_of_bag)
+        yield from consistency.threshold(self.claims, self.decision, self.n_rows)
 
     def to_json(self) -> str:
         """The certificate as strict JSON, which every later release can read."""
-        return formats.dumps(self._plain())
+        return json_files.dumps(json_files.write(self))
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Certificate":
@@ -292,13 +437,14 @@ class Certificate:
         Raises
         ------
         ValueError
-            If the text is cut short, malformed, larger than 16 MiB or in a newer format.
+            If the text is cut short, malformed or in a newer format, or if a figure that it states
+            twice differs.
         """
-        return cls(**_arguments(formats.loads(text)))
+        return _from_plain(json_files.loads(text), strict=True)
 
     def to_markdown(self) -> str:
         """The certificate as a section of a model card, in Markdown."""
-        return render.markdown(wording.describe(self._statement))
+        return self._printed("markdown")
 
     def to_html(self, standalone: bool = False) -> str:
         """The certificate in HTML.
@@ -314,56 +460,95 @@ class Certificate:
         str
             The HTML.
         """
-        sections = wording.describe(self._statement)
-        return render.page(sections) if standalone else render.html(sections)
+        return self._printed("page" if standalone else "html")
+
+    def _printed(self, form: str) -> str:
+        # The one import that points up the layers: a certificate prints itself.
+        from sk_pacbayes._report import render
+
+        return render.statement(self, form)
 
     def _repr_html_(self) -> str:
         return self.to_html()
 
     def __str__(self) -> str:
-        return render.text(wording.describe(self._statement))
+        return self._printed("text")
 
     def __repr__(self) -> str:
+        status = "" if self.proved else ", proved=False"
+        if self.assumed:
+            status += f", assumed={self.assumed!r}"
         return (
             f"Certificate(bound={self.bound!r}, delta={self.delta!r}, method={self.method!r}, "
-            f"n={self.n}, unit={self.unit!r}, caveats={len(self.caveats)})"
+            f"n={self.n}, unit={self.unit!r}, caveats={len(self.caveats)}{status})"
         )
 
-    # Pickles hold the numbered format too. It keeps the types of labels, which skops would lose
-    # as keys of a dict.
-    def __getstate__(self) -> dict[str, Any]:
-        return self._plain()
+    # Pickles hold the numbered format too, so they name no class that may move. It keeps the
+    # types of labels, which skops would lose as keys of a dict.
+    def __getstate__(self) -> Plain:
+        return json_files.write(self)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        formats.check_format(state)
-        vars(self).update(vars(Certificate(**_arguments(state))))
-
-
-def _arguments(plain: Plain) -> dict[str, Any]:
-    """The arguments of ``Certificate``, from a file or a pickle."""
-    arguments = {name: plain[name] for name in format2.FIELDS if name in plain}
-    arguments |= {name: dict(plain[name]) for name in _BY_LABEL}
-    return arguments | {"bound": math.inf if plain["bound"] is None else plain["bound"]}
+    def __setstate__(self, state: Plain) -> None:
+        vars(self).update(vars(_from_plain(state, strict=False)))
 
 
-def _certificate(statement: Statement) -> Certificate:
-    return Certificate(**_arguments(format2.write(with_usefulness(statement))))
+def _voiding(caveats: Iterable[Caveat], assumed: tuple[str, ...]) -> tuple[Caveat, ...]:
+    return tuple(caveat for caveat in caveats if caveat.voids and caveat.code not in assumed)
 
 
-def issue(statement: Statement) -> Certificate:
-    """The certificate of a statement whose bounds are still to be computed."""
+def _from_plain(plain: Any, *, strict: bool) -> Certificate:
+    stated = json_files.read(Certificate, plain, strict=strict)
+    claims = stated["claims"]
+    if not claims:
+        raise malformed("it has no claims")
+    if strict:
+        for flaw in stated.get("posterior", FixedModel()).flaws_in(claims):
+            raise malformed(flaw)
+    # The constructor would mend both of these, and so hide that the file was edited.
+    proved = stated.get("proved", True)
+    if _voiding(stated.get("caveats", ()), stated.get("assumed", ())):
+        worst = tuple(claim._unproved() for claim in claims)
+        if proved or claims != worst or stated["bound"] != worst[0].bound:
+            raise discrepancy("a caveat voids its proof, yet it states bounds")
+    elif not proved:
+        raise discrepancy("it is not proved, yet no caveat voids its proof")
+    certificate = Certificate(**stated)
+    vars(certificate)["claims"] = certificate.prover.priced(claims)
+    return certificate
+
+
+def _with_bounds(certificate: Certificate, **changes: Any) -> Certificate:
+    changed = replace(certificate, **changes)
+    changed._compute_bounds()
+    return changed
+
+
+def issue(draft: Certificate) -> Certificate:
+    """The draft with every bound computed, and its caveats on usefulness. It gives no warning."""
     versions = {
         "sk-pacbayes": __version__,
         "scikit-learn": sklearn.__version__,
         "numpy": np.__version__,
         "scipy": scipy.__version__,
     }
-    return _certificate(proved(replace(statement, versions=versions)))
+
+    @cache
+    def as_stored(metric: Metric) -> Metric:
+        return from_plain(as_plain(metric))
+
+    # A certificate must not keep the user's own function alive, nor differ from its file.
+    claims = [
+        replace(claim, metric=as_stored(claim.metric))
+        if claim.family in ("metrics", "subgroups")
+        else claim
+        for claim in draft.claims
+    ]
+    return _with_bounds(draft, claims=claims, versions=versions)
 
 
-def announced(statement: Statement, caveats: Iterable[str]) -> Certificate:
+def announced(draft: Certificate, caveats: Iterable[str]) -> Certificate:
     """``issue`` with more caveats, and a warning for each that the certificate has."""
-    certificate = issue(replace(statement, caveats=(*caveats, *statement.caveats)))
+    certificate = issue(replace(draft, caveats=(*caveats, *draft.caveats)))
     announce(certificate.caveats)
     return certificate
 
@@ -372,12 +557,27 @@ def amended(
     certificate: Certificate, caveats: Iterable[str] = (), n_candidates: int | None = None
 ) -> Certificate:
     """The certificate with more caveats, and paying for a search over ``n_candidates`` in all."""
-    new = [caveat for caveat in caveats if caveat not in certificate.caveats]
-    repriced = n_candidates not in (None, certificate.statistics["search"])
-    if not (new or repriced):
+    caveats = as_caveats((*certificate.caveats, *caveats))
+    n_candidates = n_candidates or certificate.n_candidates
+    if caveats == certificate.caveats and n_candidates == certificate.n_candidates:
         return certificate
-    statement = replace(certificate._statement, caveats=(*certificate.caveats, *new))
-    if n_candidates and repriced:
-        procedure = replace(statement.procedure, n_candidates=n_candidates)
-        statement = proved(replace(statement, procedure=procedure))
-    return _certificate(statement)
+    return _with_bounds(certificate, caveats=caveats, n_candidates=n_candidates)
+
+
+def with_uncopied(draft: Certificate, uncopied: Certificate | None) -> Certificate:
+    """The draft, with each claim also held to the certifying rows that have no copy in training.
+
+    ``uncopied`` is the draft of the same predictor on those rows alone, or None if there are none.
+    A claim that it lacks gets the worst value. The result is still to be issued.
+    """
+    found = {}
+    if uncopied is not None:
+        if uncopied.weights not in (None, draft.weights):
+            raise ValueError("Both drafts must be about the same weights.")
+        found = {(each.family, each.metric, each.subgroup): each for each in uncopied.claims}
+    claims = []
+    for claim in draft.claims:
+        partner = found.get((claim.family, claim.metric, claim.subgroup))
+        evidence = partner.evidence if partner else Evidence(0)
+        claims.append(replace(claim._unproved(), uncopied=evidence))
+    return replace(draft, claims=tuple(claims), bound=math.nan)

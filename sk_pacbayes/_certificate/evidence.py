@@ -1,20 +1,22 @@
 """The counts and sums that a bound is computed from."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Numbers = Sequence[float] | NDArray[Any]
+from sk_pacbayes._certificate.checking import Faults, require
+from sk_pacbayes._certificate.forms import Amount, ListOf, Number, Numbers, Rate
+from sk_pacbayes.bounds._mean import histogram
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a predictor did on ``n`` independent units. What was not measured is None.
+    """What a predictor did on ``n`` independent units.
 
-    The field names are keys of the certificate's JSON format.
+    What was not measured is None. In a claim, the lists are tuples.
 
     Attributes
     ----------
@@ -28,15 +30,15 @@ class Evidence:
     """
 
     n: int
-    risk: float | None = None
-    errors: float | None = None
+    risk: Rate | None = None
+    errors: Amount | None = None
     n_pairs: int | None = None
-    joint_error: float | None = None
-    disagreement: float | None = None
-    voter_risks: Numbers | None = None
-    voter_counts: Numbers | None = None
-    values: Numbers | None = None
-    counts: Numbers | None = None
+    joint_error: Rate | None = None
+    disagreement: Rate | None = None
+    voter_risks: Annotated[Numbers, ListOf(Number(0, 1))] | None = None
+    voter_counts: Annotated[Numbers, ListOf(Number(0, 2**63))] | None = None
+    values: Annotated[Numbers, ListOf(Number(0))] | None = None
+    counts: Annotated[Numbers, ListOf(Number(1, 2**63, whole=True))] | None = None
     rounded: bool | None = None
 
     def measured(self) -> dict[str, Any]:
@@ -47,3 +49,33 @@ class Evidence:
         kept = {name: value for name, value in self.measured().items() if name in {"n", *names}}
         kept |= {k: tuple(v.tolist()) for k, v in kept.items() if isinstance(v, np.ndarray)}
         return Evidence(**kept)
+
+    def with_few_values(self, most: int, method: str) -> "Evidence":
+        """With at most so many distinct losses. They are rounded up, which is safe."""
+        if self.values is None or self.counts is None:
+            return self
+        values = np.asarray(self.values)
+        counts = np.asarray(self.counts)
+        too_many = values.size > most
+        if too_many:
+            # Most rows of a quantile share its first value, and its bound lands among the others.
+            kept = histogram(values, None if method == "quantile" else counts, most)[0]
+            counts = np.diff(np.cumsum(counts)[values.searchsorted(kept)], prepend=0)
+            values = kept
+        return replace(
+            self,
+            values=tuple(values.tolist()),
+            counts=tuple(counts.tolist()),
+            rounded=too_many or bool(self.rounded),
+        )
+
+    def _flaws(self) -> Faults:
+        yield from require((self.errors or 0) <= self.n, "there are more errors than rows")
+        if self.values is None and self.counts is None and self.rounded is None:
+            return
+        if self.values is None or self.rounded is None or self.counts is None:
+            yield "a histogram needs values, counts and rounded"
+            return
+        yield from require(len(self.values) == len(self.counts), "each value needs a count")
+        increase = all(a < b for a, b in pairwise(self.values))
+        yield from require(increase, "the values of a histogram must increase")

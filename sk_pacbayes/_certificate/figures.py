@@ -3,16 +3,22 @@
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
-from sk_pacbayes._certificate.statement import Claim
+from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes.metrics import Metric
 
-_EXACT = Context(prec=400)
+
+def _context(digits: int, rounding: str = ROUND_HALF_EVEN) -> Context:
+    """Every setting is given, since any other would come from the program's own defaults."""
+    return Context(digits, rounding, Emin=-9999, Emax=9999, capitals=0, clamp=0, flags=[], traps=[])
+
+
+_EXACT = _context(400)
 
 
 def percent(rate: float, rounding: str = ROUND_HALF_EVEN) -> str:
     """Two decimals, or two digits of a smaller rate."""
     value = _EXACT.multiply(Decimal(repr(float(rate))), 100)
-    step = Decimal(1).scaleb(min(-2, max(-12, value.adjusted() - 1)) if value else -2)
+    step = Decimal(1).scaleb(min(-2, max(-12, value.adjusted() - 1)) if value else -2, _EXACT)
     return f"{value.quantize(step, rounding, _EXACT):f}%"
 
 
@@ -22,8 +28,8 @@ def figure(metric: Metric, value: float, rounding: str = ROUND_HALF_EVEN) -> str
         return "infinity"
     if metric.in_percent:
         return percent(value, rounding)
-    rounded = Context(prec=4, rounding=rounding).plus(Decimal(repr(float(value))))
-    return f"{rounded.normalize():,f}" if -7 < rounded.adjusted() < 15 else f"{rounded:g}"
+    rounded = _context(4, rounding).plus(Decimal(repr(float(value))))
+    return f"{rounded.normalize(_EXACT):,f}" if -7 < rounded.adjusted() < 15 else f"{rounded:g}"
 
 
 def safely(metric: Metric, value: float) -> str:
@@ -35,13 +41,20 @@ def bound_of(claim: Claim) -> str:
     return safely(claim.metric, claim.bound)
 
 
+def is_vacuous(claim: Claim) -> bool:
+    """Whether the bound reads as the one that needs no evidence."""
+    if claim.loss_bound < 0.999 * claim.worst_loss:  # four digits can hide all of a narrow range
+        return False
+    return bound_of(claim) == safely(claim.metric, claim.metric.bound(claim.worst_loss))
+
+
 def observed_of(claim: Claim) -> str:
     return "-" if claim.observed is None else figure(claim.metric, claim.observed)
 
 
 def confidence(delta: float) -> str:
     """``1 − δ``, with δ rounded up to three digits, so that it is never overstated."""
-    share = Context(prec=3, rounding=ROUND_CEILING).plus(Decimal(repr(float(delta))))
+    share = _context(3, ROUND_CEILING).plus(Decimal(repr(float(delta))))
     return f"{_EXACT.subtract(100, _EXACT.multiply(share, 100)).normalize(_EXACT):f}%"
 
 

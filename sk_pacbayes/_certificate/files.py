@@ -1,54 +1,88 @@
-"""Certificates as JSON. Every release reads every earlier format."""
+"""Certificates as JSON. The format is the plain image of the type, with two shared tables."""
 
+import hashlib
 import json
+import re
 import reprlib
+from pathlib import Path
 from typing import Any
 
-from sk_pacbayes._certificate import format1, format2
-from sk_pacbayes._certificate.checking import Plain, is_price, malformed
-from sk_pacbayes._certificate.proving import with_prices
-from sk_pacbayes._certificate.statement import Statement
+from sk_pacbayes._certificate.claims import EVIDENCE, METRICS
+from sk_pacbayes._certificate.forms import File, ListOf, Plain, record_of
+from sk_pacbayes._migrate.certificates import upgraded_certificate
+from sk_pacbayes._utils.file_errors import malformed
 
-_FORMATS = {1: format1, 2: format2}
-MAX_SIZE = 16 * 2**20
+FORMAT = 3
+LARGE = 16 * 2**20
+_TABLES = {shared.table: ListOf(shared.item) for shared in (METRICS, EVIDENCE)}
 
 
-def check_format(plain: Any) -> None:
-    if not isinstance(plain, dict) or not is_price(plain.get("format")):
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write(certificate: Any) -> Plain:
+    file = File()
+    plain = record_of(type(certificate)).write(certificate, file)
+    return {"format": FORMAT} | plain | {name: file.tables[name] for name in _TABLES}
+
+
+def read(cls: type, plain: Any, *, strict: bool) -> Plain:
+    """The arguments of the certificate's class, from a file or a pickle of any release."""
+    number = plain.get("format") if isinstance(plain, dict) else None
+    if type(number) is not int or number < 1:
         raise malformed('it must be a JSON object with a "format" number')
-    if plain["format"] not in _FORMATS:
+    if number > FORMAT:
         raise ValueError(
-            f"This certificate is in format {plain['format']}, which is newer than the format "
-            f"{max(_FORMATS)} of this release. Upgrade sk-pacbayes to read it."
+            f"This certificate is in format {reprlib.repr(number)}, which is newer than the format "
+            f"{FORMAT} of this release. Upgrade sk-pacbayes to read it."
         )
+    plain = dict(plain) if number == FORMAT else upgraded_certificate(plain)
+    del plain["format"]
+    file = File(strict)
+    for name, form in _TABLES.items():
+        if name not in plain:
+            raise malformed(f"{name} is missing")
+        file.tables[name] = form.read(plain.pop(name), name, file)
+    return record_of(cls).arguments(plain, "", file)
 
 
-def check(plain: Any) -> None:
-    """Refuse anything but a whole certificate in a known format. Figures are not recomputed."""
-    check_format(plain)
-    _FORMATS[plain["format"]].check(plain)
-    if plain["format"] == 2 and not format2.is_needed(
-        *map(plain.get, ("statistics", "info", "files"))
-    ):
-        raise malformed("it says format 2, but holds only what format 1 does")
+def schema(cls: type) -> Plain:
+    """The JSON Schema of what ``write`` gives for the certificate's class."""
+    found = record_of(cls).schema()
+    found["properties"] |= {name: form.schema() for name, form in _TABLES.items()}
+    found["properties"]["format"] = {"const": FORMAT}
+    found["required"] += [*_TABLES, "format"]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | found
 
 
-def read(plain: Plain) -> Statement:
-    return with_prices(_FORMATS[plain["format"]].read(plain))
-
-
-def _check_size(text: str | bytes) -> None:
-    if len(text) > MAX_SIZE:
+def check_size(start: str | bytes) -> None:
+    """A certificate may be of any size, but nothing else that is large is worth parsing."""
+    if len(start) <= LARGE:
+        return
+    opening = start[:100] if isinstance(start, str) else start[:100].decode("latin-1")
+    if not re.match(r'[^{]{0,3}\{\s*"format"', opening):
         raise ValueError(
-            f"This certificate is too large: {len(text):,} characters, and the limit is "
-            f"{MAX_SIZE:,}."
+            f"This is too large to be a certificate: one of over {LARGE // 2**20} MiB must begin "
+            'with the key "format", as to_json writes it.'
         )
 
 
 def dumps(plain: Plain) -> str:
-    text = json.dumps(plain, indent=1, allow_nan=False)
-    _check_size(text.replace("\n", "\r\n"))  # it must still open with Windows line ends
-    return text
+    """A line for each key, and for each claim, metric, caveat and piece of evidence."""
+    lines = []
+    for key, value in plain.items():
+        if isinstance(value, list) and value:
+            entries = ",\n".join(f"  {_compact(each)}" for each in value)
+            lines.append(f' "{key}": [\n{entries}\n ]')
+        else:
+            lines.append(f' "{key}": {_compact(value)}')
+    return "{\n" + ",\n".join(lines) + "\n}"
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, separators=(",", ":"))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -60,13 +94,13 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def loads(text: Any) -> Plain:
+def loads(text: Any) -> Any:
     if not isinstance(text, str | bytes):
         raise ValueError(
             f"from_json takes the JSON text, as str or bytes; got {type(text).__name__}. "
             "For a file, pass Path(name).read_bytes()."
         )
-    _check_size(text)
+    check_size(text)
     if isinstance(text, str) and text.endswith(".json"):
         raise ValueError(
             "from_json takes the JSON text, not the name of a file. Pass Path(name).read_bytes()."
@@ -80,5 +114,4 @@ def loads(text: Any) -> Plain:
         raise malformed(f"it is not valid JSON, and may be cut short ({error})") from None
     except (ValueError, RecursionError) as error:
         raise malformed(str(error)) from None
-    check(plain)
     return plain

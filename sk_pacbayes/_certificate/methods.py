@@ -13,7 +13,8 @@ import numpy as np
 from scipy import stats
 
 from sk_pacbayes import bounds
-from sk_pacbayes._certificate.evidence import Evidence, Numbers
+from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._certificate.forms import Numbers
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.bounds._binomial import chernoff, clopper_pearson
 from sk_pacbayes.bounds._gibbs import kl_budget, pinsker
@@ -41,7 +42,6 @@ class Method:
 
     Attributes
     ----------
-    predictor : "vote", "gibbs" or "model"
     formula : the bound, from the terms, ``n`` of 1 or more, and what it reads
     reads : the fields of the evidence that it uses, beside ``n``
     tangent : the bound with its derivatives, for a method that is minimised by descent
@@ -50,9 +50,9 @@ class Method:
     tempered_only : it holds only for the posterior tempered on the rows and loss that it bounds
     out_of_bag, private : whether it holds out of bag, and with a private prior
     worst : the bound without evidence
+    offered : whether it is a choice for ``method=``. If not, the kind of loss decides
     """
 
-    predictor: str
     formula: Callable[..., float]
     reads: tuple[str, ...] = ("risk",)
     tangent: Callable[..., Tangent] | None = None
@@ -62,6 +62,7 @@ class Method:
     out_of_bag: bool = True
     private: bool = False
     worst: float = 1.0
+    offered: bool = True
 
     @property
     def pairwise(self) -> bool:
@@ -73,9 +74,11 @@ class Method:
     def bound(self, evidence: Evidence, terms: Terms) -> float:
         # Voters that are judged one by one do not depend on the smallest count.
         unseen = not evidence.n and "voter_counts" not in self.reads
-        if unseen or (self.pairwise and not evidence.n_pairs):
+        arguments = self.arguments(evidence)
+        missing = any(each is None for each in arguments)
+        if unseen or missing or (self.pairwise and not evidence.n_pairs):
             return self.worst
-        return self.formula(terms, *self.arguments(evidence))
+        return self.formula(terms, *arguments)
 
 
 # Thousands of classes or subgroups share a few pairs of counts.
@@ -85,7 +88,7 @@ _binomial_bound = lru_cache(4096)(bounds.binomial_bound)
 def _binomial(t: Terms, n: int, errors: float) -> float:
     if t.binary_losses:
         return _binomial_bound(round(errors), n, delta=t.delta)
-    return chernoff(min(1.0, errors / n), n, t.delta)  # groups, in format 1
+    return chernoff(min(1.0, errors / n), n, t.delta)  # for any loss from 0 to 1
 
 
 def _mean(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
@@ -157,13 +160,13 @@ def _pairwise(tangent: Callable[..., Tangent], *reads: str) -> Method:
     def formula(*arguments: Any) -> float:
         return round_up(tangent(*arguments).value)
 
-    return Method("vote", formula, ("n_pairs", *reads), tangent=tangent)
+    return Method(formula, ("n_pairs", *reads), tangent=tangent)
 
 
 def _of_histogram(formula: Callable[..., float], worst: float = 1.0) -> Method:
     reads = ("values", "counts")
     return Method(
-        "model", formula, reads, needs_fixed_predictor=True, out_of_bag=False, worst=worst
+        formula, reads, needs_fixed_predictor=True, out_of_bag=False, worst=worst, offered=False
     )
 
 
@@ -188,36 +191,43 @@ def _localized_grid(n: int, delta: float) -> Floats:
     return np.array([0.25, 1.0, 3.0, 9.0]) / math.sqrt(n)
 
 
-METHODS: dict[str, Method] = {
-    "binomial": Method(
-        "vote", _binomial, ("errors",), needs_fixed_predictor=True, out_of_bag=False
-    ),
-    "c-bound": _pairwise(_c_bound, "joint_error", "disagreement"),
-    "chebyshev": _pairwise(_chebyshev, "risk", "joint_error"),
-    "tandem": _pairwise(_tandem, "joint_error"),
-    "first-order": Method("vote", _first_order, private=True),
-    "kl": Method("gibbs", _kl, private=True),
-    "mcallester": Method("gibbs", _mcallester, private=True),
-    "catoni": Method("gibbs", _catoni, grid=_catoni_grid),
-    "hoeffding": Method("gibbs", _hoeffding, grid=_hoeffding_grid),
-    "occam": Method("gibbs", _occam, ("voter_risks", "voter_counts")),
-    "localized": Method(
-        "gibbs", _localized, grid=_localized_grid, tempered_only=True, out_of_bag=False
-    ),
-}
-
-# A claim may also use these, which are no choice for ``method=``.
-CLAIM_METHODS = METHODS | {
+_FIXED = {
+    "binomial": Method(_binomial, ("errors",), needs_fixed_predictor=True, out_of_bag=False),
     "mean": _of_histogram(_mean),
     "running": _of_histogram(_running),
     "quantile": _of_histogram(_quantile, math.inf),
 }
 
+METHODS: dict[str, dict[str, Method]] = {
+    "model": _FIXED,
+    "vote": _FIXED
+    | {
+        "c-bound": _pairwise(_c_bound, "joint_error", "disagreement"),
+        "chebyshev": _pairwise(_chebyshev, "risk", "joint_error"),
+        "tandem": _pairwise(_tandem, "joint_error"),
+        "first-order": Method(_first_order, private=True),
+    },
+    "gibbs": {
+        "kl": Method(_kl, private=True),
+        "mcallester": Method(_mcallester, private=True),
+        "catoni": Method(_catoni, grid=_catoni_grid),
+        "hoeffding": Method(_hoeffding, grid=_hoeffding_grid),
+        "occam": Method(_occam, ("voter_risks", "voter_counts")),
+        "localized": Method(_localized, grid=_localized_grid, tempered_only=True, out_of_bag=False),
+    },
+}
+"""For each ``Posterior.kind``, the methods that hold for it. Two kinds may share a name."""
 
-def class_method(name: str) -> str:
-    """The method for class bounds. Weights tempered on all rows are not tempered on one class."""
-    return "kl" if CLAIM_METHODS[name].tempered_only else name
+
+def is_pairwise(name: str) -> bool:
+    return any(table[name].pairwise for table in METHODS.values() if name in table)
 
 
-def methods_for(predictor: str) -> list[str]:
-    return [name for name, method in METHODS.items() if method.predictor == predictor]
+def method_on_a_part(kind: str, name: str) -> str:
+    """The method for a part of the rows. Weights tempered on all are not tempered on one class."""
+    return "kl" if METHODS[kind][name].tempered_only else name
+
+
+def methods_for(kind: str) -> list[str]:
+    """The choices for ``method=``."""
+    return [name for name, method in METHODS[kind].items() if method.offered]

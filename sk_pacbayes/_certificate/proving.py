@@ -5,133 +5,148 @@ A new certificate gets its bounds here too, so what is stored is always enough t
 
 import math
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-import numpy as np
-
-from sk_pacbayes._certificate.format1 import COMPARED
-from sk_pacbayes._certificate.methods import CLAIM_METHODS, Terms
-from sk_pacbayes._certificate.statement import Claim, Price, Statement
-from sk_pacbayes._certificate.validity import Combination, objection
-
-
-def _is_target(statement: Statement, claim: Claim, family_size: int) -> bool:
-    """Whether the search for a threshold proved this claim, at the level that it has now."""
-    decision = statement.decision
-    if decision is None or (claim.family, claim.metric) != ("metrics", decision.metric):
-        return False
-    level = statement.delta / (family_size * statement.procedure.n_candidates)
-    return decision.met and level == decision.level
+from sk_pacbayes._certificate.checking import TOLERANCE, Faults, differs
+from sk_pacbayes._certificate.claims import Claim, Decision, Price, family
+from sk_pacbayes._certificate.consistency import name_of_claim
+from sk_pacbayes._certificate.designs import Design
+from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._certificate.forms import is_same
+from sk_pacbayes._certificate.methods import Terms, method_on_a_part
+from sk_pacbayes._certificate.posterior import Posterior
 
 
-def _prices(statement: Statement, claim: Claim, family_size: int) -> tuple[Price, ...]:
-    procedure, decision = statement.procedure, statement.decision
-    factors = {"family": family_size, "search": procedure.n_candidates}
-    if CLAIM_METHODS[claim.method].grid:
-        factors["lambda"] = claim.n_lams or procedure.n_lams or 1
-    chosen = decision and decision.affects(claim.metric, statement.unit == "groups")
-    if decision and chosen and not _is_target(statement, claim, family_size):
-        factors["thresholds"] = decision.n_thresholds
-    return tuple(Price(*each) for each in factors.items() if each[1] > 1)
+@dataclass(frozen=True, kw_only=True)
+class Prover:
+    """All that the bounds of a certificate depend on, beside its claims.
 
-
-def _terms(statement: Statement) -> Terms:
-    return Terms(
-        delta=statement.delta,
-        kl=statement.kl or 0.0,  # weights that saw no certifying row are their own prior
-        weights=np.array(statement.weights or ()),
-        prior=np.array(statement.prior or ()),
-        binary_losses=statement.unit == "rows" and statement.procedure.voting == "hard",
-        lam=statement.procedure.lam or math.nan,
-        epsilon=statement.procedure.epsilon,
-    )
-
-
-def _loss_bound(statement: Statement, terms: Terms, claim: Claim, family_size: int) -> float:
-    method = CLAIM_METHODS[claim.method]
-    price = math.prod(factor for _, factor in _prices(statement, claim, family_size))
-    terms = replace(
-        terms,
-        delta=terms.delta / price,
-        lam=claim.lam or terms.lam,
-        quantile=getattr(claim.metric, "q", math.nan),
-    )
-    if "errors" in method.reads:  # even a soft vote is right or wrong on a row
-        one_row = statement.unit == "rows" or not claim.metric.is_row_mean
-        terms = replace(terms, binary_losses=one_row)
-    bound = method.bound(claim.evidence, terms)
-    if claim.evidence.errors is None and claim.evidence.values is not None:
-        bound = max(bound, claim.observed_loss or 0.0)  # it rests on a part of what was observed
-    if statement.decision and _is_target(statement, claim, family_size):
-        return max(bound, statement.decision.target_loss)  # the target is all that was proved
-    return bound
-
-
-def with_prices(statement: Statement) -> Statement:
-    """Fill in what follows from each claim's ``loss_bound`` and from its place in the statement."""
-    sizes, decision = Counter(claim.family for claim in statement.claims), statement.decision
-
-    def filled(claim: Claim) -> Claim:
-        bound, size = claim.metric.bound(claim.loss_bound), sizes[claim.family]
-        if decision and claim.loss_bound == decision.target_loss:
-            bound = decision.target if _is_target(statement, claim, size) else bound
-        return replace(claim, bound=bound, prices=_prices(statement, claim, size))
-
-    return replace(statement, claims=tuple(map(filled, statement.claims)))
-
-
-def proved(statement: Statement) -> Statement:
-    """The statement with each bound computed afresh."""
-    sizes, terms = Counter(claim.family for claim in statement.claims), _terms(statement)
-    claims = (
-        replace(claim, loss_bound=_loss_bound(statement, terms, claim, sizes[claim.family]))
-        for claim in statement.claims
-    )
-    return with_prices(replace(statement, claims=tuple(claims)))
-
-
-def with_class_lams(statement: Statement) -> Statement:
-    """Each class picks λ from the grid for its own count, and pays for it.
-
-    The λ that suits all rows makes the bound on a small class vacuous.
+    Attributes
+    ----------
+    void : a caveat leaves no proof, so every bound is the one that needs no evidence
+    ignores_copies : the user has assumed that copies across the split do no harm
     """
-    terms, size = _terms(statement), len(statement.family("classes"))
 
-    def tuned(claim: Claim) -> Claim:
-        grid = CLAIM_METHODS[claim.method].grid
-        if claim.family != "classes" or grid is None or not claim.n:
-            return claim
-        lams = grid(claim.n, statement.delta / size).tolist()
-        options = (replace(claim, lam=lam, n_lams=len(lams)) for lam in lams)
-        return min(options, key=lambda option: _loss_bound(statement, terms, option, size))
+    delta: float
+    posterior: Posterior
+    design: Design
+    n_candidates: int
+    decision: Decision | None
+    void: bool
+    ignores_copies: bool
 
-    return replace(statement, claims=tuple(map(tuned, statement.claims)))
+    @cached_property
+    def _terms(self) -> Terms:
+        return self.posterior.terms(self.delta, self.design)
 
+    def _target(self, claim: Claim, family_size: int) -> Decision | None:
+        """The search for a threshold, if it proved this claim at the level that it has now."""
+        decision = self.decision
+        if decision is None or (claim.family, claim.metric) != ("metrics", decision.metric):
+            return None
+        level = self.delta / (family_size * self.n_candidates)
+        return decision if decision.met and level == decision.level else None
 
-def objection_to(statement: Statement, claim: Claim) -> str | None:
-    """Why the claim's method does not hold for the statement's predictor, or None if it does."""
-    procedure, method = statement.procedure, CLAIM_METHODS[claim.method]
-    name = f"method={claim.method!r}"
-    kinds = ("model", "vote") if method.needs_fixed_predictor else (method.predictor,)
-    if statement.predictor not in kinds:
-        return f"{name} does not bound this kind of predictor."
-    left_at_prior = procedure.posterior == "prior"  # a private one is refused below
-    if method.needs_fixed_predictor and not (statement.kl is None or left_at_prior):
-        return f"{name} needs weights that saw no certifying row."
-    if method.grid and not (procedure.n_lams and procedure.lam):
-        return f"{name} needs a λ that was fixed beforehand."
-    if None in method.arguments(claim.evidence):
-        return f"{name} needs statistics that are not there."
-    prior = "fixed" if procedure.epsilon is None else "private"
-    settings = (procedure.posterior, prior, procedure.voting, procedure.holdout)
-    return objection(Combination(statement.predictor, claim.method, *settings))
+    def _prices(self, claim: Claim, family_size: int) -> tuple[Price, ...]:
+        factors = {"family": family_size, "search": self.n_candidates}
+        factors |= self.posterior.prices(claim)
+        decision = self.decision
+        chosen = decision and decision.affects(claim.metric, self.design.grouped)
+        if decision and chosen and not self._target(claim, family_size):
+            factors["thresholds"] = decision.n_thresholds
+        return tuple(Price(name, factor) for name, factor in factors.items() if factor > 1)
 
+    def _bound_on(self, evidence: Evidence, claim: Claim, method_name: str, price: int) -> float:
+        method = self.posterior.method(method_name)
+        terms = replace(
+            self._terms,
+            delta=self.delta / price,
+            lam=claim.lam or self._terms.lam,
+            quantile=getattr(claim.metric, "q", math.nan),
+        )
+        if "errors" in method.reads:  # even a soft vote is right or wrong on a row
+            binary = self.design.has_one_row_each(claim.metric) and evidence.values is None
+            terms = replace(terms, binary_losses=binary)
+        return method.bound(evidence, terms)
 
-def compare(statement: Statement) -> dict[str, float]:
-    """Each method that holds for the statement's weights, at an equal share of δ."""
-    overall, terms = statement.headline, _terms(statement)
-    claims = {name: replace(overall, method=name) for name in COMPARED[statement.predictor]}
-    if "binomial" in claims and overall.evidence.values is not None:
-        claims["binomial"] = replace(overall, method="mean")
-    valid = {name: claim for name, claim in claims.items() if not objection_to(statement, claim)}
-    return {name: _loss_bound(statement, terms, claim, len(valid)) for name, claim in valid.items()}
+    def _loss_bound(self, claim: Claim, family_size: int) -> float:
+        if self.void:
+            return claim.worst_loss
+        price = math.prod(factor for _, factor in self._prices(claim, family_size))
+        bound = self._bound_on(claim.evidence, claim, claim.method, price)
+        if claim.evidence.errors is None and claim.evidence.values is not None:
+            bound = max(bound, claim.observed_loss or 0.0)  # it rests on a part of what was seen
+        if target := self._target(claim, family_size):
+            bound = max(bound, target.target_loss)  # the target is all that was proved
+            # The tests in a fixed order were on all rows, so other evidence pays for each one.
+            price *= target.n_thresholds
+        if claim.uncopied is not None and not self.ignores_copies:
+            # The first bound is true if the copies are natural, and this one if they are not.
+            method = method_on_a_part(self.posterior.kind, claim.method)
+            bound = max(bound, self._bound_on(claim.uncopied, claim, method, price))
+        return bound
+
+    def _proved(self, claim: Claim, family_size: int) -> Claim:
+        loss_bound = self._loss_bound(claim, family_size)
+        bound = claim.metric.bound(loss_bound)
+        target = self._target(claim, family_size)
+        if target and loss_bound == target.target_loss and not self.void:
+            bound = target.target  # as it was typed, and not one minus one minus that
+        prices = self._prices(claim, family_size)
+        return replace(claim, loss_bound=loss_bound, bound=bound, prices=prices)
+
+    def proved(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
+        """The claims with their prices, and each bound computed afresh."""
+        sizes = Counter(claim.family for claim in claims)
+        return tuple(self._proved(claim, sizes[claim.family]) for claim in claims)
+
+    def priced(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
+        """The claims with their prices, and the bounds that they have."""
+        sizes = Counter(claim.family for claim in claims)
+        return tuple(replace(c, prices=self._prices(c, sizes[c.family])) for c in claims)
+
+    def with_class_lams(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
+        """Each class picks λ from the grid for its own count, and pays for it.
+
+        The λ that suits all rows makes the bound on a small class vacuous.
+        """
+        size = len(family(claims, "classes"))
+
+        def tuned(claim: Claim) -> Claim:
+            grid = self.posterior.method(claim.method).grid
+            if claim.family != "classes" or grid is None or not claim.n:
+                return claim
+            lams = grid(claim.n, self.delta / size).tolist()
+            options = (replace(claim, lam=lam, n_lams=len(lams)) for lam in lams)
+            return min(options, key=lambda option: self._loss_bound(option, size))
+
+        return tuple(map(tuned, claims))
+
+    def compare(self, headline: Claim) -> dict[str, float]:
+        """Each method that holds for the posterior, at an equal share of δ."""
+        posterior = self.posterior
+        valid = {
+            name: claim
+            for name, claim in posterior.alternatives(headline).items()
+            if None not in posterior.method(claim.method).arguments(claim.evidence)
+            and not posterior.objection(claim)
+        }
+        return {name: self._loss_bound(claim, len(valid)) for name, claim in valid.items()}
+
+    def faults(self, claims: Sequence[Claim]) -> Faults:
+        """Methods that do not hold here, and bounds that the evidence does not give."""
+        yield from filter(None, map(self.posterior.objection, claims))
+        if self.decision and not self.posterior.method(claims[0].method).needs_fixed_predictor:
+            yield "a threshold needs a fixed predictor"
+        for stated, fresh in zip(claims, self.proved(claims), strict=True):
+            # A quantile is one of the stored values, in units of any size.
+            allowed = 0 if stated.method == "quantile" else TOLERANCE
+            same_loss = math.isclose(stated.loss_bound, fresh.loss_bound, abs_tol=allowed)
+            in_own_units = (fresh.bound, stated.metric.bound(stated.loss_bound))
+            name = "bound" if stated is claims[0] else f"the bound of {name_of_claim(stated)}"
+            if not same_loss:
+                yield differs(name, in_own_units[1], fresh.bound)
+            elif not any(is_same(stated.bound, each) for each in in_own_units):
+                yield differs(name, stated.bound, fresh.bound)

@@ -1,43 +1,44 @@
 """The caveat on a bound that is true but says nothing, with what would help."""
 
 import math
-from dataclasses import replace
+from collections.abc import Sequence
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._certificate.figures import counted, percent
-from sk_pacbayes._certificate.statement import Claim, Statement
+from sk_pacbayes._certificate.claims import Claim, family
+from sk_pacbayes._certificate.figures import bound_of, counted, is_vacuous, percent
+from sk_pacbayes._certificate.proving import Prover
 from sk_pacbayes.metrics import ErrorQuantile, ErrorRate
 
 
-def asks_for_error_rate(statement: Statement) -> bool:
-    asked = [claim.metric for claim in statement.family("metrics")]
-    return statement.headline.family == "overall" and (not asked or ErrorRate() in asked)
+def asks_for_error_rate(claims: Sequence[Claim]) -> bool:
+    asked = [claim.metric for claim in family(claims, "metrics")]
+    return claims[0].family == "overall" and (not asked or ErrorRate() in asked)
 
 
-def _advice(statement: Statement, baseline: float) -> str:
-    overall = statement.headline
+def _advice(claims: Sequence[Claim], baseline: float, prover: Prover) -> str:
+    overall = claims[0]
+    unit = prover.design.unit
     if 0 < baseline <= (overall.observed_loss or 0):
         advice = "The observed error is no better than that, so a more accurate model is needed"
         rare = "; with rare classes, read the class bounds"
-        return f"{advice}{rare if statement.family('classes') else ''}."
-    if statement.predictor == "vote" and statement.kl is not None:
+        return f"{advice}{rare if family(claims, 'classes') else ''}."
+    if prover.posterior.kind == "vote" and prover.posterior.divergence is not None:
         return (
-            f"More certifying {statement.unit} would help, and so would method='binomial' on "
+            f"More certifying {unit} would help, and so would method='binomial' on "
             "rows that are set aside, which is often several times tighter."
         )
-    if overall.method == "binomial" and statement.unit == "rows":
+    if overall.method == "binomial" and not prover.design.grouped:
         return "More certifying rows would help: holdout_size says how many."
-    return f"More certifying {statement.unit} would help."
+    return f"More certifying {unit} would help."
 
 
-def _error_rate(statement: Statement) -> list[str]:
-    bound, baseline = statement.headline.bound, statement.baseline or 0.0
-    if bound < (baseline or 0.5):  # rows of one class leave only a coin to beat
+def _error_rate(claims: Sequence[Claim], baseline: float, prover: Prover) -> list[Caveat]:
+    if claims[0].bound < (baseline or 0.5):  # rows of one class leave only a coin to beat
         return []
-    advice = _advice(statement, baseline)
+    advice = _advice(claims, baseline, prover)
     if baseline:
         advice = f"Always naming the commonest class errs on {percent(baseline)}. {advice}"
-    if bound >= 1:
+    if is_vacuous(claims[0]):
         text = f"The bound is vacuous: it allows an error rate of 100%. {advice}"
         return [Caveat.of("vacuous", text)]
     if not baseline:
@@ -45,23 +46,44 @@ def _error_rate(statement: Statement) -> list[str]:
     return [Caveat.of("baseline", f"The bound is no better than the baseline. {advice}")]
 
 
-def _too_few_for_a_quantile(statement: Statement, claim: Claim, q: float) -> str:
-    level = math.log(statement.delta) - sum(math.log(factor) for _, factor in claim.prices)
-    needed = counted(math.ceil(level / math.log(q)), f"certifying {statement.unit}")
-    text = f"The bound is vacuous: {claim.metric.title} needs {needed}, and has {claim.n:,}."
-    return Caveat.of("vacuous", text)
+def _at_its_worst(claim: Claim, prover: Prover) -> Caveat:
+    metric = claim.metric
+    units = f"certifying {prover.design.unit}"
+    if isinstance(metric, ErrorQuantile):
+        level = math.log(prover.delta) - sum(math.log(factor) for _, factor in claim.prices)
+        needed = counted(math.ceil(level / math.log(metric.q)), units)
+        has = f"{claim.n:,}"
+        if claim.uncopied is not None and not prover.ignores_copies:
+            has = f"{claim.uncopied.n:,} without a copy in training"
+        text = f"The bound is vacuous: {metric.title} needs {needed}, and has {has}."
+        return Caveat.of("vacuous", text)
+    if claim.observed_loss is None:
+        cause = "No row counts for it."
+    elif claim.observed_loss > 0.5:
+        cause = "The observed figure is not much better."
+    else:
+        cause = f"More {units} would help."
+    text = f"The bound is vacuous: that {metric.sentence(bound_of(claim))} holds for any model."
+    return Caveat.of("vacuous", f"{text} {cause}")
 
 
-def with_usefulness(statement: Statement) -> Statement:
-    """The statement with its caveats on usefulness up to date."""
-    caveats = [
-        text for text in statement.caveats if Caveat(text).code not in ("vacuous", "baseline")
-    ]
-    # Where the labels do not match, that is the cause, and not the model.
-    mismatched = any(Caveat(text).code == "label-mismatch" for text in caveats)
-    if asks_for_error_rate(statement) and not mismatched:
-        caveats += _error_rate(statement)
-    for claim in statement.family("metrics"):
-        if isinstance(claim.metric, ErrorQuantile) and math.isinf(claim.bound):
-            caveats.append(_too_few_for_a_quantile(statement, claim, claim.metric.q))
-    return replace(statement, caveats=tuple(caveats))
+def with_usefulness(
+    caveats: Sequence[Caveat], claims: Sequence[Claim], baseline: float | None, prover: Prover
+) -> list[Caveat]:
+    """The caveats, with those on usefulness up to date.
+
+    Tables by class and by subgroup mark their own vacuous bounds, since small ones often have them.
+    """
+    kept = [caveat for caveat in caveats if caveat.code not in ("vacuous", "baseline")]
+    # Without a proof, or where the labels do not match, that is the cause, and not the model.
+    if prover.void or any(caveat.code == "label-mismatch" for caveat in kept):
+        return kept
+    if asks_for_error_rate(claims):
+        kept += _error_rate(claims, baseline or 0.0, prover)
+    if prover.decision and not prover.decision.met:
+        return kept  # its safe threshold is the cause, and has a caveat of its own
+    for claim in family(claims, "metrics", "coverage"):
+        said_above = claim.metric == claims[0].metric and claims[0].family == "overall"
+        if is_vacuous(claim) and not said_above:
+            kept.append(_at_its_worst(claim, prover))
+    return kept

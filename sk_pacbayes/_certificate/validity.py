@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from sk_pacbayes._certificate.methods import CLAIM_METHODS, methods_for
+from sk_pacbayes._certificate.methods import METHODS, methods_for
 
 POSTERIORS = {
     "vote": ("auto", "c-bound", "tempered", "prior"),
@@ -27,7 +27,7 @@ class Combination(NamedTuple):
 
 def objection(combination: Combination) -> str | None:
     """Why the combination has no proof, or None if it has one."""
-    method = CLAIM_METHODS[combination.method]
+    method = METHODS[combination.predictor][combination.method]
     name = f"method={combination.method!r}"
     if combination.holdout == "oob" and combination.prior != "fixed":
         return (

@@ -8,8 +8,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from sk_pacbayes._certificate.caveats import Caveat, as_caveats
-from sk_pacbayes._certificate.certificate import announce
+from sk_pacbayes._certificate.caveats import Caveat, announce, as_caveats
 from sk_pacbayes._diagnostics import groups, indexes, memorised
 from sk_pacbayes._diagnostics.failures import failed
 from sk_pacbayes._diagnostics.searches import is_countable, n_candidates, varies_delta

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from sk_pacbayes._certificate.certificate import Certificate, announced
+from sk_pacbayes._certificate.claims import Claim
+from sk_pacbayes._certificate.designs import claim_from_losses, design_of
 from sk_pacbayes._certificate.methods import Terms, methods_for
-from sk_pacbayes._certificate.statement import Claim, Procedure, Statement
 from sk_pacbayes._diagnostics.checks import input_caveats
-from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble
+from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble, weighted_voters
 from sk_pacbayes._ensemble.measuring import Sample
 from sk_pacbayes._ensemble.tallies import RecordedVotes
 from sk_pacbayes._ensemble.voters.reading import describe_names
@@ -18,7 +19,6 @@ from sk_pacbayes._ensemble.weights.losses import Losses
 from sk_pacbayes._ensemble.weights.prior import PriorSources, prior_kind
 from sk_pacbayes._ensemble.weights.self_bounding import Choice, fit_weights
 from sk_pacbayes._ensemble.weights.settings import Settings, resolve_settings
-from sk_pacbayes._holdout.claims import claim_from_losses
 from sk_pacbayes._holdout.fixed_model import mismatch_caveats
 from sk_pacbayes._utils.checks import (
     Floats,
@@ -124,7 +124,7 @@ def certify_votes(
 
 def _tempered(
     table: Any, metric: Loss, settings: Settings, prior: Floats, groups: Ints | None
-) -> Statement:
+) -> Certificate:
     n_rows, size = table.shape
     weights = np.ones(n_rows) if groups is None else row_weights(groups)
     sums, binary = np.zeros(size), groups is None
@@ -145,18 +145,16 @@ def _tempered(
         n_rows=n_rows,
         observed_loss=evidence.risk,
     )
-    return Statement(
+    return Certificate(
         claims=(claim,),
         delta=settings.delta,
         model=f"{size:,} hypothesis(es)",
-        unit="rows" if groups is None else "groups",
+        design=design_of(groups),
         n_rows=n_rows,
-        predictor="gibbs",
-        weights=tuple(choice.weights.tolist()),
-        prior=tuple(prior.tolist()),
-        kl=divergence(choice.weights, prior),
-        procedure=Procedure(
-            "tempered", "hard" if binary else "soft", lam=choice.lam, n_lams=choice.n_lams
+        posterior=replace(
+            weighted_voters(settings, choice, prior),
+            kl=divergence(choice.weights, prior),
+            voting="hard" if binary else "soft",
         ),
     )
 
@@ -228,11 +226,11 @@ def certify_losses(
             "one fixed predictor, and gets the mean bound."
         )
     values = group_means(scaled(as_floats(table, "losses"), *metric.range, "A loss"), units)
-    statement = Statement(
+    statement = Certificate(
         claims=(claim_from_losses(metric, values, "metrics", table.shape[0]),),
         delta=check_chance("delta", delta),
         model="a fixed model",
-        unit="rows" if units is None else "groups",
+        design=design_of(units),
         n_rows=table.shape[0],
     )
     return announced(statement, caveats)

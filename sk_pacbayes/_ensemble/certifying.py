@@ -1,14 +1,16 @@
 """The weights of a vote or a Gibbs classifier, and the statement about them."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.claims import Claim
+from sk_pacbayes._certificate.designs import design_of
 from sk_pacbayes._certificate.evidence import Evidence
-from sk_pacbayes._certificate.methods import METHODS, Terms, class_method
-from sk_pacbayes._certificate.proving import with_class_lams
-from sk_pacbayes._certificate.statement import Claim, Procedure, Statement
+from sk_pacbayes._certificate.methods import METHODS, Terms, method_on_a_part, methods_for
+from sk_pacbayes._certificate.posterior import WeightedVoters
 from sk_pacbayes._ensemble.measuring import Request, Sample, measure
 from sk_pacbayes._ensemble.tallies import VoteSource
 from sk_pacbayes._ensemble.weights.losses import NO_PAIRS, Losses, Sums, evidence_from
@@ -17,7 +19,7 @@ from sk_pacbayes._ensemble.weights.pruning import pruned
 from sk_pacbayes._ensemble.weights.self_bounding import Choice, fit_weights
 from sk_pacbayes._ensemble.weights.settings import MAX_PAIRWISE_VOTERS, Settings
 from sk_pacbayes._holdout.asked import Question
-from sk_pacbayes._holdout.fixed_model import baseline_of, fixed_statement, positions_of
+from sk_pacbayes._holdout.fixed_model import fixed_statement, positions_of
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.parallel import Workers
@@ -58,7 +60,7 @@ class EnsemblePredictor:
 
 
 class Outcome(NamedTuple):
-    statement: Statement
+    statement: Certificate
     choice: Choice
     voter_risks: Floats
 
@@ -76,7 +78,7 @@ def _fit(
     losses = Losses.from_sums(sums)
     if predictor.epsilon is not None:
         prior = draw_private(prior, losses, predictor.epsilon, predictor.seed)
-    binary = not predictor.soft and sample.groups is None
+    binary = not (predictor.soft or design_of(sample.groups).grouped)
     terms = Terms(settings.delta, 0.0, prior, prior, binary, epsilon=predictor.epsilon)
     with workers.stage("Optimising weights", None, "steps") as progress:
         choice = fit_weights(settings, losses, terms, progress.advance)
@@ -112,7 +114,7 @@ def _self_bounding_claims(
     settings, labels = predictor.settings, predictor.source.classes.tolist()
     request, predicted = predictor.vote(weights), None
     if settings.predictor == "vote" and sample.unseen is not None:
-        request = replace(request, pairs=METHODS[settings.method].pairwise)
+        request = replace(request, pairs=METHODS[settings.predictor][settings.method].pairwise)
         classes, predicted = _out_of_bag_vote(request, weights, sample, workers)
     else:
         if settings.predictor == "vote":
@@ -139,16 +141,16 @@ def _self_bounding_claims(
         n_rows=sample.rows.size,
         observed_loss=observed,
     )
-    if sample.groups is not None:
+    if design_of(sample.groups).grouped:
         return (headline,)
-    method = class_method(settings.method)
+    method = method_on_a_part(settings.predictor, settings.method)
     sizes = np.bincount(sample.truth, minlength=len(labels)).tolist()
     table = (
         Claim(
             metric=Recall(label),
             family="classes",
             method=method,
-            evidence=evidence.only(METHODS[method].reads),
+            evidence=evidence.only(METHODS[settings.predictor][method].reads),
             n_rows=size,
             observed_loss=loss,
         )
@@ -159,7 +161,7 @@ def _self_bounding_claims(
 
 def _fixed_vote(
     predictor: EnsemblePredictor, weights: Floats, sums: Sums, sample: Sample
-) -> Statement:
+) -> Certificate:
     """It is a fixed predictor like any other, whose evidence also serves the other vote bounds."""
     classes = positions_of(predictor.source.classes)
     rows = Predictions(sample.truth, np.concatenate(sums.predicted), classes, groups=sample.groups)
@@ -171,35 +173,45 @@ def _fixed_vote(
 
 
 def certify_ensemble(predictor: EnsemblePredictor, sample: Sample, workers: Workers) -> Outcome:
-    settings, choice, prior = predictor.settings, predictor.choice, predictor.prior
+    settings = predictor.settings
+    choice = predictor.choice
+    prior = predictor.prior
+    kl = None
     if choice is not None:
         sums = measure(predictor.vote(choice.weights), sample, workers)
-        statement = _fixed_vote(predictor, choice.weights, sums, sample)
+        draft = _fixed_vote(predictor, choice.weights, sums, sample)
     else:
         choice, prior, sums = _fit(predictor, sample, workers)
-        statement = Statement(
+        kl = divergence(choice.weights, prior)
+        design = design_of(sample.groups)
+        draft = Certificate(
             claims=_self_bounding_claims(predictor, choice.weights, sums, sample, workers),
             delta=settings.delta,
             model=predictor.model,
-            unit="rows" if sample.groups is None else "groups",
+            design=design,
             n_rows=sample.rows.size,
-            baseline=baseline_of(sample.truth, sample.groups),
-            kl=divergence(choice.weights, prior),
+            baseline=design.baseline(sample.truth, sample.groups),
         )
-    statement = replace(
-        statement,
-        predictor=settings.predictor,
+    posterior = replace(
+        weighted_voters(settings, choice, prior),
+        kl=kl,
+        voting="soft" if predictor.soft else "hard",
+        holdout="split" if sample.unseen is None else "oob",
+        epsilon=predictor.epsilon,
+    )
+    draft = replace(draft, posterior=posterior)
+    if settings.lam is None:
+        draft = replace(draft, claims=draft.prover.with_class_lams(draft.claims))
+    return Outcome(draft, choice, Losses.from_sums(sums).risks)
+
+
+def weighted_voters(settings: Settings, choice: Choice, prior: Floats) -> WeightedVoters:
+    names: dict[str, Any] = {"combination": settings.predictor, "weighting": settings.posterior}
+    return WeightedVoters(
         weights=tuple(choice.weights.tolist()),
         prior=tuple(prior.tolist()),
-        procedure=Procedure(
-            posterior=settings.posterior,
-            voting="soft" if predictor.soft else "hard",
-            holdout="split" if sample.unseen is None else "oob",
-            lam=choice.lam,
-            n_lams=choice.n_lams,
-            epsilon=predictor.epsilon,
-        ),
+        lam=choice.lam,
+        n_lams=choice.n_lams,
+        compared=tuple(methods_for(settings.predictor)),
+        **names,
     )
-    if settings.lam is None:
-        statement = with_class_lams(statement)
-    return Outcome(statement, choice, Losses.from_sums(sums).risks)

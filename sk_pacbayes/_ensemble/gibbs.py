@@ -9,7 +9,7 @@ import numpy as np
 from sk_pacbayes import bounds
 from sk_pacbayes._base.fitting import SEED_LIMIT
 from sk_pacbayes._base.split import Split
-from sk_pacbayes._certificate.statement import Statement
+from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._ensemble import predicting
 from sk_pacbayes._ensemble.plan import Plan
 from sk_pacbayes._ensemble.training import Learned
@@ -94,7 +94,7 @@ class GibbsClassifier(CertifiedEnsemble):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _certify(self, plan: Plan, learned: Learned, rows: Rows, split: Split) -> Statement:
+    def _certify(self, plan: Plan, learned: Learned, rows: Rows, split: Split) -> Certificate:
         self._draws = np.random.RandomState(plan.seeds.draws)
         return super()._certify(plan, learned, rows, split)
 
@@ -147,25 +147,35 @@ class GibbsClassifier(CertifiedEnsemble):
         float
             The bound. See :func:`sk_pacbayes.bounds.oracle_bound`.
         """
-        statement = self.certificate_._statement
-        procedure, n = statement.procedure, statement.headline.n
-        if procedure.posterior != "tempered" or procedure.lam is None:
-            raise refusal("posterior", procedure.posterior, "'tempered' for oracle_bound")
-        if procedure.epsilon is not None:
+        certificate = self.certificate_
+        posterior: Any = certificate.posterior
+        n = certificate.n
+        if posterior.weighting != "tempered" or posterior.lam is None:
+            raise refusal("posterior", posterior.weighting, "'tempered' for oracle_bound")
+        if posterior.epsilon is not None:
             raise ValueError("oracle_bound has no proof with prior=PrivatePrior(...).")
         if isinstance(reference, str):
             if reference not in self.voter_names_:
                 allowed = f"weights, a position or a name such as {self.voter_names_[:10]}"
                 raise refusal("reference", reference, allowed)
             reference = self.voter_names_.index(reference)
-        if not n:
+        if not (n and certificate.proved):
             return 1.0
         # For a λ tuned freely, McAllester's bound gives the same form at the price 2√n.
-        delta = statement.delta / (procedure.n_candidates * (procedure.n_lams or 2 * math.sqrt(n)))
-        risks = np.array(statement.headline.evidence.voter_risks)
-        return bounds.oracle_bound(
-            risks, reference, n, lam=procedure.lam, prior=statement.prior, delta=delta
+        price = certificate.n_candidates * (posterior.n_lams or 2 * math.sqrt(n))
+        risks = np.array(certificate.headline.evidence.voter_risks)
+        bound = bounds.oracle_bound(
+            risks,
+            reference,
+            n,
+            lam=posterior.lam,
+            prior=posterior.prior,
+            delta=certificate.delta / price,
         )
+        if certificate.headline.uncopied is not None:
+            # The inequality is about all certifying rows, which copies may have flattered.
+            return max(bound, certificate.bound)
+        return bound
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

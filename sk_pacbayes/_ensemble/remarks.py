@@ -14,7 +14,10 @@ from sk_pacbayes._utils import model_types
 
 def remarks_on(params: Mapping[str, Any], plan: Plan, learned: Learned) -> Iterator[str]:
     settings, voters = plan.settings, learned.trained.voters
-    uses_lam = params["posterior"] in ("tempered", "bayes") or METHODS[settings.method].grid
+    uses_lam = (
+        params["posterior"] in ("tempered", "bayes")
+        or METHODS[settings.predictor][settings.method].grid
+    )
     if params["lam"] != "auto" and not uses_lam:
         users = "posterior='tempered'"
         if settings.predictor == "gibbs":

@@ -89,7 +89,8 @@ def learn(plan: Plan, training: Rows, labels: Labels) -> Learned:
         [name for name, _ in plan.recipe.named()] or voters.names,
         voters.weights,
         votes if len(voters) > 1 else None,
-        needs_variety=settings.needs_fixed_predictor or METHODS[settings.method].pairwise,
+        needs_variety=settings.needs_fixed_predictor
+        or METHODS[settings.predictor][settings.method].pairwise,
     ).weights(plan.prior)
     choice = Choice(prior) if settings.needs_fixed_predictor else None
     if plan.weighs_on_training_rows and len(voters) > 1:

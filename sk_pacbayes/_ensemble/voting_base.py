@@ -13,8 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from sk_pacbayes._base.estimator import CertifiedEstimator
 from sk_pacbayes._base.split import Split, check_holdout
 from sk_pacbayes._certificate.certificate import Certificate, issue
-from sk_pacbayes._certificate.proving import compare
-from sk_pacbayes._certificate.statement import Statement
 from sk_pacbayes._diagnostics.checks import model_caveats
 from sk_pacbayes._diagnostics.surroundings import Surroundings
 from sk_pacbayes._ensemble import predicting
@@ -147,12 +145,13 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
             *statement.caveats,
             *model_caveats(plan.estimator, rows, split.certifying, hand_picked=picked),
         )
-        procedure = replace(
-            statement.procedure,
+        statement = replace(
+            statement,
             sample_weight=is_weighted(rows),
             n_candidates=surroundings.n_candidates,
+            caveats=caveats,
         )
-        certificate = issue(replace(statement, procedure=procedure, caveats=caveats))
+        certificate = issue(statement)
         predict = partial(self._predict, generator=np.random.default_rng(plan.seeds.draws))
         return with_copy_caveats(certificate, rows, split, predict)
 
@@ -171,11 +170,10 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
         del self._waiting
         plan = replace(plan, settings=replace(plan.settings, delta=delta))
         statement = self._certify(plan, learned, rows, Split(np.arange(0), np.arange(len(rows))))
-        procedure = replace(statement.procedure, sample_weight=weighted)
-        self._certificate = issue(replace(statement, procedure=procedure))
+        self._certificate = issue(replace(statement, sample_weight=weighted))
         return self._certificate
 
-    def _certify(self, plan: Plan, learned: Learned, rows: Rows, split: Split) -> Statement:
+    def _certify(self, plan: Plan, learned: Learned, rows: Rows, split: Split) -> Certificate:
         voters, (statement, choice, risks) = certify_voters(plan, learned, rows, split)
         self._voters, self._soft, self._exact_ties = voters, learned.soft, plan.settings.exact_ties
         self._weights = choice.weights.copy()
@@ -255,7 +253,8 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
             The bound, by the name of its method.
         """
         check_is_fitted(self)
-        return compare(self.certificate_._statement)
+        certificate = self.certificate_
+        return certificate.prover.compare(certificate.headline)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from sk_pacbayes._base.estimator import Seeds
-from sk_pacbayes._certificate.certificate import CertificateWarning
-from sk_pacbayes._certificate.statement import Statement
+from sk_pacbayes._certificate.caveats import CertificateWarning
+from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._holdout.asked import Question, check_metrics
 from sk_pacbayes._holdout.claims import claim_on
 from sk_pacbayes._holdout.fixed_model import fixed_statement, predictions_of
@@ -82,7 +82,7 @@ class Decider(WrappedClassifier):
         chosen = np.concatenate([each for each, _ in parts])
         return self._scored(replace(certifying.question, metrics=()), rows, chosen, outputs, known)
 
-    def _fixed_statement(self, certifying: Certifying) -> Statement:
+    def _fixed_statement(self, certifying: Certifying) -> Certificate:
         question, chosen, model = certifying.question, certifying.split.certifying, self._model
         model.check_scores(type(self).__name__)
         question.check_model(model)

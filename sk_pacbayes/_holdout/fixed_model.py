@@ -1,14 +1,17 @@
-"""The statement about a predictor that was fixed before the certifying rows were read."""
+"""The draft certificate of a predictor that was fixed before the certifying rows were read."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._certificate.statement import Statement
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.claims import Claim, MissedClass
+from sk_pacbayes._certificate.designs import Design, design_of
 from sk_pacbayes._holdout.asked import Question
-from sk_pacbayes._holdout.claims import claim_on, class_tables, metric_claims, missed_classes
+from sk_pacbayes._holdout.claims import class_tables, metric_claims, missed_classes
 from sk_pacbayes._holdout.outputs import PREDICTED, Columns
 from sk_pacbayes._holdout.pooled import pooled_caveats
 from sk_pacbayes._utils.checks import Floats, Ints
@@ -21,7 +24,6 @@ from sk_pacbayes._utils.labels import (
     union,
 )
 from sk_pacbayes._utils.numbers import check_numbers
-from sk_pacbayes._utils.rows import row_weights
 from sk_pacbayes.metrics import ErrorRate
 from sk_pacbayes.metrics._predictions import Predictions
 
@@ -73,41 +75,40 @@ def predictions_of(
     )
 
 
-def baseline_of(truth: Ints, groups: Ints | None) -> float:
-    sizes = np.bincount(truth, None if groups is None else row_weights(groups))
-    return float((sizes.sum() - sizes.max()) / sizes.sum())
-
-
-def metric_statement(question: Question, rows: Predictions, model: str) -> Statement:
-    """The claims that were asked for, and no others."""
-    return Statement(
-        claims=tuple(metric_claims(question.metrics, rows, question.subgroups)),
+def _draft(
+    question: Question, rows: Predictions, model: str, design: Design, first: Sequence[Claim] = ()
+) -> Certificate:
+    return Certificate(
+        claims=(*first, *metric_claims(design, question.metrics, rows, question.subgroups)),
         delta=question.delta,
         model=model,
-        unit="rows" if rows.groups is None else "groups",
+        design=design,
         n_rows=len(rows),
         caveats=tuple(text for each in question.metrics for text in pooled_caveats(each, rows)),
     )
 
 
+def metric_statement(question: Question, rows: Predictions, model: str) -> Certificate:
+    """A draft with the claims that were asked for, and no others."""
+    return _draft(question, rows, model, design_of(rows.groups))
+
+
 def fixed_statement(
     question: Question, rows: Predictions, model: str, known: Labels | None = None
-) -> Statement:
-    """A classifier gets its error rate and class tables as well.
+) -> Certificate:
+    """A draft in which a classifier gets its error rate and class tables as well.
 
     With groups, which classes turn up depends on the very units that are counted. So the tables
     need ``known``, a list of classes from before the certifying rows were read.
     """
-    statement = metric_statement(question, rows, model)
     if rows.classes is None:
-        return statement
+        return metric_statement(question, rows, model)
+    design = design_of(rows.groups)
     labels = list(rows.classes)
-    if rows.groups is not None:
+    missed: tuple[MissedClass, ...] = ()
+    if design.grouped:
         labels = [] if known is None else known.tolist()
-        statement = replace(statement, missed=missed_classes(rows))
-    overall = claim_on(ErrorRate(), rows, "overall")
-    return replace(
-        statement,
-        claims=(overall, *class_tables(rows, labels), *statement.claims),
-        baseline=baseline_of(rows.truth, rows.groups),
-    )
+        missed = missed_classes(rows)
+    error_rates = [design.claim(ErrorRate(), rows, "overall"), *class_tables(design, rows, labels)]
+    draft = _draft(question, rows, model, design, error_rates)
+    return replace(draft, baseline=design.baseline(rows.truth, rows.groups), missed=missed)

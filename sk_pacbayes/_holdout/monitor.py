@@ -6,11 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._certificate.certificate import Certificate, announce, issue
+from sk_pacbayes._certificate.caveats import Caveat, announce
+from sk_pacbayes._certificate.certificate import Certificate, issue
+from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.figures import counted, figure
-from sk_pacbayes._certificate.proving import proved
-from sk_pacbayes._certificate.statement import Claim, Statement
 from sk_pacbayes._diagnostics.checks import input_caveats
 from sk_pacbayes._holdout.asked import Question, check_metrics
 from sk_pacbayes._holdout.fixed_model import predictions_of
@@ -247,7 +246,7 @@ class Monitor:
             caveats.append(Caveat.of("alarm", text))
         return caveats
 
-    def _statement(self, state: _State, caveats: Sequence[Caveat] = ()) -> Statement:
+    def _statement(self, state: _State, caveats: Sequence[Caveat] = ()) -> Certificate:
         evidence = state.stream.evidence()
         claim = Claim(
             metric=self.metric,
@@ -257,11 +256,10 @@ class Monitor:
             n_rows=evidence.n,
             observed_loss=(evidence.errors or 0) / evidence.n if evidence.n else None,
         )
-        return Statement(
+        return Certificate(
             claims=(claim,),
             delta=self.delta,
             model="a monitored model",
-            unit="rows",
             n_rows=state.n_rows,
             caveats=tuple(caveats),
         )
@@ -273,7 +271,7 @@ class Monitor:
 
     @property
     def bound(self) -> float:
-        return proved(self._statement(self._state)).headline.bound
+        return issue(self._statement(self._state)).bound
 
     @property
     def certificate(self) -> Certificate:

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import rel_entr
 
 from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._certificate.claims import Decision
 from sk_pacbayes._certificate.figures import figure, safely
-from sk_pacbayes._certificate.statement import Decision
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
 from sk_pacbayes._holdout.thresholds import ScoredRows, likely_bound, n_units
 from sk_pacbayes.metrics import AcceptedErrorRate, Metric, Precision, Recall

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from sk_pacbayes._certificate.statement import Decision, safe_threshold
+from sk_pacbayes._certificate.claims import Decision, safe_threshold
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes.bounds._binomial import clopper_pearson

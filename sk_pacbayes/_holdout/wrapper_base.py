@@ -21,7 +21,6 @@ from sk_pacbayes._base.fitting import (
 from sk_pacbayes._base.split import Split, check_holdout, split_rows
 from sk_pacbayes._base.subgroups import check_subgroups
 from sk_pacbayes._certificate.certificate import Certificate, amended, issue
-from sk_pacbayes._certificate.statement import Statement
 from sk_pacbayes._diagnostics.checks import model_caveats
 from sk_pacbayes._diagnostics.surroundings import Surroundings
 from sk_pacbayes._ensemble.path import (
@@ -148,7 +147,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         inner = model_types.unwrap(self.estimator_)[1]
         if getattr(inner, "holdout_indices_", None) is self.holdout_indices_:
             # It was certified on our rows, so its own bound has our price and our caveats.
-            price = self._certificate.statistics["search"]
+            price = self._certificate.n_candidates
             inner._certificate = amended(inner._certificate, self._certificate.caveats, price)
         return self
 
@@ -223,10 +222,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             caveats += class_caveats(rows.y, known)
         picked = is_splitter(self.holdout)
         caveats += model_caveats(self.estimator, rows, split.certifying, hand_picked=picked)
-        procedure = replace(
-            statement.procedure, sample_weight=is_weighted(rows), n_candidates=price
-        )
-        certificate = issue(replace(statement, procedure=procedure, caveats=tuple(caveats)))
+        statement = replace(statement, sample_weight=is_weighted(rows), n_candidates=price)
+        certificate = issue(replace(statement, caveats=tuple(caveats)))
         if known is None:
             return certificate
         return with_copy_caveats(certificate, rows, split, self._predict)
@@ -234,7 +231,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
     def _predict(self, X: Any) -> Any:
         return self._model.call("predict", X)
 
-    def _statement(self, certifying: Certifying) -> Statement:
+    def _statement(self, certifying: Certifying) -> Certificate:
         inner, question = _waiting_ensemble(self.estimator_), certifying.question
         if inner is None:
             return self._fixed_statement(certifying)
@@ -251,9 +248,9 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
                 "the certifying rows, so only its own bound on the error rate has a proof. "
                 "metrics, by and thresholds need PACBayesMajorityVote with method='binomial'."
             )
-        return own._statement
+        return own
 
-    def _fixed_statement(self, certifying: Certifying) -> Statement:
+    def _fixed_statement(self, certifying: Certifying) -> Certificate:
         question, rows, chosen = certifying.question, certifying.rows, certifying.split.certifying
         question.check_model(self._model)
         outputs = run(Outputs(question.scored), self._model, rows.X, chosen, self._workers())

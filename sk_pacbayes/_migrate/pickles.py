@@ -55,7 +55,7 @@ def _voters(state: State) -> State:
 
 # For each old module, where its classes are now. A public class is found in the package itself.
 _MOVED = {
-    "_certificate.statement": "",
+    "_certificate.statement": "._certificate.claims",
     "_estimators.decisions": "",
     "_estimators.gibbs": "",
     "_estimators.vote": "",

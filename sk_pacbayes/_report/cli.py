@@ -6,17 +6,18 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from sk_pacbayes._certificate.certificate import Certificate, sha256_of
+from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.figures import counted
-from sk_pacbayes._certificate.files import MAX_SIZE
+from sk_pacbayes._certificate.files import LARGE, check_size, sha256_of
 from sk_pacbayes._report import render
-from sk_pacbayes._report.wording import Section
+from sk_pacbayes._report.wording import Section, assumption, promise
+from sk_pacbayes._utils.file_errors import DiscrepancyError
 from sk_pacbayes._version import __version__
 
 _PROGRAM = "sk-pacbayes"
@@ -60,14 +61,13 @@ def _trying_to(action: str) -> Iterator[None]:
 
 
 def _read(path: Path) -> Certificate:
-    with _trying_to(f"read {path}"), path.open("rb") as file:
-        content = file.read(MAX_SIZE + 1)
-    if len(content) > MAX_SIZE:
-        raise _CommandError(
-            f"{path} is too large to be a certificate: the limit is {MAX_SIZE // 2**20} MiB."
-        )
     try:
-        return Certificate.from_json(content)
+        with _trying_to(f"read {path}"), path.open("rb") as file:
+            start = file.read(LARGE + 1)
+            check_size(start)  # before the rest of a model or a data set fills the memory
+            return Certificate.from_json(start + file.read())
+    except DiscrepancyError as error:
+        raise _CommandError(f"FAILED: {path}: {error}", _FAILED) from None
     except ValueError as error:
         raise _CommandError(f"{path}: {error}") from None
 
@@ -110,7 +110,7 @@ def _discrepancy(certificate: Certificate) -> str | None:
     return None
 
 
-def _match(path: Path, digest: str, listed: dict[str, str]) -> str:
+def _match(path: Path, digest: str, listed: Mapping[str, str]) -> str:
     if listed.get(path.name) == digest:
         return f"{path} matches."
     if names := [name for name in listed if listed[name] == digest]:
@@ -142,6 +142,12 @@ def _verify(arguments: argparse.Namespace) -> int:
     verdict = f"{'OK' if passed else 'FAILED'}: {arguments.certificate}"
     if certificate.caveats:
         verdict += f", with {counted(len(certificate.caveats), 'caveats')} to read"
+    if not certificate.proved:
+        verdict += f". {promise(certificate)}"
+    elif certificate.assumed:
+        verdict += "."
+    if certificate.assumed:
+        verdict += f" {assumption(certificate)}"
     sections = [
         Section("", verdict),
         Section("Checked", items=tuple(checked)),

@@ -4,7 +4,8 @@ import re
 import textwrap
 from html import escape
 
-from sk_pacbayes._report.wording import Section
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._report.wording import Section, describe
 
 _WIDTH = 88
 
@@ -170,3 +171,8 @@ def page(sections: list[Section]) -> str:
     """A whole page. It is ASCII, so it reads the same in whatever encoding it is saved."""
     whole = _PAGE.format(title=escape(sections[0].title), body=html(sections))
     return whole.encode("ascii", "xmlcharrefreplace").decode()
+
+
+def statement(certificate: Certificate, form: str) -> str:
+    forms = {"text": text, "markdown": markdown, "html": html, "page": page}
+    return forms[form](describe(certificate))

@@ -2,11 +2,20 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from sk_pacbayes._certificate.figures import bound_of, confidence, counted, observed_of, percent
-from sk_pacbayes._certificate.methods import CLAIM_METHODS
-from sk_pacbayes._certificate.statement import Claim, Decision, MissedClass, Statement
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.claims import Claim, Decision, MissedClass
+from sk_pacbayes._certificate.figures import (
+    bound_of,
+    confidence,
+    counted,
+    is_vacuous,
+    observed_of,
+    percent,
+)
+from sk_pacbayes._certificate.methods import is_pairwise
 from sk_pacbayes._certificate.usefulness import asks_for_error_rate
 from sk_pacbayes.metrics import AcceptedErrorRate, ErrorRate, Metric
 from sk_pacbayes.metrics._base import name_of
@@ -34,47 +43,49 @@ def capitalised(words: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def leading_claims(statement: Statement) -> list[Claim]:
-    return statement.family("metrics") or [statement.headline]
+def leading_claims(certificate: Certificate) -> list[Claim]:
+    return certificate.family("metrics") or [certificate.headline]
 
 
-def _is_group_average(statement: Statement, claim: Claim) -> bool:
-    """Whether groups with one row that counts weigh as much in it as those with many."""
-    metric = claim.metric
-    return statement.unit == "groups" and metric.is_row_mean and not metric.is_on_all_rows
-
-
-def _sentence(statement: Statement, claim: Claim, where: str = "") -> str:
-    where = ", averaged over new groups," if _is_group_average(statement, claim) else where
+def _sentence(certificate: Certificate, claim: Claim, *, alone: bool = False) -> str:
+    where = certificate.design.where(claim.metric, alone=alone)
     return claim.metric.sentence(bound_of(claim), where)
 
 
-def promise(statement: Statement) -> str:
+def _codes(codes: Iterable[str]) -> str:
+    return ", ".join(f"[{code}]" for code in dict.fromkeys(codes))
+
+
+def assumption(certificate: Certificate) -> str:
+    """What the user has set aside, as a sentence. Empty if nothing."""
+    if not certificate.assumed:
+        return ""
+    return f"It is assumed, and not checked, that these do no harm: {_codes(certificate.assumed)}."
+
+
+def promise(certificate: Certificate) -> str:
     """One sentence: the claim if there is just one, and else what introduces them."""
-    claims, sure = leading_claims(statement), f"With {confidence(statement.delta)} confidence"
+    if not certificate.proved:
+        return f"No bound is proved: {_codes(caveat.code for caveat in certificate.voiding)}."
+    claims = leading_claims(certificate)
+    sure = f"With {confidence(certificate.delta)} confidence"
     if len(claims) > 1:
-        return f"{sure}, these {len(claims)} bounds all hold together on new {statement.unit}."
-    where = " on a random row of a new group" if statement.unit == "groups" else " on new rows"
-    return f"{sure}, {_sentence(statement, claims[0], where)}."
+        return f"{sure}, these {len(claims)} bounds all hold together on new {certificate.unit}."
+    return f"{sure}, {_sentence(certificate, claims[0], alone=True)}."
 
 
-def _observed(statement: Statement, claim: Claim) -> str:
-    seen = f"{observed_of(claim)} on {counted(claim.n_rows, 'rows')}"
-    if statement.unit == "rows":
-        return seen
-    if claim.metric.is_row_mean:
-        return f"{seen} of {counted(claim.n, 'groups')}"
-    return f"{seen}, each from another group"
+def _observed(certificate: Certificate, claim: Claim) -> str:
+    return f"{observed_of(claim)} {certificate.design.seen_on(claim)}"
 
 
-def _with_evidence(statement: Statement, claim: Claim) -> str:
-    seen = f"observed {_observed(statement, claim)}"
+def _with_evidence(certificate: Certificate, claim: Claim) -> str:
+    seen = f"observed {_observed(certificate, claim)}"
     if claim.observed is None:
         seen = "no row counts for it, so this is the worst value"
-    return f"{capitalised(_sentence(statement, claim))} ({seen})."
+    return f"{capitalised(_sentence(certificate, claim))} ({seen})."
 
 
-def _decision(statement: Statement, decision: Decision) -> str:
+def _decision(certificate: Certificate, decision: Decision) -> str:
     metric, cut = decision.metric, f"{decision.threshold!r} or more"
     if isinstance(metric, AcceptedErrorRate):
         rule = f"A row is accepted if the score of its predicted class is {cut}."
@@ -83,29 +94,30 @@ def _decision(statement: Statement, decision: Decision) -> str:
         label = name_of(metric.labels[0])
         rule = f"A row is predicted as {label} if its score is {cut}."
         rule = f"No row is predicted as {label}." if math.isinf(decision.threshold) else rule
-    target = replace(leading_claims(statement)[0], bound=decision.target)
-    return f"Target: {_sentence(statement, target)}. {rule}"
+    target = replace(leading_claims(certificate)[0], bound=decision.target)
+    return f"Target: {_sentence(certificate, target)}. {rule}"
 
 
-def _mostly_missed(statement: Statement) -> list[str]:
-    classes = statement.missed or [
+def _mostly_missed(certificate: Certificate) -> list[str]:
+    classes = certificate.missed or [
         MissedClass(claim.metric.labels[0], claim.n_rows, claim.observed_loss)
-        for claim in statement.family("classes")
+        for claim in certificate.family("classes")
         if claim.observed_loss is not None and claim.observed_loss > 0.5
     ]
     remarks = [
-        f"Class {name_of(label)} is mostly missed: {percent(share)} of its {counted(n, 'rows')}."
-        for label, n, share in sorted(classes, key=lambda each: -each.n_rows)[:_MOST_NAMED]
+        f"Class {name_of(each.label)} is mostly missed: {percent(each.observed_loss)} of its "
+        f"{counted(each.n_rows, 'rows')}."
+        for each in sorted(classes, key=lambda each: -each.n_rows)[:_MOST_NAMED]
     ]
     if len(classes) > _MOST_NAMED:
         remarks.append(f"So are {len(classes) - _MOST_NAMED:,} more.")
     return remarks
 
 
-def _short_of_target(statement: Statement) -> list[str]:
-    if (decision := statement.decision) is None:
+def _short_of_target(certificate: Certificate) -> list[str]:
+    if (decision := certificate.decision) is None or not certificate.proved:
         return []
-    claims = [claim for claim in statement.family("subgroups") if claim.metric == decision.metric]
+    claims = [claim for claim in certificate.family("subgroups") if claim.metric == decision.metric]
     short = [name_of(claim.subgroup) for claim in claims if claim.loss_bound > decision.target_loss]
     names = ", ".join(short[:_MOST_NAMED]) + ", ..." * (len(short) > _MOST_NAMED)
     remark = (
@@ -115,93 +127,101 @@ def _short_of_target(statement: Statement) -> list[str]:
     return [remark] if short else []
 
 
-def _opening(statement: Statement) -> Section:
-    claims, paragraph = leading_claims(statement), promise(statement)
-    if decision := statement.decision:
-        verdict = "The target is met." if statement.proves_target else "The target is NOT proved."
-        paragraph = f"{_decision(statement, decision)} {verdict} {paragraph}"
-    items = [_with_evidence(statement, claim) for claim in claims] if len(claims) > 1 else []
-    items += [
-        f"A separate statement: {claim.metric.sentence(bound_of(claim))} "
-        f"(observed {observed_of(claim)})."
-        for claim in statement.family("coverage")
-    ]
-    if statement.caveats:
-        paragraph += " Read the caveats below before you rely on this."
-    title = "Certificate" if statement.family("metrics") else "Error certificate"
-    return Section(
-        title, paragraph, (*items, *_short_of_target(statement), *_mostly_missed(statement))
+def _without_proof(certificate: Certificate) -> str:
+    """The cause and its remedy come first, since all else waits for them."""
+    codes = ", ".join(map(repr, dict.fromkeys(caveat.code for caveat in certificate.voiding)))
+    return (
+        f"No bound is proved. {' '.join(certificate.voiding)} Every bound here has the value that "
+        f"needs no evidence. If you know that the check is mistaken, assuming({codes}) gives the "
+        "figures."
     )
 
 
-def _predictor(statement: Statement) -> str:
-    if len(statement.weights or ()) <= 1 and statement.predictor != "gibbs":
-        return statement.model
-    soft = statement.procedure.voting == "soft"
-    if statement.predictor == "vote":
-        kind = "soft vote (averaged probabilities)" if soft else "majority vote"
-        return f"a weighted {kind} of {statement.model}"
-    if statement.headline.family != "overall":
-        return f"a random draw for each row, by the weights, from {statement.model}"
-    drawn = "a voter at random for each row"
-    if soft:
-        drawn += ", and a label from its probabilities"
-    return f"a Gibbs classifier, which draws {drawn}; it has {statement.model}"
+def _other_caveats(certificate: Certificate) -> tuple[str, ...]:
+    """Those that the opening does not give."""
+    voiding = set(certificate.voiding)
+    return tuple(caveat for caveat in certificate.caveats if caveat not in voiding)
 
 
-def _evidence(statement: Statement) -> str:
-    headline = statement.headline
-    if statement.procedure.holdout == "oob":
-        judged = "pair of voters" if CLAIM_METHODS[headline.method].pairwise else "voter"
-        return (
-            f"{statement.n_rows:,} rows, out of bag: each {judged} is judged on at least "
-            f"{headline.n:,} that it did not train on"
+def _opening(certificate: Certificate) -> Section:
+    claims = leading_claims(certificate)
+    sentences = []
+    if decision := certificate.decision:
+        sentences.append(_decision(certificate, decision))
+        sentences.append(
+            "The target is met." if certificate.target_met else "The target is NOT proved."
         )
-    if statement.unit == "groups":
-        groups = counted(max(claim.n for claim in statement.claims), "held-out groups")
-        return f"{groups} ({counted(statement.n_rows, 'rows')})"
-    return counted(statement.n_rows, "held-out rows")
+    if certificate.proved:
+        sentences.append(promise(certificate))
+    else:
+        sentences.insert(0, _without_proof(certificate))
+    if certificate.assumed:
+        sentences.append(assumption(certificate))
+    if certificate.proved and certificate.caveats:
+        sentences.append("Read the caveats below before you rely on this.")
+    items = [_with_evidence(certificate, claim) for claim in claims] if len(claims) > 1 else []
+    items += [
+        f"A separate statement: {claim.metric.sentence(bound_of(claim))} "
+        f"(observed {observed_of(claim)})."
+        for claim in certificate.family("coverage")
+    ]
+    items += [*_short_of_target(certificate), *_mostly_missed(certificate)]
+    title = "Certificate" if certificate.family("metrics") else "Error certificate"
+    return Section(title, " ".join(sentences), tuple(items), is_warning=not certificate.proved)
 
 
-def _allowances(statement: Statement) -> list[str]:
+def _evidence(certificate: Certificate) -> str:
+    headline = certificate.headline
+    if not certificate.posterior.out_of_bag:
+        return certificate.design.describe(certificate.claims, certificate.n_rows)
+    judged = "pair of voters" if is_pairwise(headline.method) else "voter"
+    return (
+        f"{certificate.n_rows:,} rows, out of bag: each {judged} is judged on at least "
+        f"{headline.n:,} that it did not train on"
+    )
+
+
+def _allowances(certificate: Certificate) -> list[str]:
     """The choices that looked at the evidence, and that the bounds were widened for."""
-    procedure, paid = statement.procedure, []
-    if statement.kl is not None and procedure.posterior != "prior":
-        paid.append(f"weights fitted on the evidence (KL {statement.kl:.3g})")
-    if n_lams := dict(statement.headline.prices).get("lambda"):
-        paid.append(f"a choice among {n_lams} values of lambda")
-    if procedure.epsilon is not None:
-        paid.append(f"a private prior (epsilon {procedure.epsilon:g})")
-    if procedure.n_candidates > 1:
-        paid.append(f"a search over {procedure.n_candidates:,} candidates")
-    if decision := statement.decision:
+    paid = certificate.posterior.allowances(certificate.headline)
+    if certificate.n_candidates > 1:
+        paid.append(f"a search over {certificate.n_candidates:,} candidates")
+    if decision := certificate.decision:
         choice = f"a choice among {decision.n_thresholds:,} thresholds"
-        if "thresholds" in dict(leading_claims(statement)[0].prices):
+        if "thresholds" in dict(leading_claims(certificate)[0].prices):
             paid.append(f"{choice}, in each figure that depends on it")
         else:
             paid.append(
                 f"{choice}: the target by testing them in a fixed order, and any other figure "
                 "that depends on it by paying for all"
             )
-    if statement.headline.method == "running":
+    if certificate.headline.method == "running":
         paid.append("reading the bound at any time, as often as you like")
+    if certificate.headline.uncopied is not None and not certificate.prover.ignores_copies:
+        paid.append(
+            "copies of training rows: each bound is the worse of those on all held-out rows and "
+            "on the ones without a copy"
+        )
     return paid
 
 
-def _facts(statement: Statement) -> Section:
-    headline, claims = statement.headline, leading_claims(statement)
-    rows = [("Predictor", _predictor(statement)), ("Evidence", _evidence(statement))]
+def _facts(certificate: Certificate) -> Section:
+    headline, claims = certificate.headline, leading_claims(certificate)
+    rows = [
+        ("Predictor", certificate.posterior.describe(certificate.model, headline)),
+        ("Evidence", _evidence(certificate)),
+    ]
     if len(claims) == 1 and claims[0].metric != ErrorRate():
-        rows.append(("Observed", _observed(statement, claims[0])))
+        rows.append(("Observed", _observed(certificate, claims[0])))
     elif len(claims) == 1:
         observed = observed_of(claims[0])
-        if statement.predictor == "vote" and statement.procedure.holdout == "oob":
+        if certificate.predictor == "vote" and certificate.posterior.out_of_bag:
             observed += ", when each row is put to the voters that did not train on it"
         rows.append(("Observed error", observed))
-    if asks_for_error_rate(statement) and statement.baseline:
-        commonest = f"{percent(statement.baseline)} error, by always naming the commonest class"
+    if asks_for_error_rate(certificate.claims) and certificate.baseline:
+        commonest = f"{percent(certificate.baseline)} error, by always naming the commonest class"
         rows.append(("Baseline", commonest))
-    if headline.family == "overall" and not asks_for_error_rate(statement):
+    if headline.family == "overall" and not asks_for_error_rate(certificate.claims):
         error = f"at most {bound_of(headline)} (observed {observed_of(headline)})"
         rows.append(("Error rate", f"{error}, as a separate statement"))
     rows += [
@@ -209,46 +229,41 @@ def _facts(statement: Statement) -> Section:
         for c in claims
         if c.metric.definition
     ]
-    if statement.decision:
+    if certificate.decision:
         scale = "the model's probability; without one, the logistic function of its decision value"
         rows.append(("Score", scale))
-    kind = "a test of one fixed predictor" if statement.kl is None else "a PAC-Bayes bound"
+    kind = "a test of one fixed predictor" if certificate.kl is None else "a PAC-Bayes bound"
     methods = list(dict.fromkeys(claim.method for claim in claims))
     rows.append(("Method", f"{', '.join(methods)}{': each' if methods[1:] else ','} {kind}"))
-    if paid := _allowances(statement):
+    if paid := _allowances(certificate):
         rows.append(("Allows for", "; ".join(paid)))
     return Section("Basis", rows=tuple(rows))
 
 
-def _meaning(statement: Statement) -> Section:
+def _meaning(certificate: Certificate) -> Section:
     subject = "The bound is on the long-run share of wrong predictions."
-    if statement.family("metrics"):
+    if certificate.family("metrics"):
         subject = "A bound is on the long-run figure."
     luck = (
         "Evidence can be unlucky. Repeated on fresh evidence, the method gives a true bound at "
-        f"least {confidence(statement.delta)} of the time."
+        f"least {confidence(certificate.delta)} of the time."
     )
     return Section("It means", items=(f"{subject} A small batch can do worse.", luck))
 
 
-def _assumptions(statement: Statement) -> Section:
-    unit = statement.unit
-    beyond = ", beyond what the bound allows for" if _allowances(statement) else ""
-    if statement.procedure.holdout == "oob":
+def _assumptions(certificate: Certificate) -> Section:
+    unit = certificate.unit
+    beyond = ", beyond what the bound allows for" if _allowances(certificate) else ""
+    if certificate.posterior.out_of_bag:
         unseen = "Each voter learned from its own sample alone, with nothing fitted beforehand."
     else:
         unseen = f"The held-out {unit} had no part in training, preprocessing or tuning{beyond}."
-    weighing = "Each group counts equally." if unit == "groups" else "Each row counts equally."
-    if any(_is_group_average(statement, claim) for claim in statement.claims):
-        weighing += (
-            " A figure such as recall is taken within each group that has rows for it, and then "
-            "averaged. Pooled over all rows, it can be worse."
-        )
-    if statement.procedure.sample_weight:
-        what = "every figure" if statement.family("metrics") else "the error rate"
+    weighing = certificate.design.weighing(certificate.claims)
+    if certificate.sample_weight:
+        what = "every figure" if certificate.family("metrics") else "the error rate"
         weighing += f" sample_weight shaped the training only: {what} is unweighted."
     items = (
-        f"The {unit} were drawn independently, and new {unit} come from the same source.",
+        certificate.design.independence(),
         unseen,
         f"This result was not picked as the best of several tries{beyond}.",
         weighing,
@@ -261,39 +276,41 @@ def as_error_rate(claim: Claim) -> Claim:
     return replace(claim, metric=ErrorRate(), bound=claim.loss_bound)
 
 
-def _class_tables(statement: Statement) -> list[Section]:
-    together = (
-        f"A separate statement: with {confidence(statement.delta)} confidence, all bounds in this "
-        "table hold at once."
-    )
-    header, sections = ("Class", statement.unit.title(), "Observed", "At most"), []
+def _class_tables(certificate: Certificate) -> list[Section]:
+    header, sections = ("Class", certificate.unit.title(), "Observed", "At most"), []
     for family, title in _TABLE_TITLES.items():
         rows = []
-        for claim in statement.family(family):
-            error, size = as_error_rate(claim), size_of(statement, claim)
+        for claim in certificate.family(family):
+            error, size = as_error_rate(claim), certificate.design.size_of(claim)
             label = name_of(claim.metric.labels[0])
             rows.append((label, f"{size:,}", observed_of(error), bound_of(error)))
         if rows:
+            together = _together(certificate, "bounds in this table", certificate.family(family))
             sections.append(Section(title, together, header=header, rows=tuple(rows)))
     return sections
 
 
-def size_of(statement: Statement, claim: Claim) -> int:
-    """The rows, or with groups the groups, that count for a claim."""
-    return claim.n if statement.unit == "groups" and claim.metric.is_row_mean else claim.n_rows
+def _together(certificate: Certificate, bounds: str, claims: list[Claim]) -> str:
+    """What stands above a table."""
+    if not certificate.proved:
+        return "No bound in this table is proved, so each has the value that needs no evidence."
+    words = (
+        f"A separate statement: with {confidence(certificate.delta)} confidence, all {bounds} hold "
+        "at once."
+    )
+    if n_vacuous := sum(map(is_vacuous, claims)):
+        words += f" Vacuous, at the worst value: {n_vacuous:,} of them."
+    return words
 
 
-def _subgroup_tables(statement: Statement) -> list[Section]:
-    claims = statement.family("subgroups")
+def _subgroup_tables(certificate: Certificate) -> list[Section]:
+    claims = certificate.family("subgroups")
     tables: dict[Metric, list[tuple[str, ...]]] = defaultdict(list)
     for claim in claims:
         observed = "no rows" if claim.observed is None else observed_of(claim)
-        size = f"{size_of(statement, claim):,}"
+        size = f"{certificate.design.size_of(claim):,}"
         tables[claim.metric].append((name_of(claim.subgroup), size, observed, bound_of(claim)))
-    together = (
-        f"A separate statement: with {confidence(statement.delta)} confidence, all "
-        f"{len(claims):,} bounds by subgroup hold at once."
-    )
+    together = _together(certificate, f"{len(claims):,} bounds by subgroup", claims)
     if any(claim.observed is None for claim in claims):
         together += " A subgroup with no rows for a metric gets the worst value."
     sections = []
@@ -303,23 +320,25 @@ def _subgroup_tables(statement: Statement) -> list[Section]:
             Section(
                 f"{capitalised(metric.title)}, by subgroup",
                 "" if place else together,
-                header=("Subgroup", statement.unit.title(), "Observed", side),
+                header=("Subgroup", certificate.unit.title(), "Observed", side),
                 rows=tuple(rows),
             )
         )
     return sections
 
 
-def describe(statement: Statement) -> list[Section]:
-    sections = [_opening(statement)]
-    if statement.caveats:
-        sections.append(Section("Caveats", items=statement.caveats, is_warning=True))
-    if statement.info:
-        sections.append(Section("Stated by the issuer", rows=tuple(statement.info.items())))
-    sections += [_facts(statement), *_subgroup_tables(statement)]
-    sections += [_meaning(statement), _assumptions(statement)]
-    if not statement.family("metrics"):
-        sections += _class_tables(statement)
-    if statement.files:
-        sections.append(Section("Files, with their SHA-256", rows=tuple(statement.files.items())))
+def describe(certificate: Certificate) -> list[Section]:
+    sections = [_opening(certificate)]
+    if caveats := _other_caveats(certificate):
+        sections.append(Section("Caveats", items=caveats, is_warning=True))
+    if certificate.info:
+        sections.append(Section("Stated by the issuer", rows=tuple(certificate.info.items())))
+    sections += [_facts(certificate), *_subgroup_tables(certificate)]
+    if certificate.proved:
+        sections.append(_meaning(certificate))
+    sections.append(_assumptions(certificate))
+    if not certificate.family("metrics"):
+        sections += _class_tables(certificate)
+    if certificate.files:
+        sections.append(Section("Files, with their SHA-256", rows=tuple(certificate.files.items())))
     return sections

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._certificate.certificate import announce
+from sk_pacbayes._certificate.caveats import Caveat, announce
 from sk_pacbayes._tabular.cells import distinct_cells, is_ambiguous_date, is_blank
 from sk_pacbayes._tabular.encoder import FrameEncoder
 from sk_pacbayes._tabular.formatted_numbers import unit_of

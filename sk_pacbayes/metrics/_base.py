@@ -169,7 +169,9 @@ def subgroup_name(value: Any) -> Any:
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.kind}8[us]").item()
     elif isinstance(value, np.floating):
-        value = float(str(value))  # 0.1 as it was typed, and not 0.10000000149
+        value = float(
+            np.format_float_scientific(value)
+        )  # 0.1 as it was typed, and not 0.10000000149
     elif isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, datetime):

@@ -110,6 +110,7 @@ class LabelMetric(Metric):
         return predictions.is_true(self.label) != predictions.is_predicted(self.label)
 
 
+@dataclass(frozen=True)
 class Recall(LabelMetric):
     """The share of the rows of class ``label`` that are predicted as it is at least the bound.
 
@@ -125,6 +126,7 @@ class Recall(LabelMetric):
 Sensitivity = Recall
 
 
+@dataclass(frozen=True)
 class Specificity(LabelMetric):
     """The share of the other rows that are not predicted as ``label`` is at least the bound."""
 
@@ -134,6 +136,7 @@ class Specificity(LabelMetric):
         return ~predictions.is_true(self.label)
 
 
+@dataclass(frozen=True)
 class Precision(LabelMetric):
     """The share of the rows predicted as ``label`` that have it is at least the bound."""
 
@@ -144,6 +147,7 @@ class Precision(LabelMetric):
         return predictions.is_predicted(self.label)
 
 
+@dataclass(frozen=True)
 class NegativePredictiveValue(LabelMetric):
     """The share of the rows not predicted as ``label`` that lack it is at least the bound."""
 
@@ -154,6 +158,7 @@ class NegativePredictiveValue(LabelMetric):
         return ~predictions.is_predicted(self.label)
 
 
+@dataclass(frozen=True)
 class F1(LabelMetric):
     """The harmonic mean of precision and recall for ``label`` is at least the bound."""
 
@@ -169,6 +174,7 @@ class F1(LabelMetric):
         return 2 * jaccard / (1 + jaccard)
 
 
+@dataclass(frozen=True)
 class Brier(LabelMetric):
     """The mean squared error of the probability of ``label`` is at most the bound."""
 
@@ -180,6 +186,7 @@ class Brier(LabelMetric):
         return (predictions.scores[self.label] - predictions.is_true(self.label)) ** 2
 
 
+@dataclass(frozen=True)
 class AUC(LabelMetric):
     """The chance that a row of class ``label`` scores above another row is at least the bound.
 

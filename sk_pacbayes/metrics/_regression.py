@@ -26,7 +26,9 @@ def _errors(predictions: Predictions) -> Floats:
 def _as_written(numbers: NDArray[Any]) -> NDArray[Any]:
     """Each float as the shortest decimal that stands for it in its own precision."""
     values, which = np.unique(numbers, return_inverse=True)
-    return np.array([Decimal(str(value)) for value in values], dtype=object)[which]
+    return np.array([Decimal(np.format_float_scientific(value)) for value in values], dtype=object)[
+        which
+    ]
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ class ErrorQuantile(Metric):
 
     @property
     def _share(self) -> str:
-        return f"{(100 * Decimal(repr(self.q))).normalize():f}%"
+        # Moving the point by hand is exact, whatever the program's decimal context is.
+        sign, digits, exponent = Decimal(repr(self.q)).as_tuple()
+        return f"{Decimal((sign, digits, int(exponent) + 2)):f}%"
 
     @property
     def title(self) -> str:
@@ -109,6 +113,7 @@ class CappedError(Metric):
         return np.minimum(np.minimum(_errors(predictions), self.cap) ** self.power, self.range[1])
 
 
+@dataclass(frozen=True)
 class MeanAbsoluteError(CappedError):
     """The mean absolute error is at most the bound, where a larger error counts as ``cap``.
 
@@ -118,6 +123,7 @@ class MeanAbsoluteError(CappedError):
     word, power = "absolute", 1
 
 
+@dataclass(frozen=True)
 class MeanSquaredError(CappedError):
     """The mean squared error is at most the bound, where a larger error counts as ``cap``.
 

@@ -1,18 +1,25 @@
 """Claims as users find and read them, and every edit of them that ``verify`` must refuse."""
 
 import copy
-import json
 import math
+import pickle
 import warnings
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
-from support.certificates import damaged, edited, made, rows, with_errors
+from support.certificates import (
+    check_any_damage,
+    edited,
+    is_refused,
+    made,
+    rows,
+    unnoticed_edits,
+    with_errors,
+)
 from support.tools import clopper_pearson
 
 from sk_pacbayes import (
@@ -68,27 +75,11 @@ def words(certificate):
     return " ".join(str(certificate).split())
 
 
-def figures(node, path=()):
-    """The path of every number, taking the first and last of a list of numbers for all."""
-    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-        if isinstance(value, dict | list):
-            yield from figures(value, (*path, key))
-        elif type(value) in (int, float) and (key in (0, len(node) - 1) or type(key) is str):
-            yield (*path, key)
-
-
-def is_refused(text):
-    try:
-        return not Certificate.from_json(text).verify()
-    except ValueError as error:
-        return "certificate" in str(error)
-
-
 # Nothing else in these files follows from them.
 FREE = {
-    "rows": ("metric.costs", "metric.default"),
+    "rows": ("metrics.costs", "metrics.default"),
     "groups": ("baseline",),
-    "regression": ("values", "counts", "metric.q", "delta"),  # a quantile moves in steps
+    "regression": ("values", "counts", "metrics.q", "delta"),  # a quantile moves in steps
     "threshold": ("decision.threshold",),
     "abstention": ("decision.threshold",),
 }
@@ -96,103 +87,77 @@ FREE = {
 
 @pytest.mark.parametrize("kind", MAKERS)
 def test_every_figure_that_is_changed_alone_is_refused(kind):
-    certificate, passed = second(kind), []
-    assert certificate.verify()
-    for path in figures(json.loads(certificate.to_json())):
-        text = edited(certificate, path, lambda v: v + 1 if type(v) is int else 0.9 * v or 0.01)
-        name = ".".join(key for key in path if type(key) is str)
-        if not is_refused(text) and not name.endswith(FREE.get(kind, ())):
-            passed.append(path)
-    assert not passed
+    assert second(kind).verify()
+    assert not unnoticed_edits(second(kind).to_json(), FREE.get(kind, ()))
 
 
 @pytest.mark.parametrize(
     ("kind", "path", "change"),
     [
-        ("rows", ["statistics", "claims"], lambda claims: claims[1:]),
-        ("rows", ["statistics", "claims"], lambda claims: claims[:-1]),
-        ("rows", ["statistics", "claims"], lambda claims: claims[:5] + claims[5::2]),
-        ("rows", ["statistics", "claims", 0, "metric", "label"], "no"),
-        ("rows", ["statistics", "claims", 0, "metric", "type"], "Precision"),
-        ("rows", ["statistics", "claims", 0, "metric", "type"], "Unheard"),
-        ("rows", ["statistics", "claims", 5, "subgroup"], "south"),
-        ("rows", ["statistics", "claims", 0, "family"], "coverage"),
-        ("rows", ["unit"], "groups"),
-        ("groups", ["unit"], "rows"),
-        ("rows", ["format"], 1),
-        ("monitor", ["statistics", "claims", 0, "method"], "mean"),
-        ("threshold", ["statistics", "decision", "met"], False),
-        ("threshold", ["statistics", "decision", "metric", "type"], "Specificity"),
-        ("threshold", ["statistics", "decision", "threshold"], None),
-        ("threshold", ["statistics"], lambda s: {k: s[k] for k in s if k != "decision"}),
-        ("hypotheses", ["statistics", "posterior"], "prior"),
+        ("rows", ["claims"], lambda claims: claims[:5] + claims[6:]),
+        ("rows", ["claims"], lambda claims: claims[:-1]),
+        ("rows", ["claims"], lambda claims: claims[:10] + claims[10::2]),
+        ("rows", ["claims", 5, "metric", "label"], "no"),
+        ("rows", ["claims", 5, "metric", "type"], "Precision"),
+        ("rows", ["claims", 5, "metric", "type"], "Unheard"),
+        ("rows", ["claims", 10, "subgroup"], "south"),
+        ("rows", ["claims", 5, "family"], "coverage"),
+        ("rows", ["design", "type"], "IndependentGroups"),
+        ("groups", ["design", "type"], "IndependentRows"),
+        ("rows", ["format"], 2),
+        ("monitor", ["claims", 0, "method"], "mean"),
+        ("threshold", ["decision", "met"], False),
+        ("threshold", ["decision", "metric", "type"], "Specificity"),
+        ("threshold", ["decision", "threshold"], None),
+        ("threshold", ["decision"], None),
+        ("hypotheses", ["posterior", "weighting"], "prior"),
     ],
 )
 def test_a_changed_structure_is_refused(kind, path, change):
     assert is_refused(edited(second(kind), path, change))
 
 
-@pytest.mark.parametrize(
-    ("kind", "path", "change"),
-    [
-        ("tandem", ["unit"], "groups"),
-        ("model", ["unit"], "groups"),
-        ("tandem", ["statistics", "posterior"], "prior"),
-        ("kl", ["statistics", "posterior"], "conditioned"),
-        ("binomial", ["statistics", "posterior"], "prior"),
-        ("tandem", ["statistics", "holdout"], "oob"),
-        ("kl", ["statistics", "holdout"], "oob"),
-        ("oob", ["statistics", "holdout"], "split"),
-        ("oob", ["statistics", "sample_weight"], True),
-        ("oob", ["empirical_risk"], 0.0),
-        ("kl", ["statistics", "lam"], 0.001),
-        ("tandem", ["statistics", "lam"], 1.0),
-        ("model", ["statistics", "voting"], "soft"),
-        ("model", ["statistics", "overall", "risk"], 0.01),
-        ("binomial", ["statistics", "overall", "joint_error"], 0.0),
-        ("binomial", ["statistics", "overall", "disagreement"], 0.0),
-        ("tandem", ["statistics", "overall", "risk"], 0.3),
-    ],
-)
-def test_an_edit_of_format_1_that_contradicts_the_rest_is_refused(kind, path, change):
-    assert is_refused(edited(made(kind), path, change))
-
-
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", ["tiny units", "hypotheses", "abstention", "monitor"])
 def test_any_damage_gives_a_certificate_that_prints_or_a_value_error_of_ours(kind):
-    for text in damaged(second(kind).to_json()):
-        try:
-            certificate = Certificate.from_json(text)
-            assert "confidence" in str(certificate)
-            certificate.verify()
-        except ValueError as error:
-            assert "certificate" in str(error), text
+    check_any_damage(second(kind).to_json())
 
 
 @pytest.mark.parametrize("kind", MAKERS)
-def test_the_fields_alone_rebuild_it_and_restating_can_be_undone(kind):
+def test_a_pickle_rebuilds_it_and_restating_can_be_undone(kind):
     certificate = second(kind)
-    assert Certificate(**asdict(certificate)).claims == certificate.claims
+    assert pickle.loads(pickle.dumps(certificate)) == certificate
     with warnings.catch_warnings(action="ignore"):
         assert certificate.at(0.001).verify()
         assert certificate.at(0.001).at(0.05) == certificate
 
 
 def test_no_part_can_be_changed_and_none_is_shared_with_its_maker():
-    certificate = with_errors(100, 1000)
-    for change in (
-        lambda: certificate.statistics["overall"].update(errors=0),
-        lambda: certificate.statistics["classes"].pop(),
-        lambda: certificate.class_bounds.clear(),
-    ):
+    info = {"model": "v1"}
+    certificate = replace(with_errors(100, 1000), info=info, caveats=["A doubt."])
+    for part in ("statistics", "class_bounds", "info", "files", "versions"):
         with pytest.raises(TypeError, match="cannot be changed"):
-            change()
-    own = copy.deepcopy(certificate.statistics)
-    twin = replace(certificate, statistics=own)
-    own["overall"]["errors"] = 0.0
-    assert twin == certificate
-    assert len(pd.DataFrame(certificate.statistics["classes"])) == 2
+            getattr(certificate, part).clear()
+    recall = certificate.claim(Recall("a"))
+    for part, name in (
+        (recall, "bound"),
+        (recall.evidence, "n"),
+        (recall.metric, "at_least"),
+        (certificate.design, "unit"),
+        (certificate.posterior, "divergence"),
+        (certificate.caveats[0], "voids"),
+    ):
+        with pytest.raises(AttributeError):
+            setattr(part, name, 0)
+    info.clear()
+    assert copy.deepcopy(certificate.info) == {"model": "v1"}
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+def test_claims_hold_no_list_or_array_and_no_function_of_the_users(kind):
+    assert hash((second(kind).claims, second(kind).posterior))
+    loss = metrics.Loss(np.not_equal, low=0, high=1, name="miss")
+    assert with_errors(1, 100, metrics=[loss]).claim(loss).metric.function is None
 
 
 def test_the_released_bounds_are_among_the_claims():
@@ -264,9 +229,3 @@ def test_a_third_of_delta_prints_briefly_and_is_not_overstated():
 
 def test_rows_of_one_class_have_no_baseline_to_beat():
     assert not certify_predictions([1] * 200, [1] * 196 + [0] * 4).caveats
-
-
-def test_a_caveat_of_the_first_release_has_its_code():
-    old = "The bound is no better than the baseline. Always naming the commonest class errs on 1%."
-    codes = [each.code for each in replace(made("model"), caveats=(old, "Mine.")).caveats]
-    assert codes == ["baseline", "other"]

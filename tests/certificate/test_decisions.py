@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support.format2 import X, Y, made
+from support.metric_certificates import X, Y, made
 
 from sk_pacbayes import Certificate, CertifiedThresholdClassifier, SelectiveClassifier
 from sk_pacbayes.metrics import Precision, Recall, Specificity
@@ -13,7 +13,10 @@ from sk_pacbayes.metrics import Precision, Recall, Specificity
 
 def edited(kind, **changes):
     plain = json.loads(made(kind).to_json())
-    plain["statistics"]["decision"].update(changes)
+    if "metric" in changes:
+        plain["metrics"].append(changes["metric"])
+        changes["metric"] = len(plain["metrics"]) - 1
+    plain["decision"].update(changes)
     return Certificate.from_json(json.dumps(plain))
 
 
@@ -22,7 +25,7 @@ def edited(kind, **changes):
     [
         *(("threshold-met", {"threshold": cut}) for cut in (-1, 0, 0.987, None)),
         ("threshold-not-met", {"threshold": None}),
-        ("threshold-not-met", {"metric": {"type": "ErrorRate"}}),
+        ("threshold-not-met", {"metric": {"type": "F1", "label": "sick"}}),
         ("abstention", {"met": False}),
     ],
 )
@@ -65,6 +68,6 @@ def test_a_threshold_that_takes_every_row_must_match_the_counts(metric):
         clf = CertifiedThresholdClassifier(LogisticRegression(), metric, 0.8)
     plain = json.loads(clf.set_params(random_state=0).fit(rows, labels).certificate_.to_json())
     assert clf.target_met_ and clf.certificate_.verify()
-    plain["statistics"]["decision"].update(threshold=0.0)
+    plain["decision"].update(threshold=0.0)
     with pytest.raises(ValueError, match="takes every row"):
         Certificate.from_json(json.dumps(plain)).verify()

@@ -1,20 +1,22 @@
 """The file: what is written, what opens again, and what is refused."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support.certificates import KINDS, damaged, edited, made, with_errors
+from support.certificates import KINDS, check_any_damage, edited, made, with_errors
 
-from sk_pacbayes import Certificate
+from sk_pacbayes import Certificate, certify_predictions
+from sk_pacbayes.metrics import Cost, Recall
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_json_is_strict_numbered_and_comes_back_equal(kind):
     text = made(kind).to_json()
     assert text.isascii()
-    assert json.loads(text, parse_constant=pytest.fail)["format"] == (2 if kind == "groups" else 1)
+    assert json.loads(text, parse_constant=pytest.fail)["format"] == 3
     again = Certificate.from_json(text)
     assert again == made(kind)
     assert str(again) == str(made(kind))
@@ -73,8 +75,9 @@ def test_a_file_that_is_cut_anywhere_is_refused():
         pytest.param("[]", "JSON object", id="list"),
         pytest.param('{"bound": 0.1}', '"format" number', id="no format"),
         pytest.param('{"format": true}', '"format" number', id="boolean format"),
-        pytest.param('{"format": 1}', "bound is missing", id="no fields"),
-        pytest.param('{"format": 3, "new": 0}', "format 3, .* Upgrade", id="newer"),
+        pytest.param('{"format": 1}', "bound is missing", id="no old fields"),
+        pytest.param('{"format": 3}', "metrics is missing", id="no fields"),
+        pytest.param('{"format": 4, "new": 0}', "format 4, .* Upgrade", id="newer"),
         pytest.param('{"bound": 1, "bound": 0}', "'bound' is repeated", id="repeated key"),
         pytest.param("[" * 100_000, "well-formed", id="deep"),
         pytest.param("9" * 10_000, "well-formed", id="long number"),
@@ -96,13 +99,15 @@ def test_what_is_no_certificate_is_refused_with_the_cause(text, cause):
         (["bound"], float("nan"), "bound cannot be nan"),
         (["bound"], "0.1", "bound cannot be '0.1'"),
         (["delta"], 0, "delta cannot be 0"),
-        (["method"], "best", "method cannot be 'best'"),
-        (["signature"], "x", "'signature' is no part of format 1"),
-        (["weights"], [1.0], "one figure for each voter"),
-        (["kl"], None, "kl cannot be None"),
-        (["statistics", "search"], 0, "statistics.search cannot be 0"),
-        (["statistics", "classes"], lambda entries: entries * 2, "label twice"),
-        (["class_bounds"], lambda pairs: pairs * 2, "class_bounds cannot be"),
+        (["claims", 0, "method"], "best", "method cannot be 'best'"),
+        (["signature"], "x", "'signature' is no part of the format"),
+        (["posterior", "weights"], [1.0], "one figure for each voter"),
+        (["posterior", "kl"], None, "kl cannot be None"),
+        (["n_candidates"], 0, "n_candidates cannot be 0"),
+        (["posterior", "type"], "Unheard", "posterior.type cannot be 'Unheard'"),
+        (["claims", 1, "evidence"], 99, r"claims\[1\].evidence is no position"),
+        (["evidence", 0, "voter_risks", 1], 2, r"voter_risks\[1\] cannot be 2"),
+        (["claims"], [], "no claims"),
     ],
 )
 def test_a_malformed_field_is_named(path, value, cause):
@@ -113,10 +118,29 @@ def test_a_malformed_field_is_named(path, value, cause):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_damage_gives_a_certificate_that_prints_or_a_value_error_of_ours(kind):
-    for text in damaged(made(kind).to_json()):
-        try:
-            certificate = Certificate.from_json(text)
-            assert "confidence" in str(certificate)
-            certificate.verify()
-        except ValueError as error:
-            assert "certificate" in str(error), text
+    check_any_damage(made(kind).to_json())
+
+
+def test_a_metric_and_a_piece_of_evidence_are_stated_once():
+    plain = json.loads(with_errors(100, 1000, metrics=[Recall("a")]).to_json())
+    assert plain["metrics"].count({"type": "Recall", "label": "a"}) == 1
+    assert plain["evidence"] == [{"n": 1000, "errors": 100}, {"n": 500, "errors": 50}]
+
+
+def test_a_fixed_model_has_no_statistics_of_a_vote_and_groups_name_their_method():
+    assert made("model").statistics["overall"] == {"n": 1000, "errors": 100}
+    assert made("groups").method == made("groups").claims[0].method == "mean"
+
+
+def test_a_large_table_of_costs_by_many_subgroups_is_a_small_file():
+    cost = Cost({(i, j): abs(i - j) for i in range(20) for j in range(20)})
+    y = np.arange(6000) % 20
+    certificate = certify_predictions(y, y, metrics=[cost], by=np.arange(6000) % 600)
+    assert len(text := certificate.to_json()) < 200_000
+    assert Certificate.from_json(text) == certificate
+
+
+def test_no_certificate_is_too_large_to_save():
+    certificate = replace(made("model"), model="m" * 17 * 2**20)
+    for text in (certificate.to_json(), certificate.to_json().encode("utf-8-sig")):
+        assert Certificate.from_json(text) == certificate

@@ -5,7 +5,7 @@ from dataclasses import FrozenInstanceError, replace
 
 import pytest
 from scipy.stats import beta
-from support.certificates import KINDS, edited, made, with_errors
+from support.certificates import KINDS, edited, made, unnoticed_edits, with_errors
 
 from sk_pacbayes import Certificate, CertificateWarning
 
@@ -16,10 +16,6 @@ def refuse(certificate, path, change):
         Certificate.from_json(tampered).verify()
 
 
-def nudge(value):
-    return value + 1 if isinstance(value, int) else abs(value - 0.001)
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_honest_certificate_verifies(kind):
     assert made(kind).verify() is True
@@ -27,47 +23,46 @@ def test_an_honest_certificate_verifies(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_verify_catches_each_changed_figure(kind):
-    certificate = made(kind)
-    paths = [["bound"], ["delta"], ["n"], ["statistics", "search"]]
-    if kind != "oob":  # there the vote's own errors are not kept, and the bound rests on pairs
-        paths += [["empirical_risk"], ["statistics", "overall", "n"]]
-    if certificate.weights:
-        paths += [["weights", certificate.weights.index(max(certificate.weights))], ["prior", 0]]
-    if certificate.kl is not None:
-        paths += [["kl"]]
-    if certificate.class_bounds:
-        paths += [["n_rows"], ["class_bounds", 0, 1]] + [["baseline"]] * (kind != "groups")
-        paths += [["statistics", "classes", 0, "rows"]] * (kind != "groups")
-    if certificate.class_bounds and kind != "oob":
-        paths += [["statistics", "classes", 0, "observed"]]
-    if certificate.predicted_class_bounds:
-        paths += [["predicted_class_bounds", 1, 1]]
-        paths += [["statistics", "predicted_classes", 0, key] for key in ("rows", "observed", "n")]
-    for path in paths:
-        refuse(certificate, path, nudge)
+    # Nothing else follows from these, or less than the tolerance does.
+    free = {
+        "first-order": ("lam",),
+        "occam": ("weights", "lam", "observed_loss"),
+        "oob": ("observed_loss", "observed", "risk", "evidence.n"),
+        "groups": ("baseline", "claims.n_rows"),
+        "private": ("lam",),
+    }.get(kind, ())
+    assert not unnoticed_edits(made(kind).to_json(), free)
 
 
 @pytest.mark.parametrize(
     ("kind", "path", "change"),
     [
-        ("model", ["statistics", "overall", "errors"], 99),
-        ("model", ["class_bounds"], lambda pairs: pairs[:1]),
-        ("model", ["class_bounds", 0, 0], "another"),
-        ("groups", ["unit"], "rows"),
-        ("kl", ["method"], "mcallester"),
-        ("kl", ["method"], "catoni"),
-        ("kl", ["predictor"], "vote"),
-        ("kl", ["statistics", "overall", "risk"], nudge),
-        ("occam", ["statistics", "overall", "voter_risks"], [0.0] * 3),
-        ("kl", ["statistics", "overall", "voter_counts"], [9000] * 3),
-        ("tandem", ["statistics", "overall", "joint_error"], nudge),
-        ("c-bound", ["statistics", "overall", "disagreement"], nudge),
-        ("oob", ["statistics", "overall", "n_pairs"], nudge),
-        ("catoni", ["statistics", "lam"], nudge),
-        ("catoni", ["statistics", "lam_grid"], 1),
-        ("localized", ["statistics", "posterior"], "prior"),
-        ("private", ["statistics", "epsilon"], None),
-        ("search", ["statistics", "search"], 1),
+        ("model", ["claims"], lambda claims: claims[:-1]),
+        ("model", ["claims"], lambda claims: claims[1:]),
+        ("model", ["claims"], lambda claims: claims[::-1]),
+        ("model", ["claims", 1, "metric", "label"], "another"),
+        ("model", ["design", "type"], "IndependentGroups"),
+        ("model", ["evidence", 0, "risk"], 0.01),
+        ("groups", ["design", "type"], "IndependentRows"),
+        ("tandem", ["design", "type"], "IndependentGroups"),
+        ("kl", ["claims", 0, "method"], "mcallester"),
+        ("kl", ["claims", 0, "method"], "catoni"),
+        ("kl", ["posterior", "combination"], "vote"),
+        ("kl", ["posterior"], {"type": "FixedModel"}),
+        ("kl", ["posterior", "weighting"], "conditioned"),
+        ("kl", ["posterior", "holdout"], "oob"),
+        ("kl", ["evidence", 0, "voter_counts"], [9000] * 3),
+        ("occam", ["evidence", 0, "voter_risks"], [0.0] * 3),
+        ("catoni", ["posterior", "n_lams"], 1),
+        ("localized", ["posterior", "weighting"], "prior"),
+        ("private", ["posterior", "epsilon"], None),
+        ("search", ["n_candidates"], 1),
+        ("tandem", ["posterior", "weighting"], "prior"),
+        ("tandem", ["posterior", "holdout"], "oob"),
+        ("tandem", ["posterior", "lam"], 1.0),
+        ("binomial", ["posterior", "weighting"], "prior"),
+        ("oob", ["posterior", "holdout"], "split"),
+        ("oob", ["sample_weight"], True),
     ],
 )
 def test_verify_catches_changed_evidence_and_dropped_prices(kind, path, change):
@@ -94,7 +89,7 @@ def test_at_restates_the_overall_and_the_class_bounds():
 
 def test_at_keeps_paying_for_the_search_and_the_choice_of_lam():
     certificate = made("search")
-    lam, grid = certificate.statistics["lam"], certificate.statistics["lam_grid"]
+    lam, grid = certificate.posterior.lam, certificate.posterior.n_lams
     assert grid > 1
     complexity = (certificate.kl + math.log(2 * grid / 0.01)) / certificate.n
     catoni = math.expm1(-lam * certificate.empirical_risk - complexity) / math.expm1(-lam)

@@ -77,7 +77,9 @@ def test_the_statement_gives_promise_evidence_baseline_and_assumptions():
     ],
 )
 def test_a_bound_is_rounded_up_in_every_form(bound, shown):
-    certificate = replace(made("model"), bound=bound, class_bounds={"a": bound})
+    overall, first, *others = made("model").claims
+    claims = (overall, replace(first, loss_bound=bound), *others)
+    certificate = replace(made("model"), bound=bound, claims=claims)
     for text in (str(certificate), certificate.to_markdown(), certificate.to_html()):
         assert f"at most {shown}." in " ".join(text.split())
         assert text.count(shown) >= 2

@@ -192,8 +192,7 @@ def test_the_curve_is_called_a_bound_only_if_it_holds_at_every_lam(method, certi
 
 def test_a_curve_that_has_not_paid_for_the_search_is_not_called_a_bound():
     display = TemperatureDisplay.from_estimator(fitted("kl"))
-    searched = display.certificate.statistics | {"search": 4}
-    display.certificate = replace(display.certificate, statistics=searched)
+    display.certificate = replace(display.certificate, n_candidates=4)
     assert "not certified" in line(display.plot().ax_, "each λ").get_label()
 
 

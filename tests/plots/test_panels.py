@@ -10,7 +10,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
-from support.format2 import KINDS, SAID, SITES, N, Y, made
+from support.metric_certificates import KINDS, SAID, SITES, N, Y, made
 
 from sk_pacbayes import CertificateDisplay, certify_losses, certify_predictions
 from sk_pacbayes.metrics import Cost, Loss, Metric, Recall, Specificity

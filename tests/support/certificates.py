@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from sk_pacbayes import (
+    Certificate,
     CertificateWarning,
     GibbsClassifier,
     PACBayesMajorityVote,
@@ -68,12 +69,56 @@ def made(kind):
 
 
 def edited(certificate, path, change):
-    """Its JSON with one value changed. ``change`` is the new value, or a function of the old."""
-    plain = parent = json.loads(certificate.to_json())
+    """Its JSON with one value changed. ``change`` is the new value, or a function of the old.
+
+    ``certificate`` may be the JSON itself. A path goes on from a position to what that names.
+    """
+    text = certificate if isinstance(certificate, str) else certificate.to_json()
+    plain = parent = json.loads(text)
     for key in path[:-1]:
         parent = parent[key]
+        if isinstance(parent, int):
+            parent = plain[{"metric": "metrics", "uncopied": "evidence"}.get(key, key)][parent]
     parent[path[-1]] = change(parent[path[-1]]) if callable(change) else change
     return json.dumps(plain)
+
+
+def is_refused(text):
+    try:
+        return not Certificate.from_json(text).verify()
+    except ValueError as error:
+        return "certificate" in str(error)
+
+
+def figures(node, path=()):
+    """The path of every number, taking the first and last of a list of numbers for all."""
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        if isinstance(value, dict | list):
+            yield from figures(value, (*path, key))
+        elif type(value) in (int, float) and (key in (0, len(node) - 1) or type(key) is str):
+            yield (*path, key)
+
+
+def unnoticed_edits(text, free=()):
+    """The figures that can be changed alone, but for names that end in one of ``free``."""
+    passed = []
+    for path in figures(json.loads(text)):
+        changed = edited(text, path, lambda v: v + 1 if type(v) is int else 0.9 * v or 0.01)
+        name = ".".join(key for key in path if type(key) is str)
+        if not name.endswith(free) and not is_refused(changed):
+            passed.append(path)
+    return passed
+
+
+def check_any_damage(text):
+    """Each gives a certificate that prints, or a ValueError of ours."""
+    for each in damaged(text):
+        try:
+            certificate = Certificate.from_json(each)
+            assert "confidence" in str(certificate)
+            certificate.verify()
+        except ValueError as error:
+            assert "certificate" in str(error), each
 
 
 def storable_fits():

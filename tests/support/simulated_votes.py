@@ -14,7 +14,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 
 from sk_pacbayes import CertificateWarning, GibbsClassifier, PACBayesMajorityVote
-from sk_pacbayes._certificate.methods import METHODS
+from sk_pacbayes._certificate.methods import methods_for
 from sk_pacbayes._certificate.validity import Combination, valid_combinations
 from sk_pacbayes.priors import LearnedPrior, PrivatePrior
 
@@ -188,6 +188,8 @@ def _many_rows() -> World:
 FEW_ROWS, MANY_ROWS = _few_rows(), _many_rows()
 # At a smaller δ the rest of a bound would hide a missing KL term, unless the voters were far more.
 FEW_ROWS_DELTA = 0.25
+PREDICTORS = {method: kind for kind in ("vote", "gibbs") for method in methods_for(kind)}
+METHODS = list(PREDICTORS)
 KL_METHODS = [method for method in METHODS if method not in ("binomial", "localized")]
 
 
@@ -216,14 +218,14 @@ def honest(combination: Combination, world: World, rng: np.random.Generator, **p
 
 def plain(method: str) -> Procedure:
     """The method with every other setting at its default."""
-    predictor = METHODS[method].predictor
+    predictor = PREDICTORS[method]
     posterior = "auto" if predictor == "vote" else "tempered"
     return partial(honest, Combination(predictor, method, posterior, "fixed", "hard", "split"))
 
 
 def overfitted(method: str) -> Procedure:
     """All weight goes to the best voters on the certifying rows, whatever that does to the KL."""
-    if METHODS[method].predictor == "vote":
+    if PREDICTORS[method] == "vote":
         combination = Combination("vote", method, "tempered", "fixed", "soft", "split")
         return partial(honest, combination, lam=1e9, delta=FEW_ROWS_DELTA)
     combination = Combination("gibbs", method, "conditioned", "fixed", "hard", "split")

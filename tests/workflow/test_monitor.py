@@ -199,7 +199,8 @@ def test_a_class_that_one_side_names_otherwise_warns_once_and_stays_a_caveat(met
 
 @pytest.mark.filterwarnings("error::sk_pacbayes.CertificateWarning")
 def test_a_wrong_first_row_is_no_mismatch_of_labels():
-    assert not Monitor(Recall("sick")).update("sick", "well").certificate.caveats
+    certificate = Monitor(Recall("sick")).update("sick", "well").certificate
+    assert [caveat.code for caveat in certificate.caveats] == ["vacuous"]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sk_pacbayes._certificate.methods import METHODS, Terms, voter_bounds
+from sk_pacbayes._certificate.methods import METHODS, Method, Terms, voter_bounds
 from sk_pacbayes._ensemble.weights.descent import Tick, best_lam, descend, lam_range
 from sk_pacbayes._ensemble.weights.losses import Losses
 from sk_pacbayes._ensemble.weights.settings import Settings
@@ -38,7 +38,7 @@ class Choice:
 class _Problem:
     """One bound, as a function of the weights and of λ."""
 
-    method: str
+    method: Method
     losses: Losses
     terms: Terms
     tick: Tick
@@ -49,11 +49,11 @@ class _Problem:
 
     def bound(self, weights: Floats, lam: float = math.nan) -> float:
         self.tick()
-        if "voter_risks" in METHODS[self.method].reads:  # costly, and the same for all weights
+        if "voter_risks" in self.method.reads:  # costly, and the same for all weights
             return float(weights @ self._voter_bounds)
         kl = divergence(weights, self.terms.prior)
         terms = replace(self.terms, weights=weights, kl=kl, lam=lam)
-        return METHODS[self.method].bound(self.losses.evidence(weights), terms)
+        return self.method.bound(self.losses.evidence(weights), terms)
 
     def score(self, weights: Floats, lam: float = math.nan) -> float:
         """The bound. Among vacuous ones, the weights with the lower risk score better."""
@@ -67,7 +67,7 @@ class _Problem:
 
 def _minimiser(problem: _Problem) -> Floats:
     """Descend from the prior and from the best tempered posterior; keep the best of all four."""
-    method, losses, prior = METHODS[problem.method], problem.losses, problem.terms.prior
+    method, losses, prior = problem.method, problem.losses, problem.terms.prior
     tangent_at = method.tangent
     if tangent_at is None or not losses.n_pairs:
         return prior
@@ -107,13 +107,15 @@ _POSTERIORS: dict[str, Callable[[_Problem, Settings, float], Floats]] = {
     "bayes": lambda problem, settings, lam: problem.temper(lam, problem.losses.log_risks),
     "conditioned": _conditioned,
     "auto": lambda problem, settings, lam: _minimiser(problem),
-    "c-bound": lambda problem, settings, lam: _minimiser(replace(problem, method="c-bound")),
+    "c-bound": lambda problem, settings, lam: _minimiser(
+        replace(problem, method=METHODS["vote"]["c-bound"])
+    ),
 }
 
 
 def fit_weights(settings: Settings, losses: Losses, terms: Terms, tick: Tick) -> Choice:
     """The posterior that the settings ask for. ``terms`` holds the prior and the whole of δ."""
-    grid, n = METHODS[settings.method].grid, max(losses.n, 1)
+    grid, n = METHODS[settings.predictor][settings.method].grid, max(losses.n, 1)
     tempered = settings.posterior in ("tempered", "bayes")
     lams: list[float] | None = None
     if settings.lam is not None:
@@ -121,7 +123,7 @@ def fit_weights(settings: Settings, losses: Losses, terms: Terms, tick: Tick) ->
     elif grid is not None:
         lams = grid(n, settings.delta).tolist()
         terms = replace(terms, delta=terms.delta / len(lams))
-    problem = _Problem(settings.method, losses, terms, tick)
+    problem = _Problem(METHODS[settings.predictor][settings.method], losses, terms, tick)
 
     def weights_at(lam: float) -> Floats:
         return _POSTERIORS[settings.posterior](problem, settings, lam)

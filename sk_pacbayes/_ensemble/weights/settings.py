@@ -28,7 +28,7 @@ class Settings:
 
     @property
     def needs_fixed_predictor(self) -> bool:
-        return METHODS[self.method].needs_fixed_predictor
+        return METHODS[self.predictor][self.method].needs_fixed_predictor
 
     @property
     def exact_ties(self) -> bool:
@@ -39,10 +39,10 @@ class Settings:
         """Whether fitting the weights takes each pair of voters' joint error."""
         if self.needs_fixed_predictor or self.posterior == "prior":
             return False
-        return METHODS[self.method].pairwise or self.posterior == "c-bound"
+        return METHODS[self.predictor][self.method].pairwise or self.posterior == "c-bound"
 
     def check_size(self, n_voters: int, out_of_bag: bool = False) -> None:
-        pairwise = self.pairwise or (out_of_bag and METHODS[self.method].pairwise)
+        pairwise = self.pairwise or (out_of_bag and METHODS[self.predictor][self.method].pairwise)
         if pairwise and n_voters > MAX_PAIRWISE_VOTERS:
             raise ValueError(
                 f"method={self.method!r} with posterior={self.posterior!r} keeps a table of all "
@@ -83,9 +83,9 @@ def resolve_settings(
     voting = "hard" if voting == "auto" else voting  # either has a proof wherever the other has
     holdout = "oob" if out_of_bag else "split"
     require_proof(Combination(predictor, method, posterior, prior, voting, holdout))
-    if posterior == "auto" and METHODS[method].needs_fixed_predictor:
+    if posterior == "auto" and METHODS[predictor][method].needs_fixed_predictor:
         posterior = "c-bound"
-    elif posterior == "auto" and not METHODS[method].pairwise:
+    elif posterior == "auto" and not METHODS[predictor][method].pairwise:
         # A bound that grows with the risk and the KL alone is least at a tempered posterior.
         posterior, lam = "tempered", None
     elif posterior == "bayes" and lam is None:

@@ -64,7 +64,8 @@ def in_percent(axis: Axis) -> None:
 
 def state(ax: Axes, certificate: Certificate) -> None:
     """The promise as the title. A picture travels alone, so it owns up to any caveat."""
-    lines = textwrap.wrap(shortened(wording.promise(certificate._statement), _LONGEST_TITLE), 68)
+    lines = textwrap.wrap(shortened(wording.promise(certificate), _LONGEST_TITLE), 68)
+    lines += textwrap.wrap(shortened(wording.assumption(certificate), _LONGEST_TITLE), 68)
     if certificate.caveats:
         caveats = counted(len(certificate.caveats), "caveats")
         lines.append(f"It has {caveats}: read the certificate before you rely on this.")

@@ -195,14 +195,13 @@ class CertificateDisplay:
         CertificateDisplay
             This display.
         """
-        statement = self.certificate._statement
-        panels, handles = panels_of(statement), []
+        panels, handles = panels_of(self.certificate), []
         places, several = _places(panels), len(panels) > 1
         top, bottom = -_MARGIN - several * _HEADING, places[-1][-1] + _MARGIN
         n_rows = bottom - top if several else len(panels[0].bars)
         ax = canvas.axes(ax, 2.2 + 0.25 * n_rows)
         ax.set_ylim(bottom, top)
-        size = _font_size(ax, bottom - top, bool(statement.family("metrics", "subgroups")))
+        size = _font_size(ax, bottom - top, bool(self.certificate.family("metrics", "subgroups")))
         for panel, rows in zip(panels, places, strict=True):
             units = _own_scale(ax, panel, rows, size) if several else _one_scale(ax, panel)
             handles += _draw_bars(ax, panel, rows, units)

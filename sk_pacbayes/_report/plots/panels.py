@@ -8,11 +8,12 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.figures import bound_of, counted
-from sk_pacbayes._certificate.statement import Claim, Statement
 from sk_pacbayes._certificate.usefulness import asks_for_error_rate
 from sk_pacbayes._report.plots.canvas import BLUE, GREY, PALE_BLUE, short_name
-from sk_pacbayes._report.wording import as_error_rate, capitalised, leading_claims, size_of
+from sk_pacbayes._report.wording import as_error_rate, capitalised, leading_claims
 from sk_pacbayes.metrics import ErrorRate, Metric
 
 _APART = "(a separate statement)"
@@ -60,39 +61,39 @@ def _bar(name: str, claim: Claim, series: str, color: str) -> Bar:
     return Bar(name, claim, figure, series, color)
 
 
-def _named(statement: Statement, claim: Claim, name: Any) -> str:
-    return f"{short_name(name)} ({size_of(statement, claim):,})"
+def _named(certificate: Certificate, claim: Claim, name: Any) -> str:
+    return f"{short_name(name)} ({certificate.design.size_of(claim):,})"
 
 
 def _worst(claims: list[Claim], most: int) -> list[Claim]:
     return sorted(claims, key=lambda claim: -claim.loss_bound)[:most]
 
 
-def _classes(statement: Statement) -> list[Bar]:
-    claims, series = statement.family("classes"), f"By class {_APART}"
+def _classes(certificate: Certificate) -> list[Bar]:
+    claims, series = certificate.family("classes"), f"By class {_APART}"
     if len(claims) > _MOST_PARTS:
         series = f"The {_MOST_PARTS} largest of {len(claims):,} bounds by class\n{_APART}"
         claims = _worst(claims, _MOST_PARTS)
     return [
-        _bar(_named(statement, c, c.metric.labels[0]), as_error_rate(c), series, PALE_BLUE)
+        _bar(_named(certificate, c, c.metric.labels[0]), as_error_rate(c), series, PALE_BLUE)
         for c in claims
     ]
 
 
-def _subgroups(statement: Statement, claims: list[Claim], most: int) -> list[Bar]:
+def _subgroups(certificate: Certificate, claims: list[Claim], most: int) -> list[Bar]:
     series = f"By subgroup {_APART}"
     if (size := len(claims)) > most:
         claims = _worst([claim for claim in claims if claim.observed is not None], most)
         series = f"Of {size:,} subgroups, the {len(claims)} worst that have rows\n{_APART}"
-    return [_bar(_named(statement, c, c.subgroup), c, series, PALE_BLUE) for c in claims]
+    return [_bar(_named(certificate, c, c.subgroup), c, series, PALE_BLUE) for c in claims]
 
 
-def _marks(statement: Statement, claim: Claim) -> list[Mark]:
-    marks, decision = [], statement.decision
-    if claim.metric == ErrorRate() and asks_for_error_rate(statement):
-        marks.append(Mark(statement.baseline or 0.0, "Baseline: always the commonest class"))
+def _marks(certificate: Certificate, claim: Claim) -> list[Mark]:
+    marks, decision = [], certificate.decision
+    if claim.metric == ErrorRate() and asks_for_error_rate(certificate.claims):
+        marks.append(Mark(certificate.baseline or 0.0, "Baseline: always the commonest class"))
     if decision and claim.metric == decision.metric:
-        verdict = "met" if statement.proves_target else "NOT proved"
+        verdict = "met" if certificate.target_met else "NOT proved"
         marks.append(Mark(decision.target, f"Target: {verdict}"))
     return marks
 
@@ -125,21 +126,21 @@ def _with_limits(panels: list[Panel]) -> list[Panel]:
     return [replace(p, limits=limits[_ends(p.metric), p.metric.at_least]) for p in panels]
 
 
-def panels_of(statement: Statement) -> list[Panel]:
+def panels_of(certificate: Certificate) -> list[Panel]:
     """Subgroups, or metrics that were asked for, take the place of the classes."""
-    leading, panels = leading_claims(statement), []
+    leading, panels = leading_claims(certificate), []
     most = max(1, min(_MOST_PARTS, _MOST_BARS // len(leading)))
     subgroups = defaultdict(list)
-    for claim in statement.family("subgroups"):
+    for claim in certificate.family("subgroups"):
         subgroups[claim.metric].append(claim)
-    for claim in (*leading, *statement.family("coverage")):
-        name = f"Overall ({counted(size_of(statement, claim), statement.unit)})"
+    for claim in (*leading, *certificate.family("coverage")):
+        name = f"Overall ({counted(certificate.design.size_of(claim), certificate.unit)})"
         if claim.family == "coverage":
             bars = [_bar(name, claim, f"Bound {_APART}", PALE_BLUE)]
         else:
             bars = [_bar(name, claim, "Bound", BLUE)]
-            bars += _subgroups(statement, subgroups.get(claim.metric, []), most)
+            bars += _subgroups(certificate, subgroups.get(claim.metric, []), most)
         if claim.family == "overall" and not subgroups:
-            bars += _classes(statement)
-        panels.append(Panel(claim.metric, tuple(bars), tuple(_marks(statement, claim))))
+            bars += _classes(certificate)
+        panels.append(Panel(claim.metric, tuple(bars), tuple(_marks(certificate, claim))))
     return _with_limits(panels)

@@ -8,7 +8,6 @@ import numpy as np
 
 from sk_pacbayes._base.certificate_of import certificate_of, layers
 from sk_pacbayes._certificate.certificate import Certificate
-from sk_pacbayes._certificate.methods import METHODS
 from sk_pacbayes._report.plots import canvas
 from sk_pacbayes._report.plots.posterior import ensemble_in
 from sk_pacbayes._utils.checks import Floats
@@ -19,14 +18,19 @@ if TYPE_CHECKING:
 
 def _holds_along_the_curve(certificate: Certificate) -> bool:
     """The curve was computed in ``fit``, which knew nothing of a search around it."""
-    every_lam = METHODS[certificate.method].grid is None
-    return (
-        every_lam and certificate._statement.procedure.n_candidates == 1 and not certificate.caveats
-    )
+    every_lam = certificate.posterior.method(certificate.method).grid is None
+    return every_lam and certificate.n_candidates == 1 and not certificate.caveats
+
+
+def _shown(bounds: Floats, certificate: Certificate) -> Floats:
+    """Without a proof, the curve has the value that needs no evidence."""
+    if certificate.proved:
+        return bounds
+    return np.where(np.isnan(bounds), np.nan, 1.0)
 
 
 def _risk_label(certificate: Certificate) -> str:
-    if METHODS[certificate.method].needs_fixed_predictor:
+    if certificate.posterior.method(certificate.method).needs_fixed_predictor:
         return "Error of the training votes"
     return "Observed risk of a drawn voter"
 
@@ -36,7 +40,8 @@ class TemperatureDisplay:
 
     A small λ keeps the prior, and a large one puts all weight on the best voter. The marked point
     is the certified bound. Under "catoni", "hoeffding" and "localized", after a search, or with
-    caveats, the rest of the curve is dashed and labelled as not certified. Under "binomial" only
+    caveats, the rest of the curve is dashed and labelled as not certified. With a caveat that voids
+    the proof, it is left out. Under "binomial" only
     the chosen weights met the certifying rows, so there is no curve of bounds, and the risk is the
     vote's error on the training votes, which may lie above the bound: out of bag, only some of the
     voters take part in each.
@@ -75,7 +80,7 @@ class TemperatureDisplay:
         self.lams = lams
         self.risks = risks
         self.kls = kls
-        self.bounds = bounds
+        self.bounds = _shown(bounds, certificate)
         self.certificate = certificate
 
     @classmethod
@@ -131,12 +136,12 @@ class TemperatureDisplay:
             This display.
         """
         certificate, ax = self.certificate, canvas.axes(ax, 4.6)
-        lam, bound = certificate._statement.procedure.lam or np.nan, certificate.bound
+        lam, bound = getattr(certificate.posterior, "lam", None) or np.nan, certificate.bound
         ax.axvline(lam, color=canvas.GREY, lw=0.8)
-        label = f"Bound at the chosen λ = {lam:.3g}"
+        label = f"{'Bound' if certificate.proved else 'No bound'} at the chosen λ = {lam:.3g}"
         handles = ax.plot(lam, bound, "o", color=canvas.BLUE, mec=canvas.INK, ms=8, label=label)
         handles[0].set(clip_on=False, zorder=3)
-        if not np.isnan(self.bounds).all():
+        if certificate.proved and not np.isnan(self.bounds).all():
             style, label = "-", "Bound for the weights at each λ"
             if not _holds_along_the_curve(certificate):
                 style, label = "--", "The formula at each λ (not certified)"

@@ -8,8 +8,8 @@ import numpy as np
 
 from sk_pacbayes._base.certificate_of import certificate_of, layers
 from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.claims import Decision
 from sk_pacbayes._certificate.figures import bound_of, safely
-from sk_pacbayes._certificate.statement import Decision
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
 from sk_pacbayes._holdout.decisions import Decider
 from sk_pacbayes._holdout.thresholds import counterpart_of
@@ -133,7 +133,7 @@ class ThresholdDisplay:
         ThresholdDisplay
             This display.
         """
-        decision = self.certificate._statement.decision
+        decision = self.certificate.decision
         if decision is None:
             raise ValueError("ThresholdDisplay needs the certificate of a threshold.")
         ax, metric, cut = canvas.axes(ax, 4.8), decision.metric, decision.threshold
@@ -153,10 +153,11 @@ class ThresholdDisplay:
             ax.set_ylim(0, min(1.02, 1.3 * np.nanmax([decision.target, *self.observed])))
 
         label = f"Target: {safely(metric, decision.target)}"
-        label += "" if self.certificate._statement.proves_target else " (NOT proved)"
+        label += "" if self.certificate.target_met else " (NOT proved)"
         handles.append(ax.axhline(decision.target, color=canvas.INK, ls="--", lw=1, label=label))
         if decision.met:
             ax.axvline(cut, color=canvas.GREY, lw=0.8)
+        if decision.met and self.certificate.proved:
             shown = f"1 − {1 - cut:.3g}" if 1 - cut < _EDGE else f"{cut:.3g}"
             label = f"Certified: {bound_of(claim)} at the threshold {shown}"
             handles += ax.plot(cut, claim.bound, "o", color=canvas.BLUE, label=label)

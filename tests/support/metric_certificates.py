@@ -1,4 +1,4 @@
-"""One small certificate of each kind that needs format 2."""
+"""One small certificate of each kind with metrics, groups or a threshold."""
 
 import hashlib
 import warnings

@@ -1,0 +1,232 @@
+"""The parts of a certificate that say what is bounded: claims, and a threshold's target."""
+
+import math
+import reprlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+
+from sk_pacbayes._certificate.checking import Faults, require
+from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._certificate.forms import (
+    Chance,
+    Factor,
+    Figure,
+    File,
+    Form,
+    Label,
+    Number,
+    Positive,
+    Rate,
+    Shared,
+    record_of,
+)
+from sk_pacbayes._certificate.methods import is_pairwise
+from sk_pacbayes._utils.file_errors import malformed
+from sk_pacbayes.metrics import (
+    AcceptedErrorRate,
+    Coverage,
+    ErrorRate,
+    Metric,
+    Precision,
+    Recall,
+    Specificity,
+)
+from sk_pacbayes.metrics._base import as_plain, from_plain
+
+CLASS_TABLES = ("classes", "predicted_classes")
+Family = Literal["overall", "classes", "predicted_classes", "metrics", "coverage", "subgroups"]
+_METRIC_OF_FAMILY = {
+    "overall": ErrorRate,
+    "classes": Recall,
+    "predicted_classes": Precision,
+    "coverage": Coverage,
+}
+
+
+class _MetricForm(Form):
+    """The name of a metric's class under "type", and its fields."""
+
+    def value(self, plain: Any, where: str, file: File) -> Metric:
+        try:
+            return from_plain(plain)
+        except (ArithmeticError, KeyError, TypeError, ValueError, RecursionError):
+            raise malformed(f"this release knows no metric {reprlib.repr(plain)}") from None
+
+    def write(self, value: Metric, file: File) -> Any:
+        return as_plain(value)
+
+
+class _SharedMetric(Shared):
+    def key(self, value: Metric) -> Any:
+        return value, tuple(map(type, value.labels))  # 1 and 1.0 are equal, but print differently
+
+
+METRICS = _SharedMetric("metrics", _MetricForm("object"))
+EVIDENCE = Shared("evidence", record_of(Evidence))
+
+
+class Price(NamedTuple):
+    """A union bound: δ is divided by ``factor`` for this reason."""
+
+    name: str
+    factor: int
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Claim:
+    """A bound on one metric, overall or in one subgroup.
+
+    Attributes
+    ----------
+    metric : Metric
+        What is bounded.
+    subgroup : object
+        The value of ``by`` that it is about, or None for all rows.
+    bound : float
+        In the metric's own units: a lower bound if ``metric.at_least``, and else an upper one.
+    observed : float or None
+        The figure on the certifying rows, in the same units. None if no row counts for it.
+    n : int
+        The number of independent units that the bound rests on.
+    n_rows : int
+        The number of certifying rows that count for the metric.
+    method : str
+        The name of the theorem behind it.
+    family : str
+        The claims of one family hold together: "overall" for the error rate, "classes" and
+        "predicted_classes" for the class tables, "metrics" for those that were asked for,
+        "subgroups", and "coverage" for a selective classifier.
+    prices : tuple of (name, factor)
+        ``delta`` was divided by each factor: for the "family", a "search", a choice of "lambda" or
+        of "thresholds".
+    evidence : Evidence
+        The counts and sums that the method reads.
+    uncopied : Evidence or None
+        If copies of training rows flattered the figures, the same on the certifying rows that have
+        no copy. The bound is then the worse of the two.
+    """
+
+    metric: Annotated[Metric, METRICS]
+    family: Family
+    subgroup: Label | None = None
+    bound: Figure = math.nan
+    method: str
+    evidence: Annotated[Evidence, EVIDENCE]
+    uncopied: Annotated[Evidence, EVIDENCE] | None = None
+    n_rows: int
+    # The bound and the observed figure on the scale of the evidence, where smaller is better.
+    loss_bound: Annotated[float, Number(0, infinite=True)] = math.nan
+    observed_loss: Annotated[float, Number(0)] | None
+    # A class may pick its own λ.
+    lam: Positive | None = None
+    n_lams: Factor | None = None
+    # They follow from the claim's place in its certificate, so no file holds them.
+    prices: tuple[Price, ...] = field(default=(), compare=False)
+
+    _also_written: ClassVar = {"observed": float | None}
+
+    def __post_init__(self) -> None:
+        # Until it is proved, a claim has the bound that needs no evidence.
+        if math.isnan(self.loss_bound):
+            vars(self)["loss_bound"] = self.worst_loss
+        if math.isnan(self.bound):
+            vars(self)["bound"] = self.metric.bound(self.loss_bound)
+
+    @property
+    def observed(self) -> float | None:
+        return None if self.observed_loss is None else self.metric.value(self.observed_loss)
+
+    @property
+    def n(self) -> int:
+        if is_pairwise(self.method):
+            return self.evidence.n_pairs or 0
+        return self.evidence.n
+
+    @property
+    def worst_loss(self) -> float:
+        return math.inf if self.metric.method == "quantile" else 1.0
+
+    def _unproved(self) -> "Claim":
+        return replace(self, bound=math.nan, loss_bound=math.nan)
+
+    def _flaws(self) -> Faults:
+        name = type(self.metric).__name__
+        suits = (self.method == "quantile") == (self.metric.method == "quantile")
+        yield from require(suits, f"the method {self.method!r} does not bound {name}")
+        losses = [self.loss_bound, self.observed_loss or 0]
+        for evidence in filter(None, (self.evidence, self.uncopied)):
+            losses += (evidence.values or ())[-1:]
+        yield from require(max(losses) <= self.worst_loss, f"a figure of {name} is out of range")
+        yield from require(
+            (self.subgroup is None) != (self.family == "subgroups"),
+            "a subgroup is named if, and only if, the family is 'subgroups'",
+        )
+        yield from require(
+            (self.lam is None) == (self.n_lams is None), "there is only one of lam and n_lams"
+        )
+        if kind := _METRIC_OF_FAMILY.get(self.family):
+            yield from require(type(self.metric) is kind, f"{name} is not of {self.family!r}")
+
+    def __repr__(self) -> str:
+        subgroup = "" if self.subgroup is None else f", subgroup={self.subgroup!r}"
+        return (
+            f"Claim({self.metric!r}{subgroup}, bound={self.bound!r}, observed={self.observed!r}, "
+            f"n={self.n}, method={self.method!r})"
+        )
+
+
+def family(claims: Iterable[Claim], *names: str) -> list[Claim]:
+    return [claim for claim in claims if claim.family in names]
+
+
+def safe_threshold(metric: Metric) -> float:
+    """The one that meets any target without evidence: every row for recall, and else none."""
+    return 0.0 if isinstance(metric, Recall) else math.inf
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A threshold that was found on the certifying rows, by tests in a fixed order.
+
+    Attributes
+    ----------
+    metric, target : what was required
+    threshold : infinite if no score reaches it
+    n_thresholds : all that the search could have ended on
+    level : the share of δ at which each was tested
+    met : whether one passed its test. If not, ``threshold`` is the one that is safe without
+        evidence. Whether the target is proved is for ``Certificate.target_met`` to say
+    """
+
+    metric: Annotated[Metric, METRICS]
+    target: Chance
+    threshold: Figure
+    n_thresholds: Factor
+    level: Positive
+    met: bool
+
+    @property
+    def target_loss(self) -> float:
+        return 1 - self.target if self.metric.at_least else self.target
+
+    def _flaws(self) -> Faults:
+        can_be = isinstance(self.metric, AcceptedErrorRate) or self.metric.labels
+        yield from require(can_be, "the metric has no threshold")
+
+    def affects(self, metric: Metric, grouped: bool) -> bool:
+        """Whether the rows that chose the threshold can have flattered a claim on this metric."""
+        if isinstance(self.metric, AcceptedErrorRate):  # abstaining changes no prediction
+            return isinstance(metric, AcceptedErrorRate | Coverage)
+        opposite = {type(metric), type(self.metric)} == {Recall, Specificity}
+        other_rows = opposite and metric.labels == self.metric.labels and not grouped
+        return not (metric.scores or other_rows)
+
+
+@dataclass(frozen=True)
+class MissedClass:
+    """A class of which most rows were predicted wrongly."""
+
+    label: Label
+    n_rows: Factor
+    observed_loss: Rate

@@ -1,0 +1,357 @@
+"""Frozen dataclasses as JSON values, by their annotations.
+
+Each annotation has a ``Form``, which writes a value, checks and reads it, and gives its JSON
+Schema. So a new field, or a new subclass of a ``Tagged`` class, needs no code here.
+"""
+
+import math
+import re
+import reprlib
+import typing
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, dataclass, field, fields
+from functools import cache, cached_property
+from types import NoneType, UnionType
+from typing import Annotated, Any, ClassVar, Literal, Union
+
+from numpy.typing import NDArray
+
+from sk_pacbayes._certificate.checking import differs
+from sk_pacbayes._utils.file_errors import discrepancy, malformed
+
+Plain = dict[str, Any]
+
+
+@dataclass
+class File:
+    """One file as it is written or read.
+
+    Attributes
+    ----------
+    strict : whether to check the values that are read
+    tables : by name, the values that are stated once and named by their position
+    positions : while writing, where each of those values is
+    """
+
+    strict: bool = True
+    tables: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    positions: dict[Any, int] = field(default_factory=dict)
+
+
+class Form:
+    """A JSON value of one of these JSON Schema types, which is stored as it is."""
+
+    _TYPES: ClassVar[Plain] = {
+        "string": str,
+        "boolean": bool,
+        "integer": int,
+        "number": int | float,
+        "array": list,
+        "object": dict,
+    }
+
+    def __init__(self, *types: str) -> None:
+        self.types = types
+
+    def allows(self, plain: Any) -> bool:
+        if isinstance(plain, bool):  # Python takes it for a number
+            return "boolean" in self.types
+        if isinstance(plain, float) and not math.isfinite(plain):
+            return False
+        return any(isinstance(plain, self._TYPES[name]) for name in self.types)
+
+    def read(self, plain: Any, where: str, file: File) -> Any:
+        if file.strict and not self.allows(plain):
+            raise malformed(f"{where} cannot be {reprlib.repr(plain)}")
+        return self.value(plain, where, file)
+
+    def value(self, plain: Any, where: str, file: File) -> Any:
+        return plain
+
+    def write(self, value: Any, file: File) -> Any:
+        return value
+
+    def schema(self) -> Plain:
+        return {"type": self.types[0] if len(self.types) == 1 else list(self.types)}
+
+
+class Number(Form):
+    """A number within limits. If it may be infinite, that is written as null."""
+
+    def __init__(
+        self,
+        least: float = -1.79e308,
+        most: float = 1.79e308,
+        *,
+        whole: bool = False,
+        exclusive: bool = False,
+        infinite: bool = False,
+    ) -> None:
+        super().__init__("integer" if whole else "number")
+        self.least = least
+        self.most = most
+        self.exclusive = exclusive
+        self.infinite = infinite
+        self.convert = int if whole else float
+
+    def allows(self, plain: Any) -> bool:
+        if plain is None:
+            return self.infinite
+        if not super().allows(plain) or (self.exclusive and plain in (self.least, self.most)):
+            return False
+        return bool(self.least <= plain <= self.most)
+
+    def value(self, plain: Any, where: str, file: File) -> Any:
+        return math.inf if plain is None else self.convert(plain)
+
+    def write(self, value: Any, file: File) -> Any:
+        return None if value == math.inf else self.convert(value)
+
+    def schema(self) -> Plain:
+        names = ("minimum", "maximum")
+        if self.exclusive:
+            names = ("exclusiveMinimum", "exclusiveMaximum")
+        limits = zip(names, (self.least, self.most), strict=True)
+        types = {"type": [*self.types, "null"]} if self.infinite else super().schema()
+        return types | {name: limit for name, limit in limits if abs(limit) < 1e308}
+
+
+class Text(Form):
+    def __init__(self, pattern: str) -> None:
+        super().__init__("string")
+        self.pattern = pattern
+
+    def allows(self, plain: Any) -> bool:
+        return super().allows(plain) and bool(re.fullmatch(self.pattern, plain))
+
+    def schema(self) -> Plain:
+        return super().schema() | {"pattern": f"^({self.pattern})$"}
+
+
+class Nullable(Form):
+    def __init__(self, form: Form) -> None:
+        self.form = form
+
+    def read(self, plain: Any, where: str, file: File) -> Any:
+        return None if plain is None else self.form.read(plain, where, file)
+
+    def write(self, value: Any, file: File) -> Any:
+        return None if value is None else self.form.write(value, file)
+
+    def schema(self) -> Plain:
+        return {"anyOf": [self.form.schema(), {"type": "null"}]}
+
+
+class ListOf(Form):
+    """A list in the file, and a tuple in the record."""
+
+    def __init__(self, item: Form) -> None:
+        super().__init__("array")
+        self.item = item
+
+    def value(self, plain: Any, where: str, file: File) -> Any:
+        return tuple(self.item.read(each, f"{where}[{i}]", file) for i, each in enumerate(plain))
+
+    def write(self, value: Any, file: File) -> Any:
+        return [self.item.write(each, file) for each in value]
+
+    def schema(self) -> Plain:
+        return super().schema() | {"items": self.item.schema()}
+
+
+class DictOf(Form):
+    def __init__(self, item: Form) -> None:
+        super().__init__("object")
+        self.item = item
+
+    def value(self, plain: Any, where: str, file: File) -> Any:
+        return {
+            key: self.item.read(each, f"{where}[{reprlib.repr(key)}]", file)
+            for key, each in plain.items()
+        }
+
+    def write(self, value: Any, file: File) -> Any:
+        return {key: self.item.write(each, file) for key, each in value.items()}
+
+    def schema(self) -> Plain:
+        return super().schema() | {"additionalProperties": self.item.schema()}
+
+
+class Shared(Form):
+    """A value that is stated once, in a table of the file, and named by its position there."""
+
+    def __init__(self, table: str, item: Form) -> None:
+        super().__init__("integer")
+        self.table = table
+        self.item = item
+
+    def value(self, plain: Any, where: str, file: File) -> Any:
+        if not 0 <= plain < len(file.tables[self.table]):
+            raise malformed(f"{where} is no position in {self.table}")
+        return file.tables[self.table][plain]
+
+    def key(self, value: Any) -> Any:
+        """What is equal for values that share an entry."""
+        return value
+
+    def write(self, value: Any, file: File) -> Any:
+        table = file.tables[self.table]
+        position = file.positions.setdefault(self.key(value), len(table))
+        if position == len(table):
+            table.append(self.item.write(value, file))
+        return position
+
+    def schema(self) -> Plain:
+        return super().schema() | {"minimum": 0, "description": f"A position in {self.table}."}
+
+
+class Record(Form):
+    """A dataclass, with a key for each field that takes part in ``==``.
+
+    A key may be missing if its field has a default, so that fields can be added. A default of NaN
+    stands for a figure that is still to be computed, and the file must have it. Two things in the
+    class are optional:
+
+    - ``_also_written`` names properties that are written for a reader's sake, with annotations.
+    - ``_flaws()`` yields, in words, what is wrong with a record whose fields are each allowed.
+    """
+
+    def __init__(self, cls: Any) -> None:
+        super().__init__("object")
+        self.cls = cls
+        self.derived = getattr(cls, "_also_written", {})
+        self.defaults = {each.name: each.default for each in fields(cls) if each.compare}
+        self.required = [
+            each.name
+            for each in fields(cls)
+            if each.default_factory is MISSING and each.default in (MISSING, math.nan)
+        ]
+
+    @cached_property
+    def forms(self) -> dict[str, Form]:
+        hints = typing.get_type_hints(self.cls, include_extras=True) | self.derived
+        return {name: form_of(hints[name]) for name in (*self.defaults, *self.derived)}
+
+    def arguments(self, plain: Plain, prefix: str, file: File) -> Plain:
+        for name in self.required:
+            if name not in plain:
+                raise malformed(f"{prefix}{name} is missing")
+        for name in plain:
+            if name not in self.forms:
+                raise malformed(f"{prefix}{reprlib.repr(name)} is no part of the format")
+        return {name: self.forms[name].read(plain[name], prefix + name, file) for name in plain}
+
+    def value(self, plain: Any, where: str, file: File) -> Any:
+        arguments = self.arguments(plain, f"{where}.", file)
+        derived = {name: arguments.pop(name) for name in self.derived if name in arguments}
+        record = self.cls(**arguments)
+        if file.strict:
+            for flaw in getattr(record, "_flaws", tuple)():
+                raise malformed(f"in {where}, {flaw}")
+            for name, stated in derived.items():
+                if not is_same(stated, implied := getattr(record, name)):
+                    raise discrepancy(differs(f"{where}.{name}", stated, implied))
+        return record
+
+    def write(self, value: Any, file: File) -> Any:
+        return {
+            name: form.write(found, file)
+            for name, form in self.forms.items()
+            if (found := getattr(value, name)) is not None or self.defaults.get(name, 0) is not None
+        }
+
+    def schema(self) -> Plain:
+        return {
+            "description": self.cls.__doc__.partition("\n")[0],
+            "type": "object",
+            "properties": {name: form.schema() for name, form in self.forms.items()},
+            "required": list(self.required),
+            "additionalProperties": False,
+        }
+
+
+def is_same(stated: Any, implied: Any) -> bool:
+    if isinstance(stated, float) and isinstance(implied, float):
+        return math.isclose(stated, implied)
+    return bool(stated == implied)
+
+
+class Tagged:
+    """A base of dataclasses that a file tells apart by their names, which thus never change."""
+
+    _types: ClassVar[dict[str, type]]
+
+    def __init_subclass__(cls) -> None:
+        if Tagged in cls.__bases__:
+            cls._types = {}
+        else:
+            cls._types[cls.__name__] = cls
+
+
+class OneOf(Form):
+    """Any subclass of a ``Tagged`` class, with its name under "type"."""
+
+    def __init__(self, base: type[Tagged]) -> None:
+        super().__init__("object")
+        self.classes = base._types
+
+    def value(self, plain: Any, where: str, file: File) -> Any:
+        plain = dict(plain)
+        name = plain.pop("type", None)
+        if not isinstance(name, str) or name not in self.classes:
+            raise malformed(f"{where}.type cannot be {reprlib.repr(name)}")
+        return record_of(self.classes[name]).value(plain, where, file)
+
+    def write(self, value: Any, file: File) -> Any:
+        return {"type": type(value).__name__} | record_of(type(value)).write(value, file)
+
+    def schema(self) -> Plain:
+        options = []
+        for name, cls in sorted(self.classes.items()):
+            if cls.__module__.startswith("sk_pacbayes"):
+                option = record_of(cls).schema()
+                option["properties"]["type"] = {"const": name}
+                option["required"].append("type")
+                options.append(option)
+        return {"oneOf": options}
+
+
+record_of: Callable[[Any], Record] = cache(Record)
+
+Rate = Annotated[float, Number(0, 1)]
+Chance = Annotated[float, Number(0, 1, exclusive=True)]
+Amount = Annotated[float, Number(0, 2**63)]
+Positive = Annotated[float, Number(0, exclusive=True)]
+Factor = Annotated[int, Number(1, 2**63, whole=True)]
+Figure = Annotated[float, Number(infinite=True)]
+Label = Annotated[Any, Form("string", "number", "boolean")]
+Numbers = Sequence[float] | NDArray[Any]
+
+_SIMPLE = {
+    str: Form("string"),
+    bool: Form("boolean"),
+    int: Number(0, 2**63, whole=True),
+    float: Number(),
+}
+
+
+def form_of(annotation: Any) -> Form:
+    origin = typing.get_origin(annotation)
+    arguments = typing.get_args(annotation)
+    if origin is Annotated:
+        return arguments[1]
+    if origin in (Union, UnionType):
+        (other,) = (each for each in arguments if each is not NoneType)
+        return Nullable(form_of(other))
+    if origin is Literal:
+        return Text("|".join(arguments))
+    if origin is tuple:
+        return ListOf(form_of(arguments[0]))
+    if origin in (dict, Mapping):
+        return DictOf(form_of(arguments[1]))
+    if annotation in _SIMPLE:
+        return _SIMPLE[annotation]
+    if issubclass(annotation, Tagged):
+        return OneOf(annotation)
+    return record_of(annotation)

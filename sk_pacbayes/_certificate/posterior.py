@@ -1,0 +1,306 @@
+"""What a certificate is about: one fixed model, or a distribution over hypotheses.
+
+A new posterior is a frozen dataclass below ``Posterior``, and a table of its methods in
+``METHODS``. Files, ``verify``, the statement and the plots know it through the methods here alone.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from sk_pacbayes._certificate.checking import Faults, equal, ordered, require
+from sk_pacbayes._certificate.claims import Claim, family
+from sk_pacbayes._certificate.consistency import name_of_claim
+from sk_pacbayes._certificate.designs import Design
+from sk_pacbayes._certificate.forms import Amount, Factor, Positive, Rate, Tagged
+from sk_pacbayes._certificate.methods import METHODS, Method, Terms
+from sk_pacbayes._certificate.validity import POSTERIORS, Combination, objection
+from sk_pacbayes._utils.checks import Floats
+from sk_pacbayes.bounds._kl import divergence
+from sk_pacbayes.posteriors import conditioned_posterior, tempered_posterior
+
+
+class Posterior(Tagged):
+    """What is bounded. What is written here holds for a model that saw no certifying row.
+
+    A subclass with ``weights`` and ``prior`` on voters has them shown as the certificate's.
+    """
+
+    @property
+    def kind(self) -> str:
+        """The key of its table in ``METHODS``."""
+        return "model"
+
+    @property
+    def predictor(self) -> str:
+        """How it predicts: "model", "vote" or "gibbs"."""
+        return self.kind
+
+    @property
+    def divergence(self) -> float | None:
+        """The nats that it pays for having seen the certifying rows, or None if it saw none."""
+        return None
+
+    @property
+    def out_of_bag(self) -> bool:
+        return False
+
+    def method(self, name: str) -> Method:
+        return METHODS[self.kind][name]
+
+    # Bounds
+
+    def terms(self, delta: float, design: Design) -> Terms:
+        """What its methods need beside the evidence."""
+        nothing = np.zeros(0)
+        return Terms(delta, self.divergence or 0.0, nothing, nothing, not design.grouped)
+
+    def prices(self, claim: Claim) -> dict[str, int]:
+        """By name, the factors that divide δ for choices among a few values."""
+        return {}
+
+    def alternatives(self, headline: Claim) -> dict[str, Claim]:
+        """By name, the claims that ``compare_bounds`` may state. Those with an objection go."""
+        return {headline.method: headline}
+
+    # Checks
+
+    def flaws_in(self, claims: Sequence[Claim]) -> Faults:
+        """What makes the claims unreadable for this posterior."""
+        for claim in claims:
+            if claim.method not in METHODS[self.kind]:
+                yield f"method cannot be {claim.method!r} for this kind of predictor"
+            elif None in self.method(claim.method).arguments(claim.evidence):
+                yield f"method={claim.method!r} needs statistics that are not there"
+
+    def objection(self, claim: Claim) -> str | None:
+        """Why the claim's method, though in the table of this kind, does not hold here."""
+        return None
+
+    def faults(self, claims: Sequence[Claim], design: Design) -> Faults:
+        """What contradicts its own fields, or the evidence about it."""
+        yield from ()
+
+    # Words
+
+    def describe(self, model: str, headline: Claim) -> str:
+        """The predictor, from the certificate's description of its parts."""
+        return model
+
+    def allowances(self, headline: Claim) -> list[str]:
+        """Its choices that looked at the evidence, and that the bounds were widened for."""
+        return []
+
+
+@dataclass(frozen=True)
+class FixedModel(Posterior):
+    """One model, fixed before the certifying rows were read."""
+
+    def faults(self, claims: Sequence[Claim], design: Design) -> Faults:
+        of_voters = {"risk", "n_pairs", "joint_error", "disagreement", "voter_risks"}
+        for claim in claims:
+            voted = of_voters & set(claim.evidence.measured())
+            yield from require(not voted, "one fixed model has no statistics of voters")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightedVoters(Posterior):
+    """Weights on a finite list of voters, which vote or of which one is drawn.
+
+    Attributes
+    ----------
+    combination : "vote" or "gibbs"
+    kl : ``KL(weights‖prior)``, or None if the weights saw no certifying row
+    weighting : how the weights were found, as the estimators' ``posterior=`` names it
+    lam, n_lams : λ, and the number of values, fixed beforehand, that it was picked from. That is
+        None where it was tuned freely
+    epsilon : the privacy of a prior that looked at the certifying rows
+    compared : the methods among which ``compare_bounds`` shares δ. They are stored, so that a
+        method that is added later changes no stored result
+    """
+
+    combination: Literal["vote", "gibbs"]
+    weights: tuple[Rate, ...]
+    prior: tuple[Rate, ...]
+    kl: Amount | None = None
+    weighting: Literal["auto", "c-bound", "tempered", "bayes", "conditioned", "prior"] = "prior"
+    voting: Literal["hard", "soft"] = "hard"
+    holdout: Literal["split", "oob"] = "split"
+    lam: Positive | None = None
+    n_lams: Factor | None = None
+    epsilon: Positive | None = None
+    compared: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return self.combination
+
+    @property
+    def divergence(self) -> float | None:
+        return self.kl
+
+    @property
+    def out_of_bag(self) -> bool:
+        return self.holdout == "oob"
+
+    def terms(self, delta: float, design: Design) -> Terms:
+        return Terms(
+            delta=delta,
+            kl=self.kl or 0.0,  # weights that saw no certifying row are their own prior
+            weights=np.array(self.weights),
+            prior=np.array(self.prior),
+            binary_losses=not design.grouped and self.voting == "hard",
+            lam=self.lam or math.nan,
+            epsilon=self.epsilon,
+        )
+
+    def prices(self, claim: Claim) -> dict[str, int]:
+        if self.method(claim.method).grid:
+            return {"lambda": claim.n_lams or self.n_lams or 1}
+        return {}
+
+    def alternatives(self, headline: Claim) -> dict[str, Claim]:
+        claims = {name: replace(headline, method=name) for name in self.compared}
+        if "binomial" in claims and headline.evidence.values is not None:
+            # With groups, the same test of a fixed vote is the mean bound.
+            claims["binomial"] = replace(headline, method="mean")
+        return claims
+
+    def flaws_in(self, claims: Sequence[Claim]) -> Faults:
+        yield from super().flaws_in(claims)
+        lists = [self.prior]
+        for claim in claims:
+            for evidence in filter(None, (claim.evidence, claim.uncopied)):
+                lists += [
+                    tuple(x) for x in (evidence.voter_risks, evidence.voter_counts) if x is not None
+                ]
+        fits = self.weights and all(len(each) == len(self.weights) for each in lists)
+        yield from require(fits, "weights, prior and evidence must have one figure for each voter")
+        headline = claims[0]
+        if (self.kl is None) != self.method(headline.method).needs_fixed_predictor:
+            yield f"kl cannot be {self.kl} under the method {headline.method!r}"
+        if self.kind == "gibbs" and None in (headline.evidence.risk, headline.evidence.voter_risks):
+            yield "a Gibbs classifier needs its risk and those of its voters"
+        yield from require(set(self.compared) <= set(METHODS[self.kind]), "compared is unknown")
+
+    def objection(self, claim: Claim) -> str | None:
+        method = self.method(claim.method)
+        name = f"method={claim.method!r}"
+        left_at_prior = self.weighting == "prior"  # a private one is refused below
+        if method.needs_fixed_predictor and not (self.kl is None or left_at_prior):
+            return f"{name} needs weights that saw no certifying row."
+        if method.grid and not (self.n_lams and self.lam):
+            return f"{name} needs a λ that was fixed beforehand."
+        if method.tempered_only and claim.family not in ("overall", "metrics"):
+            return f"{name} holds only on the rows that the weights were tempered on."
+        prior = "fixed" if self.epsilon is None else "private"
+        settings = (self.weighting, prior, self.voting, self.holdout)
+        return objection(Combination(self.kind, claim.method, *settings))
+
+    def faults(self, claims: Sequence[Claim], design: Design) -> Faults:
+        weights = np.array(self.weights)
+        yield from self._settings(claims)
+        yield from self._weights(weights, claims[0])
+        for claim in claims:
+            yield from self._evidence(weights, claim)
+        seen = [c.observed_loss for c in family(claims, "classes") if c.observed_loss is not None]
+        if seen and self.kind == "vote" and not design.grouped:
+            between = ordered(min(seen), claims[0].observed_loss or 0, max(seen))
+            yield from require(between, "empirical_risk is no average of the classes' errors")
+
+    def _settings(self, claims: Sequence[Claim]) -> Faults:
+        method = self.method(claims[0].method)
+        fits = self.weighting in POSTERIORS[self.kind]
+        fits = fits and (self.weighting != "auto" or method.pairwise)
+        yield from require(fits, f"its method has no posterior={self.weighting!r}")
+        tempered = self.weighting in ("tempered", "bayes")
+        yield from require(self.lam is None or tempered or method.grid, "nothing uses its lam")
+        missing = tempered and self.lam is None and not method.needs_fixed_predictor
+        yield from require(not missing, "its weights are tempered, but it has no lam")
+        yield from require(self.lam or not self.n_lams, "it has n_lams but no lam")
+        if family(claims, "predicted_classes", "coverage", "subgroups"):
+            yield from require(method.needs_fixed_predictor, "its claims need a fixed predictor")
+        if self.out_of_bag:
+            yield from require(claims[0].family == "overall", "out of bag there are no metrics")
+
+    def _weights(self, weights: Floats, headline: Claim) -> Faults:
+        prior = np.array(self.prior)
+        yield from equal("the sum of weights", weights.sum(), 1.0)
+        yield from equal("the sum of prior", prior.sum(), 1.0)
+        yield from require(not weights[prior == 0].any(), "a voter without prior has weight")
+        if self.kl is not None:
+            yield from equal("kl", self.kl, divergence(weights, prior))
+        if self.epsilon is not None:
+            yield from require(ordered(0.5, prior.max()), "its prior is no private one")
+        implied = prior if self.weighting == "prior" else weights
+        risks = headline.evidence.voter_risks
+        if risks is not None and self.weighting == "tempered" and self.lam:
+            n = max(headline.evidence.n, 1)
+            implied = tempered_posterior(risks, n, lam=self.lam, prior=prior)
+        if risks is not None and self.weighting == "conditioned":
+            radius = np.ptp(np.array(risks)[weights > 0])
+            implied = conditioned_posterior(risks, radius=radius, prior=prior)
+        name = f"the weights' distance from those of posterior={self.weighting!r}"
+        yield from equal(name, np.abs(weights - implied).max(), 0.0)
+
+    def _evidence(self, weights: Floats, claim: Claim) -> Faults:
+        evidence = claim.evidence
+        n = evidence.n
+        name = name_of_claim(claim)
+        if evidence.voter_risks is not None and evidence.risk is not None:
+            yield from equal(f"risk of {name}", evidence.risk, weights @ evidence.voter_risks)
+        if evidence.voter_counts is not None:
+            most = claim.n_rows if self.out_of_bag else n
+            fits = min(evidence.voter_counts) == n and max(evidence.voter_counts) <= most
+            yield from require(fits, f"voter_counts of {name} contradict n")
+        if self.kind == "gibbs" and n and evidence.risk is not None:
+            yield from equal(f"the observed error of {name}", claim.observed_loss, evidence.risk)
+        if self.out_of_bag:
+            left_out = claim.family != "overall" or n < claim.n_rows
+            fits = left_out and (evidence.n_pairs or 0) <= n and evidence.errors is None
+            yield from require(fits, f"the statistics of {name} are not those of rows out of bag")
+            return
+        if evidence.n_pairs is not None:
+            yield from equal(f"n_pairs of {name}", evidence.n_pairs, n)
+        if self.kind == "vote" and n:
+            yield from _vote_rates(claim, name)
+
+    def describe(self, model: str, headline: Claim) -> str:
+        soft = self.voting == "soft"
+        if self.kind == "vote":
+            if len(self.weights) == 1:
+                return model
+            vote = "soft vote (averaged probabilities)" if soft else "majority vote"
+            return f"a weighted {vote} of {model}"
+        if headline.family != "overall":
+            return f"a random draw for each row, by the weights, from {model}"
+        drawn = "a voter at random for each row"
+        if soft:
+            drawn += ", and a label from its probabilities"
+        return f"a Gibbs classifier, which draws {drawn}; it has {model}"
+
+    def allowances(self, headline: Claim) -> list[str]:
+        paid = []
+        if self.kl is not None and self.weighting != "prior":
+            paid.append(f"weights fitted on the evidence (KL {self.kl:.3g})")
+        if n_lams := dict(headline.prices).get("lambda"):
+            paid.append(f"a choice among {n_lams} values of lambda")
+        if self.epsilon is not None:
+            paid.append(f"a private prior (epsilon {self.epsilon:g})")
+        return paid
+
+
+def _vote_rates(claim: Claim, name: str) -> Faults:
+    """On one set of rows. A vote that errs has half of the weight, or more, against it."""
+    risk = claim.evidence.risk
+    joint = claim.evidence.joint_error
+    if risk is not None and joint is not None:
+        yield from require(ordered(risk**2, joint, risk), f"joint_error of {name} is impossible")
+        if (stated := claim.evidence.disagreement) is not None:
+            yield from equal(f"disagreement of {name}", stated, 2 * (risk - joint))
+    most = min(1 if risk is None else 2 * risk, 1 if joint is None else 4 * joint)
+    observed = claim.observed_loss or 0
+    yield from require(ordered(observed, most), f"the vote errs too often in {name}")
