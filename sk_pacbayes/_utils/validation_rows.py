@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
@@ -19,6 +20,8 @@ _BY_ROW = (
     "eval_sample_weight",
     "eval_init_score",
 )
+# A longer list holds values, and no validation sets.
+_MOST_SETS = 20
 
 
 def _names(params: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -108,3 +111,64 @@ def transformed(name: str, value: Any, transform: Callable[[Any], Any]) -> Any:
     if name.split("__")[-1] == "eval_set":
         return with_tables({name: value}, transform)[name]
     return tuple(map(transform, value)) if isinstance(value, tuple) else transform(value)
+
+
+def _unpacked(container: Any, like: Any) -> Any:
+    """The rows in CatBoost's Pool, XGBoost's DMatrix or LightGBM's Dataset, or None."""
+    if hasattr(container, "get_features"):
+        has_text = container.get_cat_feature_indices() or container.get_text_feature_indices()
+        if has_text or container.get_embedding_feature_indices() or container.is_quantized():
+            return None
+        return container.get_features()
+    if model_types.is_from(container, "lightgbm"):  # it may have freed its rows, or name a file
+        return container.data if hasattr(container.data, "shape") else None
+    if "Quantile" in type(container).__name__:  # it keeps only the bin of each value
+        return None
+    stored = container.get_data().tocoo()
+    if sparse.issparse(like):
+        return stored
+    table = np.full(stored.shape, np.nan, stored.dtype)  # it stores zeros, and no missing value
+    table[stored.row, stored.col] = stored.data
+    return table
+
+
+def _is_container(value: Any) -> bool:
+    kind = type(value)
+    return hasattr(kind, "get_label") and (
+        hasattr(kind, "get_features") or hasattr(kind, "get_data")
+    )
+
+
+def _tables(value: Any, like: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if _is_container(value):
+        rows = _unpacked(value, like)
+        yield from [None] if rows is None else _tables(rows, like)
+    elif isinstance(value, list | tuple):
+        if value and _is_row(value[0], like):
+            yield as_table(value)
+        elif len(value) <= _MOST_SETS:
+            for item in value:
+                yield from _tables(item, like)
+    elif getattr(value, "shape", ()) and value.shape[0] and value.shape[1:] == like.shape[1:]:
+        yield as_table(value)
+
+
+def _is_row(value: Any, like: Any) -> bool:
+    """Whether a list that starts with this value is a table with the columns of ``like``."""
+    if len(like.shape) == 1:
+        return isinstance(value, str)
+    if not isinstance(value, list | tuple | np.ndarray) or len(value) != like.shape[1]:
+        return False
+    return all(cell is None or np.isscalar(cell) for cell in value)
+
+
+def validation_tables(params: Mapping[str, Any], like: Any) -> Iterator[tuple[str, Any]]:
+    """Each table with the columns of ``like`` among the arguments of ``fit``, after its name.
+
+    A library's own container whose rows cannot be read gives None for the table.
+    """
+    for name, value in params.items():
+        for table in _tables(value, like):
+            yield name, table
