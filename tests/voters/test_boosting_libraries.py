@@ -7,7 +7,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -164,3 +164,23 @@ def test_frozen_xgboost_with_other_labels_is_refused():
     old = FrozenEstimator(clone(XGB).fit(APART[0], POSITIONS[200:]))
     with pytest.raises(ValueError, match="another type than the true labels"):
         PACBayesMajorityVote(old).fit(X, y)
+
+
+@cases(
+    {
+        "xgboost": clone(XGB).set_params(objective="multi:softprob", num_class=3),
+        "xgboost, softmax": clone(XGB).set_params(objective="multi:softmax", num_class=3),
+        "xgboost, a number alone": clone(XGB).set_params(num_class=3, eval_metric="mlogloss"),
+        "lightgbm": clone(LGBM).set_params(objective="multiclass", num_class=3),
+        "lightgbm, an objective alone": clone(LGBM).set_params(objective="multiclass"),
+        "lightgbm, a number alone": clone(LGBM).set_params(num_classes=3),
+    }
+)
+def test_a_booster_that_was_told_of_three_classes_learns_from_two(case):
+    labels = np.r_[np.arange(199) % 2, 2]
+    rows = X + 20 * np.eye(3, 5)[labels]
+    split = PredefinedSplit(np.where(np.arange(200) < 120, -1, 0))
+    for voting in ("hard", "soft"):
+        clf = PACBayesMajorityVote([case], holdout=split, voting=voting)
+        clf.fit(rows, NAMES[labels], eval_set=[(rows[:9], NAMES[labels[:9]])])
+        assert np.mean(clf.predict(rows) == NAMES[labels]) >= 0.97

@@ -18,6 +18,8 @@ from pathlib import Path
 from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 ALWAYS_USED = ("numpy", "scipy", "sklearn", "sk_pacbayes")
 
 
@@ -110,6 +112,8 @@ def _stand_in(item: Any) -> Any:
         return item.func
     if isinstance(item, staticmethod | classmethod):
         return item.__func__
+    if isinstance(item, np.vectorize):
+        return item.pyfunc, item.otypes, item.signature, item.excluded
     if callable(item) and _installed(_home(type(item))):  # such as functools.cache
         return getattr(item, "__dict__", {}).get("__wrapped__")
     return None

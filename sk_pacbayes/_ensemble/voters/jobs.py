@@ -25,6 +25,9 @@ from sk_pacbayes._utils.model_types import classes_of
 from sk_pacbayes._utils.rows import Rows
 from sk_pacbayes._utils.validation_rows import with_own_labels
 
+_BINARY_METRICS = {"mlogloss": "logloss", "merror": "error"}
+_MULTICLASS_OBJECTIVES = ("multiclass", "softmax", "multiclassova", "multiclass_ova", "ova", "ovr")
+
 
 class Job(NamedTuple):
     """One model to fit.
@@ -119,6 +122,33 @@ def _check_no_part_needs_labels(model: Any, classes: Labels) -> None:
             )
 
 
+def _for_two_classes(metric: Any) -> Any:
+    if isinstance(metric, list | tuple):
+        return list(map(_for_two_classes, metric))
+    return _BINARY_METRICS.get(metric, metric) if isinstance(metric, str) else metric
+
+
+def _expect_two_classes(model: Any) -> None:
+    """Mend boosters that were told of more. Three or more classes they count for themselves."""
+    for part in model_types.unfitted_parts(model):
+        if model_types.is_from(part, "xgboost"):
+            params = part.get_params(deep=False)
+            # Its predict takes two columns of probabilities for two separate labels.
+            objective = params["objective"]
+            is_told = params.get("num_class") and not callable(objective)
+            if is_told or str(objective).startswith("multi:"):
+                part.set_params(objective="binary:logistic")
+                if "num_class" in params:
+                    part.set_params(num_class=None)
+            part.set_params(eval_metric=_for_two_classes(params["eval_metric"]))
+        elif model_types.is_from(part, "lightgbm"):
+            params = part.get_params(deep=False)
+            told = [name for name in ("num_class", "num_classes") if params.get(name, 1) != 1]
+            if told or params["objective"] in _MULTICLASS_OBJECTIVES:
+                part.set_params(**dict.fromkeys(told or ["num_class"], 2))
+                part.set_params(objective=params["objective"] or "multiclass")
+
+
 def fit_model(
     name: str, model: Any, rows: Rows, labels: Labels, categories: Categories | None = None
 ) -> Fitted:
@@ -140,6 +170,8 @@ def fit_model(
             # Many models refuse a sample with one class, and it leaves nothing to learn.
             return whole(DummyClassifier().fit(np.zeros((len(y), 1)), y))
         drop_absent_class_weights(model, classes, labels)
+        if classes.size == 2:
+            _expect_two_classes(model)
         by_position = _needs_positions(model)
         if by_position:
             _check_no_part_needs_labels(model, classes)
