@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sk_pacbayes._base.subgroups import Subgroups
+from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._holdout.outputs import FixedModel
 from sk_pacbayes._utils.checks import Ints, check_chance, refusal
-from sk_pacbayes.metrics import ErrorQuantile, Metric
+from sk_pacbayes._utils.labels import spelling
+from sk_pacbayes.metrics import AUC, F1, ErrorQuantile, Metric, Precision, Recall
 from sk_pacbayes.metrics._base import check_storable
 
 
@@ -33,6 +35,31 @@ def check_metrics(metrics: Any) -> tuple[Metric, ...]:
 def task_of(metrics: Iterable[Metric]) -> str | None:
     """What the metrics are for, or None if they suit both classification and regression."""
     return next(filter(None, (metric.task for metric in metrics)), None)
+
+
+def _unknown_label(metric: Metric, label: Any, classes: Collection[Any]) -> ValueError:
+    brief = reprlib.Repr()
+    brief.maxlist = 20
+    return ValueError(
+        f"{metric!r} names the label {label!r}, which is not among the classes "
+        f"{brief.repr(list(classes))}."
+    )
+
+
+def unseen_label(metric: Metric, label: Any) -> Caveat:
+    return Caveat.of(
+        "unseen-label",
+        f"{metric!r} names the label {label!r}, which no row has had so far. If the rows spell it "
+        "otherwise, its figures are not about the class that you mean.",
+    )
+
+
+def _is_misnamed(label: Any, seen: Collection[Any]) -> bool:
+    """Whether it is of another type than the classes, or another spelling of one."""
+    if isinstance(label, str) != isinstance(next(iter(seen)), str):
+        return True
+    spellings = {spelling(str(each), keep_case=False) for each in seen}
+    return spelling(str(label), keep_case=False) in spellings
 
 
 @dataclass(frozen=True)
@@ -62,14 +89,23 @@ class Question:
         return replace(self, subgroups=self.subgroups and self.subgroups.take(rows))
 
     def check_labels(self, classes: Collection[Any]) -> None:
+        """Refuse a label that is not in a full list of the classes."""
         for metric in self.metrics:
-            for label in (label for label in metric.labels if label not in classes):
-                brief = reprlib.Repr()
-                brief.maxlist = 20
-                raise ValueError(
-                    f"{metric!r} names the label {label!r}, which is not among the classes "
-                    f"{brief.repr(list(classes))}."
-                )
+            for label in metric.labels:
+                if label not in classes:
+                    raise _unknown_label(metric, label, classes)
+
+    def unseen_labels(self, seen: Collection[Any]) -> list[str]:
+        """Caveats for labels that no row has. The rows may just lack that class."""
+        caveats: list[str] = []
+        for metric in self.metrics:
+            # Without the label these measure nothing, so beside several classes it is a slip.
+            is_pointless = len(seen) > 1 and isinstance(metric, Recall | Precision | F1 | AUC)
+            for label in (label for label in metric.labels if label not in seen):
+                if is_pointless or _is_misnamed(label, seen):
+                    raise _unknown_label(metric, label, seen)
+                caveats.append(unseen_label(metric, label))
+        return caveats
 
     def check_model(self, model: FixedModel) -> None:
         for metric in self.metrics:

@@ -18,14 +18,15 @@ from sk_pacbayes._holdout.fixed_model import (
     positions_of,
     predictions_of,
 )
+from sk_pacbayes._holdout.given_scores import reversed_scores, scores_of
 from sk_pacbayes._holdout.outputs import PREDICTED, Columns, FixedModel, Outputs, run
 from sk_pacbayes._utils.checks import refusal
 from sk_pacbayes._utils.labels import Labels, check_groups, check_labels, distinct, union
 from sk_pacbayes._utils.model_names import describe_model
-from sk_pacbayes._utils.numbers import as_numbers, check_numbers
+from sk_pacbayes._utils.numbers import check_numbers
 from sk_pacbayes._utils.parallel import Workers
-from sk_pacbayes._utils.rows import Rows, as_array, as_table, column_labels
-from sk_pacbayes.metrics import Difference, ErrorRate, Metric
+from sk_pacbayes._utils.rows import Rows, as_array, as_table
+from sk_pacbayes.metrics import AUC, Brier, Difference, ErrorRate, Metric
 
 
 def _has_fractions(values: Any) -> bool:
@@ -96,7 +97,9 @@ def _run(question: Question, model: Any, rows: Rows) -> tuple[Columns, list[str]
     outputs = run(Outputs(question.scored), fixed, rows.X, everything, Workers(1))
     caveats = model_caveats(model, rows, everything, is_fitted=True)
     if question.task == "classification":
-        caveats += mismatch_caveats(rows.y, _classes_of(question, model, outputs))
+        caveats += mismatch_caveats(
+            rows.y, _classes_of(question, model, outputs), outputs[PREDICTED]
+        )
         caveats += copied_rows(rows)
     return outputs, caveats
 
@@ -157,7 +160,8 @@ def certify(
     _check_question(question, rows, model)
     known, (outputs, caveats) = _known_classes(question, model), _run(question, model, rows)
     predictions = predictions_of(question, rows.y, outputs, rows.groups, known)
-    question.check_labels(predictions.classes or ())
+    caveats += question.unseen_labels(predictions.classes or ())
+    caveats += reversed_scores(predictions)
     statement = fixed_statement(question, predictions, f"a fitted {describe_model(model)}", known)
     caveats += input_caveats(X=X, y=y, groups=groups, by=by)
     return announced(statement, caveats)
@@ -172,22 +176,12 @@ def _given_scores(question: Question, y_score: Any, classes: Labels, n_rows: int
             if needy
             else "y_score would have no effect: only AUC and Brier read it. Add one to metrics."
         )
-    if not labels:
-        return {}
-    table = as_numbers(y_score, "y_score")
-    if table.shape in ((n_rows,), (n_rows, 1)) and len(labels) == 1:
-        return {labels[0]: table.ravel()}
-    # A CSV file turns the labels in its header into text.
-    by_text = {str(label): label for label in classes.tolist()}
-    names = [by_text.get(name, name) for name in column_labels(y_score)]
-    names = names if set(classes.tolist()) <= set(names) else classes.tolist()
-    if table.shape != (n_rows, len(names)):
-        raise ValueError(
-            f"y_score must have {n_rows:,} rows, and a column for each of the {classes.size} "
-            f"classes in sorted order; got the shape {table.shape}. One column will do if the "
-            "metrics need the scores of one label only."
-        )
-    return {label: table[:, names.index(label)] for label in labels}
+    return scores_of(y_score, labels, classes, n_rows) if labels else {}
+
+
+def _check_scores_suffice(metrics: tuple[Metric, ...]) -> None:
+    if not metrics or not all(isinstance(metric, AUC | Brier) for metric in metrics):
+        raise refusal("y_pred", None, "given, unless metrics holds AUC and Brier alone")
 
 
 def certify_predictions(
@@ -210,12 +204,15 @@ def certify_predictions(
     y_true, y_pred : array-like of shape (n_samples,)
         The truth, and the predictions of one fixed model: labels, or numbers if the metrics are
         for regression. Cross-validated predictions come from several models and do not qualify.
+        ``y_pred`` may be None if the metrics are ``AUC`` and ``Brier`` alone. Then only those are
+        bounded.
     delta, groups, metrics, by
         As for :func:`certify`. With groups there are no class tables, since no list of classes was
         fixed beforehand.
-    y_score : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
-        For ``AUC`` and ``Brier``: the score of their label, or a column for each class, in sorted
-        order or named by the labels.
+    y_score : array-like, data frame or dict, default=None
+        For ``AUC`` and ``Brier``: the score of their label, or a column for each class. Names that
+        speak of classes, such as "sick" or "prob_sick", are matched with the labels. Other columns
+        are taken in the sorted order of the classes.
 
     Returns
     -------
@@ -230,19 +227,24 @@ def certify_predictions(
     asked = check_metrics(metrics)
     task = _task(asked, None, y_true, y_pred)
     y = _checked(task, y_true, None, "y_true")
-    predicted, units = _checked(task, y_pred, y.size, "y_pred"), check_groups(groups, y.size)
+    units = check_groups(groups, y.size)
     question = Question.of(task, delta, asked, check_subgroups(by, y.size, units))
+    if y_pred is None:
+        _check_scores_suffice(asked)
+        predicted = y  # it only fills the place: neither metric reads it
+    else:
+        predicted = _checked(task, y_pred, y.size, "y_pred")
     caveats = input_caveats(y_true=y_true, y_pred=y_pred, groups=groups, by=by, y_score=y_score)
     classes = y[:0]
     if task == "classification":
         classes = union(distinct(y), said := distinct(predicted), "the predictions")
-        caveats += mismatch_caveats(y, said)
-    question.check_labels(positions_of(classes))
+        caveats += mismatch_caveats(y, said, predicted)
+    caveats += question.unseen_labels(positions_of(classes))
     outputs = {PREDICTED: predicted, **_given_scores(question, y_score, classes, y.size)}
-    statement = fixed_statement(
-        question, predictions_of(question, y, outputs, units), "a fixed model"
-    )
-    return announced(statement, caveats)
+    rows = predictions_of(question, y, outputs, units)
+    caveats += reversed_scores(rows)
+    state = metric_statement if y_pred is None else fixed_statement
+    return announced(state(question, rows, "a fixed model"), caveats)
 
 
 def certify_comparison(
@@ -307,11 +309,11 @@ def certify_comparison(
     ours, theirs = (
         predictions_of(question, rows.y, each, rows.groups, classes) for each, _ in runs
     )
-    question.check_labels(ours.classes or ())
+    unseen = question.unseen_labels(ours.classes or ())
     statement = metric_statement(
         replace(question, metrics=(difference,)),
         replace(ours, old=theirs),
         f"new: {describe_model(new)}; old: {describe_model(old)}",
     )
-    caveats = (*runs[0][1], *runs[1][1], *input_caveats(X=X, y=y, groups=groups))
+    caveats = (*runs[0][1], *runs[1][1], *unseen, *input_caveats(X=X, y=y, groups=groups))
     return announced(statement, caveats)

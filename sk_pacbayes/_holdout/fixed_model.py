@@ -20,6 +20,7 @@ from sk_pacbayes._utils.labels import (
     check_labels,
     distinct,
     label_mismatch,
+    position_mismatch,
     positions,
     union,
 )
@@ -28,8 +29,11 @@ from sk_pacbayes.metrics import ErrorRate
 from sk_pacbayes.metrics._predictions import Predictions
 
 
-def mismatch_caveats(y: Labels, predicted_classes: Labels) -> list[str]:
-    text = label_mismatch(y, predicted_classes)
+def mismatch_caveats(y: Labels, classes: Labels, predicted: Labels | None = None) -> list[str]:
+    """``classes`` are the model's, and ``predicted`` its label for each row."""
+    text = label_mismatch(y, classes)
+    if text is None and predicted is not None:
+        text = position_mismatch(y, predicted)
     return [Caveat.of("label-mismatch", text)] if text else []
 
 

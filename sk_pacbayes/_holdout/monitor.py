@@ -11,7 +11,7 @@ from sk_pacbayes._certificate.certificate import Certificate, issue
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.figures import counted, figure
 from sk_pacbayes._diagnostics.checks import input_caveats
-from sk_pacbayes._holdout.asked import Question, check_metrics
+from sk_pacbayes._holdout.asked import Question, check_metrics, unseen_label
 from sk_pacbayes._holdout.fixed_model import predictions_of
 from sk_pacbayes._holdout.label_tally import LabelTally
 from sk_pacbayes._holdout.loss_stream import LossStream
@@ -41,14 +41,6 @@ def _promised_loss(metric: Metric, promise: float) -> float:
         least, most = sorted(map(metric.value, (0, 1)))
         raise refusal("promise", promise, f"a value of {metric!r}, from {least:g} to {most:g}")
     return (loss - low) / (high - low)
-
-
-def _unseen_label(metric: Metric, label: Any) -> Caveat:
-    return Caveat.of(
-        "unseen-label",
-        f"{metric!r} names the label {label!r}, which no row has had yet. If the rows spell it "
-        "otherwise, the bound and the alarm are not about the class that you mean.",
-    )
 
 
 def _mismatch(labels: LabelTally) -> list[Caveat]:
@@ -214,7 +206,7 @@ class Monitor:
         )
         unseen = [label for label in self.metric.labels if label not in after]
         spellings = {folded(str(label)) for label in classes}
-        announce(_unseen_label(self.metric, x) for x in unseen if folded(str(x)) in spellings)
+        announce(unseen_label(self.metric, x) for x in unseen if folded(str(x)) in spellings)
         if after.is_mismatched and not before.is_mismatched:
             announce(_mismatch(after))
         return after
@@ -235,7 +227,7 @@ class Monitor:
         caveats = _mismatch(state.labels)
         if state.n_rows:
             unseen = [label for label in self.metric.labels if label not in state.labels]
-            caveats = [_unseen_label(self.metric, label) for label in unseen] + caveats
+            caveats = [unseen_label(self.metric, label) for label in unseen] + caveats
         if state.stream.alarm_at is not None and self.promise is not None:
             text = (
                 f"After {counted(state.stream.alarm_at, 'rows')}, the alarm showed that this "

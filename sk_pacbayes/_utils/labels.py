@@ -9,6 +9,7 @@ from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 from sklearn.utils.validation import column_or_1d
 
 from sk_pacbayes._utils.checks import Floats, Ints, check_vector
@@ -181,6 +182,28 @@ def label_mismatch(true_labels: Labels, predicted_classes: Labels) -> str | None
     ``true_labels`` has a label for each row, so that a rare class can be told from a renamed one.
     """
     return _mismatch(Counter(true_labels.tolist()), set(predicted_classes.tolist()))
+
+
+def position_mismatch(y: Labels, predicted: Labels) -> str | None:
+    """What to say if a model seems to name the position of each class, as a forest's trees do."""
+    if y.dtype.kind not in "iuf" or predicted.dtype.kind not in "iuf":
+        return None
+    classes = distinct(y)
+    if classes.size < 2 or np.array_equal(classes, np.arange(classes.size)):
+        return None
+    truth = positions(y, classes)
+    as_position, as_label = predicted == truth, predicted == y
+    recalls = np.bincount(truth, as_position) / np.bincount(truth)
+    # A sign test, on the rows where only one of the two readings is right.
+    gained, lost = np.sum(as_position & ~as_label), np.sum(as_label & ~as_position)
+    if recalls.mean() <= 0.5 or stats.binom.sf(gained - 1, gained + lost, 0.5) > 1e-6:
+        return None
+    return (
+        f"The labels do not match. A model is right on {as_label.mean():.0%} of the rows, but on "
+        f"{as_position.mean():.0%} if 0, 1 and so on are read as positions among the labels "
+        f"{_shown(set(classes.tolist()))}. The members of an ensemble name classes in that way. "
+        "Freeze the whole ensemble, or translate the positions into labels."
+    )
 
 
 def running_mismatch(counts: Mapping[Any, int], predicted: set[Any]) -> str | None:
