@@ -29,6 +29,7 @@ from sk_pacbayes._ensemble.remarks import remarks_on
 from sk_pacbayes._ensemble.training import Learned, learn
 from sk_pacbayes._ensemble.voters.composites import recipe_for
 from sk_pacbayes._ensemble.voters.defaults import default_recipe
+from sk_pacbayes._ensemble.voters.reading import position_caveats
 from sk_pacbayes._ensemble.voters.tabular import Tabular
 from sk_pacbayes._ensemble.weights.prior import prior_kind
 from sk_pacbayes._ensemble.weights.settings import resolve_settings
@@ -142,6 +143,7 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
         caveats = (
             *split.caveats,
             *class_caveats(rows.y, learned.trained.voters.classes),
+            *position_caveats(learned.trained.voters, rows),
             *statement.caveats,
             *model_caveats(plan.estimator, rows, split.certifying, hand_picked=picked),
         )

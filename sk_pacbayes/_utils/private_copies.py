@@ -4,6 +4,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.rows import is_pandas
@@ -59,14 +60,32 @@ def _in_place(model: Any) -> list[tuple[Any, str]]:
     return [(p, flag) for p in parts for flag in _COPY_FLAGS if getattr(p, flag, None) is False]
 
 
-def copying(model: Any) -> Any:
-    """The model, or a twin with ``copy=True`` if a part of it would overwrite its input.
+def _with_own_frozen(model: Any) -> Any:
+    """A twin whose frozen models are copies. One that cannot be copied stays shared."""
+    frozen = model_types.frozen_parts(model)
+    if not frozen:
+        return model
+    twins: dict[int, Any] = {}
+    for part in frozen:
+        try:
+            # deepcopy would find the inner model's __deepcopy__, and drop the wrapper.
+            twins[id(part)] = FrozenEstimator(deepcopy(model_types.thawed(part)))
+        except MemoryError:
+            raise
+        except Exception:  # it holds a lock, a connection or the like
+            twins[id(part)] = part
+    return deepcopy(model, twins)
 
-    The parts of one voter share its private copy, as in a stack or a ``FeatureUnion``, and whether
-    they write to it depends on its dtype.
+
+def copying(model: Any) -> Any:
+    """The model, or a twin that shares nothing that could be changed under a certificate.
+
+    Its frozen models are copies, since the user may refit the originals. And it has ``copy=True``
+    where a part would overwrite its input: the parts of one voter share its private copy, as in a
+    stack or a ``FeatureUnion``, and whether they write to it depends on its dtype.
     """
     if not _in_place(model):
-        return model
+        return _with_own_frozen(model)
     twin = deepcopy(model)
     for part, flag in _in_place(twin):
         setattr(part, flag, True)

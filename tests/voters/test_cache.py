@@ -126,9 +126,11 @@ def test_another_library_version_or_an_edited_function_misses(what, tmp_path, mo
     assert seen
 
 
-def test_a_frozen_voter_is_the_users_own_object(tmp_path):
+def test_a_frozen_voter_from_the_cache_is_still_a_copy(tmp_path):
     clf = cached(tmp_path, **with_frozen(1)).fit(X, y).fit(X, y)
-    assert clf.estimators_[1] is clf.estimator[1].estimator
+    before = clf.estimators_[1].predict(X)
+    clf.estimator[1].estimator.fit(X, (y + 1) % 3)
+    np.testing.assert_array_equal(clf.estimators_[1].predict(X), before)
 
 
 @pytest.mark.parametrize("name", ["output.pkl", "func_code.py", "metadata.json"])

@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import AdaBoostClassifier, VotingClassifier
 
+from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._ensemble.voters.fitted import Voter, Voters
 from sk_pacbayes._tabular.categories import Categories
 from sk_pacbayes._utils import model_types, trees
 from sk_pacbayes._utils.checks import Ints, check_weights
 from sk_pacbayes._utils.input_validator import InputValidator, validator_for
-from sk_pacbayes._utils.labels import Labels, distinct, positions, union
+from sk_pacbayes._utils.labels import Labels, distinct, position_mismatch, positions, union
 from sk_pacbayes._utils.model_names import after_steps, describe_model, first_few
 from sk_pacbayes._utils.model_types import classes_of
+from sk_pacbayes._utils.rows import Rows, take
+
+_MOST_ROWS, _MOST_VOTERS = 500, 25
 
 
 @dataclass(frozen=True)
@@ -153,3 +157,22 @@ def describe_voters(voters: Voters) -> str:
     ):
         return voters.description
     return f"{len(models):,} voters ({first_few(list(dict.fromkeys(names)), '; ')})"
+
+
+def position_caveats(voters: Voters, rows: Rows) -> list[str]:
+    """A caveat if a voter's labels are positions, as those of a tree taken out of its forest."""
+    present = set(distinct(rows.y).tolist())
+    if present.issuperset(voters.classes.tolist()):
+        return []
+    suspects = []
+    for place, member in enumerate(voters.members):
+        own = np.sort(voters.classes[member.codes]).tolist()
+        if own == list(range(len(own))) and not present.issuperset(own):
+            suspects.append(place)
+    if not suspects:
+        return []
+    some = np.unique(np.linspace(0, len(rows) - 1, _MOST_ROWS).astype(int))
+    for votes in voters.only(np.array(suspects[:_MOST_VOTERS])).votes(take(rows.X, some)):
+        if text := position_mismatch(rows.y[some], voters.classes[votes]):
+            return [Caveat.of("label-mismatch", text)]
+    return []
