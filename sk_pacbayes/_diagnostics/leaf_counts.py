@@ -28,15 +28,18 @@ def _log_chance(own: Floats, found: Floats, filled: bool, within: bool) -> float
     if filled and within:  # no source is likelier to give these counts than their own shares
         return float(stats.poisson.logpmf(own, own).sum() - stats.poisson.logpmf(total, total))
     # Leaves need not draw new rows in proportion to their size: one that was cut out by a name or
-    # a rare word draws none. So each gets the rate of all leaves or that of the leaves of about its
-    # size, whichever makes luck likelier.
+    # a rare word draws none. So leaves of about one size get a rate of their own, as far as it
+    # makes luck likelier and departs from the overall rate by more than its standard error.
     octaves = np.unique(np.frexp(own)[1], return_inverse=True)[1]
-    rates = (np.bincount(octaves, found) / np.maximum(np.bincount(octaves, own), 1))[octaves]
+    drawn = np.bincount(octaves, found)[octaves]
+    held = np.maximum(np.bincount(octaves, own), 1)[octaves]
     overall = total / own.sum()
     with np.errstate(divide="ignore"):
         if filled:
-            return float(stats.poisson.logsf(own - 1, own * np.maximum(rates, overall)).sum())
-        return float(stats.poisson.logcdf(own, own * np.minimum(rates, overall)).sum())
+            rates = np.maximum(overall, (drawn - np.sqrt(drawn)) / held)
+            return float(stats.poisson.logsf(own - 1, own * rates).sum())
+        rates = np.minimum(overall, (drawn + np.sqrt(drawn)) / held)
+        return float(stats.poisson.logcdf(own, own * rates).sum())
 
 
 def fills_the_leaves(trees: Sequence[LeafCounts], class_sizes: Floats) -> bool:

@@ -211,7 +211,8 @@ class Rows:
 
     def _is_by_row(self, value: Any) -> bool:
         shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-        return tuple(shape[:1]) == (len(self),)
+        # CatBoost's Pool has a shape too, but it is a validation set and has no rows to take.
+        return tuple(shape[:1]) == (len(self),) and not hasattr(type(value), "get_label")
 
     def take(self, rows: Ints) -> "Rows":
         return Rows(

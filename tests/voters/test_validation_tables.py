@@ -5,8 +5,9 @@ import numpy as np
 import pandas as pd
 import xgboost
 from scipy import sparse
-from support.tools import cases, data
+from support.tools import Spy, cases, data, quiet, watch
 
+from sk_pacbayes import PACBayesMajorityVote
 from sk_pacbayes._utils.validation_rows import validation_tables
 
 X, y = data(30)
@@ -19,6 +20,7 @@ class Pool:
 
     def __init__(self, rows, categories=()):
         self.rows = rows
+        self.shape = rows.shape
         self.categories = list(categories)
 
     def get_label(self):
@@ -77,3 +79,10 @@ def test_sparse_rows_and_documents_are_found():
 )
 def test_a_container_that_cannot_be_read_is_named(case):
     assert list(validation_tables({"eval_set": case}, X)) == [("eval_set", None)]
+
+
+@quiet
+def test_a_pool_of_as_many_rows_as_x_reaches_the_voter_whole():
+    seen = watch()
+    PACBayesMajorityVote([Spy()], random_state=0).fit(*data(30, seed=1), note=Pool(X))
+    assert seen[0]["note"].shape == X.shape

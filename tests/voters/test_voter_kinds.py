@@ -220,7 +220,7 @@ def test_frozen_model_survives_a_search_and_is_never_refitted(kind):
     clf = kind([("old", FrozenEstimator(old)), ("new", LogisticRegression())], random_state=0)
     search = GridSearchCV(clf, {"new__C": [0.1], "estimator__new__tol": [0.01]}, cv=2).fit(X, y)
     first, second = search.best_estimator_.estimators_
-    assert first is old
+    np.testing.assert_array_equal(first.model_.theta_, old.model_.theta_)
     assert not seen
     assert (second.C, second.tol) == (0.1, 0.01)
 

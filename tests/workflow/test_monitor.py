@@ -248,8 +248,10 @@ def calls_in(work, interrupt_at=None):
 
     with suppress(KeyboardInterrupt):
         sys.setprofile(note)
-        work()
-    sys.setprofile(None)
+        try:
+            work()
+        finally:
+            sys.setprofile(None)
     return count
 
 
