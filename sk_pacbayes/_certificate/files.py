@@ -14,7 +14,7 @@ from sk_pacbayes._utils.file_errors import malformed
 
 FORMAT = 3
 LARGE = 16 * 2**20
-_TABLES = {shared.table: ListOf(shared.item) for shared in (METRICS, EVIDENCE)}
+TABLES = {shared.table: ListOf(shared.item) for shared in (METRICS, EVIDENCE)}
 
 
 def sha256_of(path: Path) -> str:
@@ -25,7 +25,7 @@ def sha256_of(path: Path) -> str:
 def write(certificate: Any) -> Plain:
     file = File()
     plain = record_of(type(certificate)).write(certificate, file)
-    return {"format": FORMAT} | plain | {name: file.tables[name] for name in _TABLES}
+    return {"format": FORMAT} | plain | {name: file.tables[name] for name in TABLES}
 
 
 def read(cls: type, plain: Any, *, strict: bool) -> Plain:
@@ -41,20 +41,11 @@ def read(cls: type, plain: Any, *, strict: bool) -> Plain:
     plain = dict(plain) if number == FORMAT else upgraded_certificate(plain)
     del plain["format"]
     file = File(strict)
-    for name, form in _TABLES.items():
+    for name, form in TABLES.items():
         if name not in plain:
             raise malformed(f"{name} is missing")
         file.tables[name] = form.read(plain.pop(name), name, file)
     return record_of(cls).arguments(plain, "", file)
-
-
-def schema(cls: type) -> Plain:
-    """The JSON Schema of what ``write`` gives for the certificate's class."""
-    found = record_of(cls).schema()
-    found["properties"] |= {name: form.schema() for name, form in _TABLES.items()}
-    found["properties"]["format"] = {"const": FORMAT}
-    found["required"] += [*_TABLES, "format"]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | found
 
 
 def check_size(start: str | bytes) -> None:

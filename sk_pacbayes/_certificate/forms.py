@@ -1,7 +1,8 @@
 """Frozen dataclasses as JSON values, by their annotations.
 
-Each annotation has a ``Form``, which writes a value, checks and reads it, and gives its JSON
-Schema. So a new field, or a new subclass of a ``Tagged`` class, needs no code here.
+Each annotation has a ``Form``, which writes a value, and checks and reads it. The manual's JSON
+Schema is made from the same forms. So a new field, or a new subclass of a ``Tagged`` class, needs
+no code here.
 """
 
 import math
@@ -72,9 +73,6 @@ class Form:
     def write(self, value: Any, file: File) -> Any:
         return value
 
-    def schema(self) -> Plain:
-        return {"type": self.types[0] if len(self.types) == 1 else list(self.types)}
-
 
 class Number(Form):
     """A number within limits. If it may be infinite, that is written as null."""
@@ -108,14 +106,6 @@ class Number(Form):
     def write(self, value: Any, file: File) -> Any:
         return None if value == math.inf else self.convert(value)
 
-    def schema(self) -> Plain:
-        names = ("minimum", "maximum")
-        if self.exclusive:
-            names = ("exclusiveMinimum", "exclusiveMaximum")
-        limits = zip(names, (self.least, self.most), strict=True)
-        types = {"type": [*self.types, "null"]} if self.infinite else super().schema()
-        return types | {name: limit for name, limit in limits if abs(limit) < 1e308}
-
 
 class Text(Form):
     def __init__(self, pattern: str) -> None:
@@ -124,9 +114,6 @@ class Text(Form):
 
     def allows(self, plain: Any) -> bool:
         return super().allows(plain) and bool(re.fullmatch(self.pattern, plain))
-
-    def schema(self) -> Plain:
-        return super().schema() | {"pattern": f"^({self.pattern})$"}
 
 
 class Nullable(Form):
@@ -138,9 +125,6 @@ class Nullable(Form):
 
     def write(self, value: Any, file: File) -> Any:
         return None if value is None else self.form.write(value, file)
-
-    def schema(self) -> Plain:
-        return {"anyOf": [self.form.schema(), {"type": "null"}]}
 
 
 class ListOf(Form):
@@ -156,9 +140,6 @@ class ListOf(Form):
     def write(self, value: Any, file: File) -> Any:
         return [self.item.write(each, file) for each in value]
 
-    def schema(self) -> Plain:
-        return super().schema() | {"items": self.item.schema()}
-
 
 class DictOf(Form):
     def __init__(self, item: Form) -> None:
@@ -173,9 +154,6 @@ class DictOf(Form):
 
     def write(self, value: Any, file: File) -> Any:
         return {key: self.item.write(each, file) for key, each in value.items()}
-
-    def schema(self) -> Plain:
-        return super().schema() | {"additionalProperties": self.item.schema()}
 
 
 class Shared(Form):
@@ -201,9 +179,6 @@ class Shared(Form):
         if position == len(table):
             table.append(self.item.write(value, file))
         return position
-
-    def schema(self) -> Plain:
-        return super().schema() | {"minimum": 0, "description": f"A position in {self.table}."}
 
 
 class Record(Form):
@@ -261,15 +236,6 @@ class Record(Form):
             if (found := getattr(value, name)) is not None or self.defaults.get(name, 0) is not None
         }
 
-    def schema(self) -> Plain:
-        return {
-            "description": self.cls.__doc__.partition("\n")[0],
-            "type": "object",
-            "properties": {name: form.schema() for name, form in self.forms.items()},
-            "required": list(self.required),
-            "additionalProperties": False,
-        }
-
 
 def is_same(stated: Any, implied: Any) -> bool:
     if isinstance(stated, float) and isinstance(implied, float):
@@ -305,16 +271,6 @@ class OneOf(Form):
 
     def write(self, value: Any, file: File) -> Any:
         return {"type": type(value).__name__} | record_of(type(value)).write(value, file)
-
-    def schema(self) -> Plain:
-        options = []
-        for name, cls in sorted(self.classes.items()):
-            if cls.__module__.startswith("sk_pacbayes"):
-                option = record_of(cls).schema()
-                option["properties"]["type"] = {"const": name}
-                option["required"].append("type")
-                options.append(option)
-        return {"oneOf": options}
 
 
 record_of: Callable[[Any], Record] = cache(Record)

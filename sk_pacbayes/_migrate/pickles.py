@@ -60,6 +60,7 @@ _MOVED = {
     "_estimators.gibbs": "",
     "_estimators.vote": "",
     "_estimators.whole": "",
+    "_theory.evidence": "._certificate.evidence",
     "_theory.stream": "._holdout.loss_stream",
     "_voters.encoder": "._tabular.encoder",
     "_voters.tabular_models": "._tabular.models",

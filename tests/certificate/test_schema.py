@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 from support.metric_certificates import KINDS, made
+from support.schema import certificate_schema
 
 from sk_pacbayes import Certificate
-from sk_pacbayes._certificate.files import schema
 
 ROOT = Path(__file__).parents[2]
 PUBLISHED = ROOT / "doc" / "certificate.schema.json"
-SCHEMA = schema(Certificate)
+SCHEMA = certificate_schema()
 VALIDATOR = Draft202012Validator(SCHEMA)
 STORED = sorted((ROOT / "tests" / "releases").glob("format*/*.json"))
 

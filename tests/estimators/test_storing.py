@@ -47,4 +47,4 @@ def test_a_stored_model_has_the_same_bound_and_the_same_vote(family, case):
 
 def test_a_pickle_from_a_newer_format_asks_for_an_upgrade():
     with pytest.raises(ValueError, match="Upgrade"):
-        object.__new__(Certificate).__setstate__(made("model").__getstate__() | {"format": 3})
+        object.__new__(Certificate).__setstate__(made("model").__getstate__() | {"format": 4})

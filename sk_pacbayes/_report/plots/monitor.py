@@ -122,9 +122,13 @@ class MonitorDisplay:
         """
         ax, claim = canvas.axes(ax, 4.8), self.certificate.claims[0]
         metric, n = claim.metric, self.n
-        bound, opposite = (self.lower, self.upper) if metric.at_least else (self.upper, self.lower)
+        lower = self.lower
+        upper = self.upper
+        if not self.certificate.proved:
+            lower, upper = (np.full(len(n), end) for end in sorted(map(metric.value, (0, 1))))
+        bound, opposite = (lower, upper) if metric.at_least else (upper, lower)
         own, other = ("Lower", "Upper") if metric.at_least else ("Upper", "Lower")
-        ax.fill_between(n, self.lower, self.upper, color=canvas.PALE_BLUE, alpha=0.4, lw=0)
+        ax.fill_between(n, lower, upper, color=canvas.PALE_BLUE, alpha=0.4, lw=0)
         label = f"{own} bound, if the source is unchanged"
         handles = ax.plot(n, bound, color=canvas.BLUE, label=label)
         handles += ax.plot(n, opposite, ":", color=canvas.BLUE, lw=2, label=f"{other} bound")
