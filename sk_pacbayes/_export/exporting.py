@@ -7,7 +7,7 @@ import onnx
 from sklearn.utils import gen_batches
 
 from sk_pacbayes._base.certificate_of import certificate_of, layers
-from sk_pacbayes._certificate.certificate import CertificateWarning
+from sk_pacbayes._certificate.caveats import CertificateWarning
 from sk_pacbayes._export.converted import Answer
 from sk_pacbayes._export.graph import Graph, session_of
 from sk_pacbayes._export.models import answer_of
