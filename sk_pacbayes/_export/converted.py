@@ -10,6 +10,9 @@ import onnx
 from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
 from sklearn.base import is_classifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import VotingClassifier
+from sklearn.linear_model import LogisticRegression
 
 from sk_pacbayes._export.graph import ML, OPSETS, Graph, session_of
 from sk_pacbayes._export.tables import Block, Table, as_numbers, cannot_export
@@ -42,6 +45,19 @@ class Answer:
     accepted: str | None = None
 
 
+def _twin(model: Any) -> Any:
+    """A copy, since some converters write to the model, in a form that they convert rightly."""
+    twin = deepcopy(model)
+    if type(twin) is VotingClassifier:
+        twin.flatten_transform = False  # the default is refused, though only transform reads it
+    if type(twin) is LinearDiscriminantAnalysis:
+        # Both predict by the same formula. This one's converter doubles the margin of two classes.
+        twin = LogisticRegression()
+        for name in ("coef_", "intercept_", "classes_"):
+            setattr(twin, name, getattr(model, name).copy())
+    return twin
+
+
 def _with_options(model: Any, block: Block) -> onnx.ModelProto:
     """Each converter takes its own options, and raises NameError at any other."""
     choices: list[dict[str, Any]] = [{}]
@@ -53,7 +69,7 @@ def _with_options(model: Any, block: Block) -> onnx.ModelProto:
             choices = [{"zipmap": False, "raw_scores": True}, {"raw_scores": True}, *choices]
     types = [("X", _TENSOR_TYPES[block.dtype]([None, block.width]))]
     while True:
-        twin = deepcopy(model)  # some converters write to the model
+        twin = _twin(model)
         try:
             with warnings.catch_warnings(action="ignore"):
                 options = {id(twin): choices.pop(0)}

@@ -12,6 +12,7 @@ from sk_pacbayes._export.converted import Answer
 from sk_pacbayes._export.graph import Graph, session_of
 from sk_pacbayes._export.models import answer_of
 from sk_pacbayes._export.tables import rows_of, start_graph
+from sk_pacbayes._tabular.steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import warn_caller
 from sk_pacbayes._utils.private_copies import input_for
@@ -55,9 +56,7 @@ def _own_outputs(model: Any, X: Any) -> dict[str, Any]:
     if hasattr(model, "predict_proba"):
         outputs["probabilities"] = model.predict_proba(input_for(model, X))
     if hasattr(estimator, "accepts"):
-        for step in steps:
-            X = step.transform(input_for(step, X))
-        outputs["accepted"] = estimator.accepts(X)
+        outputs["accepted"] = estimator.accepts(transformed_by(steps, X))
     return outputs
 
 

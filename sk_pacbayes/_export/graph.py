@@ -45,6 +45,7 @@ class Graph:
         self.inputs: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self._functions: dict[tuple[str, str], onnx.FunctionProto] = {}
         self._opsets = dict(OPSETS)
         self._numbers = count()
         # Columns may have any name, so ours start as none of theirs does.
@@ -113,7 +114,9 @@ class Graph:
 
     def embed(self, model: onnx.ModelProto, source: str) -> list[str]:
         """Run another model, of one input, on ``source``, and give the names of its outputs."""
-        inner = onnx.compose.add_prefix_graph(model.graph, f"{self._fresh_name()}_")
+        self._functions |= {(each.domain, each.name): each for each in model.functions}
+        inner = model.graph
+        _add_prefix(inner, f"{self._fresh_name()}_")
         self._nodes.append(helper.make_node("Identity", [source], [inner.input[0].name]))
         self._nodes.extend(inner.node)
         self._constants.extend(inner.initializer)
@@ -141,10 +144,23 @@ class Graph:
         return helper.make_model(
             helper.make_graph(kept[::-1], "sk-pacbayes", self.inputs, declared, constants),
             opset_imports=[helper.make_opsetid(*each) for each in self._opsets.items()],
+            functions=list(self._functions.values()),
             ir_version=_IR_VERSION,
             producer_name="sk-pacbayes",
             producer_version=__version__,
         )
+
+
+def _add_prefix(graph: onnx.GraphProto, prefix: str) -> None:
+    """Rename everything. ``onnx.compose`` misses what a branch reads from the graph around it."""
+    for value in (*graph.input, *graph.output, *graph.initializer, *graph.value_info):
+        value.name = prefix + value.name
+    for node in graph.node:
+        node.name = ""
+        for names in (node.input, node.output):
+            names[:] = [name and prefix + name for name in names]  # "" is an operand left out
+        for attribute in node.attribute:
+            _add_prefix(attribute.g, prefix)
 
 
 def _read_by(node: onnx.NodeProto) -> Iterator[str]:

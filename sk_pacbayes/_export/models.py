@@ -9,20 +9,21 @@ from sklearn.dummy import DummyClassifier
 from sk_pacbayes._base.estimator import CertifiedEstimator
 from sk_pacbayes._ensemble.tallies import ROUNDING
 from sk_pacbayes._ensemble.vote import PACBayesMajorityVote
-from sk_pacbayes._ensemble.voters.fitted import Voter
+from sk_pacbayes._ensemble.voters.fitted import Voter, Voters
 from sk_pacbayes._export.converted import Answer, converted_model
 from sk_pacbayes._export.encoders import category_lists
 from sk_pacbayes._export.graph import Graph
 from sk_pacbayes._export.steps import transformed
 from sk_pacbayes._export.tables import Table, cannot_export, select
 from sk_pacbayes._export.tabular import spread, tabular_voter
-from sk_pacbayes._export.trees import TREE_MODELS, leaf_codes, tree_model
+from sk_pacbayes._export.trees import TREE_MODELS, leaf_codes, leaf_sums, tree_model
 from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, SelectiveClassifier
 from sk_pacbayes._holdout.wrapper_base import CertifiedWrapper
 from sk_pacbayes._tabular.models import TabularVoter
 from sk_pacbayes._utils import model_types
-from sk_pacbayes._utils.checks import noting
+from sk_pacbayes._utils.checks import Floats, noting
 from sk_pacbayes._utils.labels import positions
+from sk_pacbayes._utils.trees import node_values
 
 _DRAWS = (
     "it draws at random for each prediction, and its bound is about those draws, which no run of "
@@ -44,6 +45,8 @@ def answer_of(graph: Graph, fitted: Any, table: Table) -> Answer:
         return tabular_voter(graph, model, table, answer_of)
     if type(model) in TREE_MODELS:
         return tree_model(graph, model, table)
+    if type(model) in model_types.THRESHOLDED:
+        return _cut(graph, model, table)
     if type(model) is DummyClassifier:
         return _constant(graph, model)
     return converted_model(graph, model, table)
@@ -54,6 +57,24 @@ def _constant(graph: Graph, model: DummyClassifier) -> Answer:
         raise cannot_export(f"DummyClassifier(strategy={model.strategy!r})", _DRAWS)
     shares = graph.repeat(model.predict_proba(np.zeros((1, 1)))[0].astype(float))
     return Answer(graph.argmax(shares), model_types.classes_of(model), probabilities=shares)
+
+
+def _cut(graph: Graph, model: Any, table: Table) -> Answer:
+    """One of scikit-learn's own classifiers with a threshold, which skl2onnx would drop."""
+    answer = answer_of(graph, getattr(model, "estimator_", model.estimator), table)
+    scores = answer.probabilities
+    default = 0.5
+    if scores is None or model.response_method == "decision_function":
+        scores = answer.decision
+        default = 0.0
+    if scores is None or answer.classes is None:
+        raise cannot_export(model_types.type_name(model), "the graph lacks the score that it cuts.")
+    threshold = model.best_threshold_ if hasattr(model, "best_threshold_") else model.threshold
+    positive = int(answer.classes.tolist()[0] != getattr(model, "pos_label", None))
+    cut = default if threshold == "auto" else float(threshold)
+    reached = graph.add("GreaterOrEqual", graph.columns(scores, [positive]), cut)
+    prediction = graph.add("Where", reached, np.int64(positive), np.int64(1 - positive))
+    return replace(answer, prediction=prediction)
 
 
 def _voter(graph: Graph, voter: Voter, table: Table) -> Answer:
@@ -69,39 +90,56 @@ def _voter(graph: Graph, voter: Voter, table: Table) -> Answer:
         return answer_of(graph, voter.model, category_lists(graph, voter.categories, table))
 
 
-def _votes(graph: Graph, members: tuple[Voter, ...], table: Table) -> str:
-    """The position of each voter's class, with a column for each voter."""
-    trees = [(m.model, m.leaves, m.features) for m in members if m.leaves is not None]
-    if len(trees) == len(members):
-        return leaf_codes(graph, table, trees)
-    votes = []
-    for voter in members:
-        answer = _voter(graph, voter, table)
-        assert answer.classes is not None
-        order = np.argsort(voter.outputs)
-        codes = voter.codes[order][positions(answer.classes, voter.outputs[order])]
-        votes.append(graph.take(codes.astype(np.int64), answer.prediction))
-    return graph.join(votes)
+def _hard_tally(graph: Graph, voters: Voters, weights: Floats, table: Table) -> str:
+    trees = [(m.model, m.leaves, m.features) for m in voters.members if m.leaves is not None]
+    if len(trees) == len(voters):
+        votes = leaf_codes(graph, table, trees)
+    else:
+        votes = graph.join([_vote_of(graph, voter, table) for voter in voters.members])
+    zeros = graph.repeat(np.zeros(voters.classes.size))
+    terms = graph.add("Expand", weights, graph.add("Shape", votes))
+    return graph.add("ScatterElements", zeros, votes, terms, axis=1, reduction="add")
+
+
+def _vote_of(graph: Graph, voter: Voter, table: Table) -> str:
+    """The position of the voter's class among those of all voters."""
+    answer = _voter(graph, voter, table)
+    assert answer.classes is not None
+    order = np.argsort(voter.outputs)
+    codes = voter.codes[order][positions(answer.classes, voter.outputs[order])]
+    return graph.take(codes.astype(np.int64), answer.prediction)
+
+
+def _soft_tally(graph: Graph, voters: Voters, weights: Floats, table: Table) -> str:
+    n_classes = voters.classes.size
+    pairs = zip(voters.members, weights, strict=True)
+    if all(voter.leaves is not None for voter in voters.members):
+        trees = [(v.model, weight * _node_shares(v, n_classes), v.features) for v, weight in pairs]
+        return leaf_sums(graph, table, trees)
+    tally = graph.repeat(np.zeros(n_classes))
+    for voter, weight in pairs:
+        shares = _voter(graph, voter, table).probabilities
+        if shares is None:
+            raise cannot_export(f"the voter {voter.name!r}", "its graph has no probabilities.")
+        shares = spread(graph, graph.normalised(shares), voter.codes, n_classes)
+        tally = graph.add("Add", tally, graph.add("Mul", shares, weight))
+    return tally
+
+
+def _node_shares(voter: Voter, n_classes: int) -> Floats:
+    """What ``Voter.probabilities`` gives at each node of a tree, to the last bit."""
+    own = node_values(voter.model)
+    shares = np.zeros((len(own), n_classes))
+    shares[:, voter.codes] = own / np.einsum("ij->i", own)[:, None]
+    return shares
 
 
 def _vote(graph: Graph, vote: PACBayesMajorityVote, table: Table) -> Answer:
     """Weights are added in float64 and in the voters' order, so a tie falls as in ``predict``."""
     weighted = vote._weighted()
     voters = weighted.voters
-    n_classes = voters.classes.size
-    table = transformed(graph, voters.steps, table)
-    tally = graph.repeat(np.zeros(n_classes))
-    if weighted.soft:
-        for voter, weight in zip(voters.members, weighted.weights, strict=True):
-            shares = _voter(graph, voter, table).probabilities
-            if shares is None:
-                raise cannot_export(f"the voter {voter.name!r}", "its graph has no probabilities.")
-            shares = spread(graph, graph.normalised(shares), voter.codes, n_classes)
-            tally = graph.add("Add", tally, graph.add("Mul", shares, weight))
-    else:
-        votes = _votes(graph, voters.members, table)
-        weights = graph.add("Expand", weighted.weights, graph.add("Shape", votes))
-        tally = graph.add("ScatterElements", tally, votes, weights, axis=1, reduction="add")
+    count = _soft_tally if weighted.soft else _hard_tally
+    tally = count(graph, voters, weighted.weights, transformed(graph, voters.steps, table))
     if weighted.exact_ties:
         most = graph.add("ReduceMax", tally, np.ones(1, np.int64))
         is_level = graph.add("GreaterOrEqual", tally, graph.add("Mul", most, 1 - ROUNDING))

@@ -17,6 +17,7 @@ from sk_pacbayes._utils.rows import (
     is_frame,
     is_missing,
     is_numeric,
+    is_pandas,
     numbers_of,
 )
 
@@ -121,8 +122,8 @@ def _read_column(name: str, title: str, column: Any) -> tuple[Block, Any]:
     if kinds and all(issubclass(kind, Number | np.bool_) for kind in kinds):
         numbers = [nan if is_missing(cell) else float(cell) for cell in cells]
         return Block(name, np.float64, title=title), np.array(numbers)
-    # A pandas column has NaN unless it shows otherwise, and polars has None.
-    blank = next(filter(is_missing, cells), None if hasattr(column, "is_null") else nan)
+    # A pandas column has NaN unless it shows otherwise, and other libraries have None.
+    blank = next(filter(is_missing, cells), nan if is_pandas(column) else None)
     block = Block(name, object, title=title, blank=blank)
     if others := [kind for kind in kinds if not issubclass(kind, str | Number | np.bool_)]:
         objection = (

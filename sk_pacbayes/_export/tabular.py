@@ -54,16 +54,18 @@ def _kernel_shares(graph: Graph, model: Any, table: Table) -> str:
     n_classes = model.classes_.size
     # exp(−γ‖x − v‖²) is exp(2γ x·v − γ‖v‖² − γ‖x‖²), which is one product for each class.
     squares = graph.add("ReduceSumSquare", rows, np.ones(1, np.int64))
-    rows = graph.join([rows, squares, graph.repeat([1.0])])
+    # With the support vectors on the right, onnxruntime would repack them in every call.
+    rows = graph.add("Transpose", graph.join([rows, squares, graph.repeat([1.0])]))
     ends = np.cumsum(model.n_support_)
     sums = []
     for own in map(slice, ends - model.n_support_, ends):
         vectors = model.support_vectors_[own]
-        factors = np.vstack([2 * vectors.T, -np.ones(len(vectors)), -np.square(vectors).sum(1)])
-        kernel = graph.add("Exp", graph.add("MatMul", rows, model.gamma * factors))
-        sums.append(graph.add("MatMul", kernel, model.dual_coef_[:, own].T))
+        lengths = np.square(vectors).sum(axis=1)
+        factors = np.column_stack([2 * vectors, -np.ones(len(vectors)), -lengths])
+        kernel = graph.add("Exp", graph.add("MatMul", model.gamma * factors, rows))
+        sums.append(graph.add("MatMul", model.dual_coef_[:, own], kernel))
     # Column (c, r) of these sums is the part of class c in its contest with its r-th rival.
-    joined = graph.join(sums)
+    joined = graph.add("Transpose", graph.add("Concat", *sums, axis=0))
     own, rank = np.indices((n_classes, n_classes - 1))
     rival = rank + (rank >= own)
     parts = [

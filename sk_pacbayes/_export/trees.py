@@ -13,7 +13,7 @@ from sk_pacbayes._export.converted import Answer
 from sk_pacbayes._export.graph import ML, Graph
 from sk_pacbayes._export.tables import Table, as_numbers
 from sk_pacbayes._utils import model_types, trees
-from sk_pacbayes._utils.checks import Ints
+from sk_pacbayes._utils.checks import Floats, Ints
 
 TREE_MODELS = (
     *model_types.TREES,
@@ -64,20 +64,30 @@ def leaf_codes(graph: Graph, table: Table, members: Sequence[tuple[Any, Ints, In
     return graph.cast(found, np.int64)
 
 
-def tree_model(graph: Graph, model: Any, table: Table) -> Answer:
-    """A tree or a forest: the mean of its leaves' values, which are listed once each."""
-    members = getattr(model, "estimators_", [model])
-    values = [trees.node_values(tree)[trees.is_leaf(tree)] for tree in members]
-    distinct, places = np.unique(np.concatenate(values), axis=0, return_inverse=True)
-    ends = np.cumsum([len(each) for each in values])
+def leaf_sums(
+    graph: Graph, table: Table, members: Sequence[tuple[Any, Floats, Ints | None]]
+) -> str:
+    """The sum of each row's leaves, in the trees' order. A member has values in place of codes."""
+    leaves = [values[trees.is_leaf(tree)] for tree, values, _ in members]
+    # Most leaves are pure, so few of their values differ.
+    distinct, places = np.unique(np.concatenate(leaves), axis=0, return_inverse=True)
+    by_tree = np.split(places.ravel(), np.cumsum([len(each) for each in leaves])[:-1])
     coded = []
-    for tree, own in zip(members, np.split(places.ravel(), ends[:-1]), strict=True):
-        codes = np.zeros(trees.is_leaf(tree).size, int)
+    for (tree, values, features), own in zip(members, by_tree, strict=True):
+        codes = np.zeros(len(values), int)
         codes[trees.is_leaf(tree)] = own
-        coded.append((tree, codes, None))
-    each_tree = graph.take(distinct, leaf_codes(graph, table, coded))
-    total = graph.add("ReduceSum", each_tree, np.ones(1, np.int64), keepdims=0)
-    mean = graph.add("Div", total, float(len(members)))
+        coded.append((tree, codes, features))
+    terms = graph.take(distinct, leaf_codes(graph, table, coded))
+    # ReduceSum adds in an order of its own, and its rounding would break ties.
+    return graph.columns(graph.add("CumSum", terms, np.int64(1)), -1)
+
+
+def tree_model(graph: Graph, model: Any, table: Table) -> Answer:
+    """A tree, or the mean of a forest."""
+    members = [
+        (tree, trees.node_values(tree), None) for tree in getattr(model, "estimators_", [model])
+    ]
+    mean = graph.add("Div", leaf_sums(graph, table, members), float(len(members)))
     if not is_classifier(model):
         return Answer(mean)
     return Answer(graph.argmax(mean), model_types.classes_of(model), probabilities=mean)

@@ -72,6 +72,7 @@ FORMS = {
     "objects": lambda frame: frame.astype(object),
     "categories": lambda frame: frame.astype({"plan": "category", "months": "category"}),
     "polars": pl.from_pandas,
+    "arrow": lambda frame: pl.from_pandas(frame).to_arrow(),
     "unnamed": lambda frame: frame.set_axis(range(5), axis=1),
 }
 
@@ -105,6 +106,23 @@ def test_numbers_that_were_read_as_text():
     for cell in odd:
         new = pd.concat([new, new[:20].assign(**{"fee ($/month)": cell})])
     assert_same(to_onnx(model, as_text(X)), model, new, tolerance=0)
+
+
+def test_identifiers_stay_out_of_the_file():
+    frame = X.assign(customer=[f"C-{row}-X" for row in range(len(X))])
+    model = vote().fit(frame, y)
+    exported = to_onnx(model, frame)
+    assert_same(exported, model, frame)
+    assert b"C-1" not in exported.SerializeToString()
+
+
+def test_formatted_numbers_are_refused_by_name_until_they_are_converted():
+    frame = X.assign(months=[f"${100 * months:,.2f}" for months in X.months])
+    model = vote().fit(frame, y)
+    with pytest.raises(ValueError, match=r"the column 'months'.*formatted numbers"):
+        to_onnx(model, frame)
+    converted = X.assign(months=100 * X.months)
+    assert run(to_onnx(model, converted), converted)["label"].tolist() == list(model.predict(frame))
 
 
 def test_common_spellings_are_known_and_a_rarer_one_costs_the_certificate():

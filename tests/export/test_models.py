@@ -8,7 +8,11 @@ import numpy as np
 import onnx
 import pytest
 from scipy import sparse
+from skl2onnx import update_registered_converter
+from skl2onnx.common.shape_calculator import calculate_linear_classifier_output_shapes
+from skl2onnx.operator_converters.linear_classifier import convert_sklearn_linear_classifier
 from sklearn.datasets import make_classification, make_regression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -17,10 +21,16 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
     RandomForestRegressor,
+    VotingClassifier,
 )
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import KNNImputer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier, SGDClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
@@ -41,9 +51,11 @@ from sk_pacbayes import (
     certificate_of,
     to_onnx,
 )
-from sk_pacbayes.metrics import Recall
+from sk_pacbayes.metrics import AUC, Recall
 
-pytestmark = pytest.mark.filterwarnings("error:The exported")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sk_pacbayes.CertificateWarning", "error:The exported"
+)
 
 
 def rows(n_classes=3, gaps=False):
@@ -71,6 +83,12 @@ def test_the_default_vote_gives_the_very_same_figures_with_missing_values():
     assert list(assert_same(exported, model, new, tolerance=0)) == ["label", "probabilities"]
     assert_same(exported, model, new[:1], tolerance=0)
     assert Certificate.from_json(stored_certificate(exported)) == model.certificate_
+
+
+def test_a_soft_vote_of_trees_gives_the_very_same_figures():
+    X, y, new = rows(4, gaps=True)
+    model = vote(RandomForestClassifier(30, min_samples_leaf=3), voting="soft").fit(X, y)
+    assert_same(to_onnx(model, X), model, new, tolerance=0)
 
 
 def test_a_tie_of_given_weights_goes_to_the_first_class():
@@ -105,7 +123,7 @@ LISTED = [
     make_pipeline(StandardScaler(), LogisticRegression()),
 ]
 MODELS = {
-    "soft trees": vote(ExtraTreesClassifier(5, max_depth=4), voting="soft"),
+    "hard trees": vote(ExtraTreesClassifier(5, max_depth=4), voting="hard"),
     "column subsets": vote(BaggingClassifier(max_features=0.5, bootstrap_features=True)),
     "bagged models": vote(BaggingClassifier(GaussianNB(), 3, max_features=0.5)),
     "boosted": vote(AdaBoostClassifier(n_estimators=5)),
@@ -167,6 +185,24 @@ def test_the_threshold_is_inside_the_graph(inner, n_classes):
     assert_same(to_onnx(model, X), model, new, 1e-5)
 
 
+@pytest.mark.parametrize(
+    "inner",
+    [
+        FixedThresholdClassifier(GaussianNB(), threshold=0.1, pos_label="no"),
+        FixedThresholdClassifier(LinearSVC(), threshold=0.5),
+        TunedThresholdClassifierCV(GaussianNB(), cv=2),
+        LinearDiscriminantAnalysis(),
+        VotingClassifier([("a", GaussianNB()), ("b", LogisticRegression())], voting="soft"),
+        make_pipeline(KNNImputer(), GaussianNB()),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_models_that_their_converters_alone_would_get_wrong(inner):
+    X, y, new = rows(2)
+    model = CertifiedClassifier(inner, random_state=0).fit(X, y)
+    assert_same(to_onnx(model, X), model, new, 1e-5)
+
+
 @pytest.mark.parametrize("inner", [RandomForestClassifier(20), SVC()], ids=["forest", "margins"])
 def test_abstention_is_inside_the_graph(inner):
     X, y, new = rows(2)
@@ -201,6 +237,30 @@ def test_an_export_that_differs_gets_no_certificate():
     with pytest.warns(CertificateWarning, match=r"on 50 of 100 rows.*certify_predictions"):
         exported = to_onnx(model, X)
     assert not exported.metadata_props
+
+
+class Sharpened(LogisticRegression):
+    """Its labels are its parent's, whose converter it is given, and its probabilities are not."""
+
+    def predict_proba(self, X):
+        squares = super().predict_proba(X) ** 2
+        return squares / squares.sum(axis=1, keepdims=True)
+
+
+def test_wrong_probabilities_cost_the_certificate_only_if_it_speaks_of_them():
+    update_registered_converter(
+        Sharpened,
+        "Sharpened",
+        calculate_linear_classifier_output_shapes,
+        convert_sklearn_linear_classifier,
+        options={"zipmap": [True, False], "nocl": [True, False], "raw_scores": [True, False]},
+    )
+    X, y, _ = rows()
+    model = CertifiedClassifier(Sharpened(), random_state=0)
+    with pytest.warns(UserWarning, match="Use only the labels"):
+        assert stored_certificate(to_onnx(model.fit(X, y), X))
+    with pytest.warns(CertificateWarning, match="differs from the fitted one"):
+        assert not stored_certificate(to_onnx(model.set_params(metrics=[AUC("no")]).fit(X, y), X))
 
 
 @pytest.mark.parametrize(
