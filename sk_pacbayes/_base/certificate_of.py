@@ -1,25 +1,22 @@
-"""The statement that holds for a certified estimator inside pipelines and searches."""
+"""The certificate that holds for a certified estimator inside fitted pipelines and searches."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
-from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base.estimator import CertifiedEstimator
-from sk_pacbayes._certificate.caveats import announce, as_caveats
-from sk_pacbayes._certificate.certificate import Certificate, amended
-from sk_pacbayes._diagnostics.searches import is_countable
-from sk_pacbayes._diagnostics.steps import added_step_caveats, step_types, steps_of
-from sk_pacbayes._diagnostics.surroundings import (
-    CANNOT_SCORE,
-    WRAPPER_SPLIT,
-    outer_caveats,
-    uncounted,
-    warned_on_reading,
-)
+from sk_pacbayes._base.handover import WRAPPER_SPLIT
+from sk_pacbayes._certificate.caveats import announce
+from sk_pacbayes._certificate.certificate import Certificate, issue
+from sk_pacbayes._diagnostics.searches import is_countable, search_caveats, uncounted
+from sk_pacbayes._diagnostics.steps import added_step_caveats, leaky_step, step_types, steps_of
+from sk_pacbayes._diagnostics.timing import warned_on_reading
 from sk_pacbayes._utils import model_types
+
+_REFUSED = ("leaky-step", "uncounted-search", "search-over-delta", "outer-groups")
 
 
 def layers(fitted: Any) -> list[Any]:
@@ -53,37 +50,39 @@ def _n_candidates(outer: list[Any]) -> int:
     return math.prod(len(model.cv_results_["params"]) for model in outer if is_countable(model))
 
 
-def _statement(fitted: Any) -> tuple[Certificate, list[str]]:
-    """The certificate, and the caveats to announce with it."""
-    *outer, estimator = layers(fitted)
+def _certificate(outer: list[Any], estimator: CertifiedEstimator) -> Certificate:
+    """The estimator's own, with what was put around it after its fit."""
     own = estimator._certificate
     # Whatever stands outside a FrozenEstimator came after the fit.
     cut = max((i for i, model in enumerate(outer) if model_types.is_frozen(model)), default=0)
-    later, fitting = outer[:cut], outer[cut:]
-    # The first release recorded no steps, and its fit paid for no search.
-    in_fit = getattr(estimator, "_steps_before", step_types(steps_of(fitting)))
-    added = added_step_caveats(step_types(steps_of(outer)), in_fit)
-    if WRAPPER_SPLIT in in_fit and not added:  # a wrapper's estimator_ saw training rows only
+    later = outer[:cut]
+    fitting = outer[cut:]
+    in_fit = estimator._steps_before
+    caveats = leaky_step(steps_of(later), "the certified estimator after it is frozen")
+    assumed = own.assumed
+    if in_fit is None:  # its fit did not look at the steps, so their caveat is only for the record
+        in_fit = step_types(steps_of(fitting))
+        if not caveats and (caveats := leaky_step(steps_of(fitting), "fit the pipeline again")):
+            assumed += ("leaky-step",)
+    caveats += added_step_caveats(step_types(steps_of(outer)), in_fit)
+    if WRAPPER_SPLIT in in_fit and not caveats:  # a wrapper's estimator_ saw training rows only
         fitting = []
-    caveats = outer_caveats([*later, *fitting], estimator, grouped=own.unit == "groups")
-    if refusals := warned_on_reading(tuple(caveats)):
-        raise ValueError(refusals[0])
-    caveats += added
+    for model in (*later, *fitting):
+        caveats += search_caveats(model, estimator)
+    known = {caveat.code for caveat in own.caveats}
+    new = [caveat for caveat in caveats if caveat.code not in known]
     price = max(own.n_candidates, _n_candidates(fitting)) * _n_candidates(later)
-    known = {caveat.code for caveat in as_caveats(own.caveats)}
-    certificate = amended(own, [each for each in caveats if each.code not in known], price)
-    fresh = [each for each in certificate.caveats if each not in own.caveats]
-    return certificate, list(dict.fromkeys([*warned_on_reading(own.caveats), *caveats, *fresh]))
+    if not new and price == own.n_candidates:
+        return own
+    return issue(replace(own, caveats=(*own.caveats, *new), assumed=assumed, n_candidates=price))
 
 
 def certificate_of(fitted: Any) -> Certificate:
     """The certificate that holds for a certified estimator inside pipelines and searches.
 
-    It is the last step's own ``certificate_``, except that what leaves no proof is an error here
-    and a warning there. A search over ``G`` candidates is paid for once, with ``delta / G``.
-    Earlier pipeline steps were fitted on the certifying rows: stateless and frozen ones are fine,
-    and column-wise scalers, imputers and encoders add a caveat. So do steps that were put in front
-    after the fit.
+    It is the last step's own ``certificate_``, with the price of any search and a caveat for any
+    step that was put around it after its fit. Where the pipelines and searches leave no proof, it
+    raises an error in place of giving a certificate without bounds.
 
     Parameters
     ----------
@@ -99,8 +98,12 @@ def certificate_of(fitted: Any) -> Certificate:
     Raises
     ------
     ValueError
-        For any other fitted step or wrapper, a search that cannot be counted, one over ``delta``,
-        or one whose groups did not reach the classifier.
+        For any other outer model, a step that stays fitted on the certifying rows, a search that
+        cannot be counted, one over ``delta``, or one whose groups could not be used.
+
+    See Also
+    --------
+    bound_scorer : Ranks the candidates of a search by their bounds.
 
     Examples
     --------
@@ -112,16 +115,21 @@ def certificate_of(fitted: Any) -> Certificate:
     >>> certificate_of(search) == search.best_estimator_.certificate_
     True
     """
-    certificate, caveats = _statement(fitted)
-    announce(caveats)
+    *outer, estimator = layers(fitted)
+    certificate = _certificate(outer, estimator)
+    if outer and not certificate.proved:
+        for caveat in certificate.caveats:
+            if caveat.code in _REFUSED:
+                raise ValueError(caveat)
+    announce(warned_on_reading(certificate))
     return certificate
 
 
 def bound_scorer(estimator: Any, X: Any = None, y: Any = None, sample_weight: Any = None) -> float:
-    """Minus the bound, as ``scoring=bound_scorer`` in a search.
+    """The bound as a score, for ``scoring=bound_scorer`` in a search.
 
     The score only ranks candidates. Report the winner's ``bound_``, which pays for the choice,
-    and not ``best_score_``.
+    and not ``best_score_``. A candidate without a proof gets the worst score that there is.
 
     Parameters
     ----------
@@ -133,14 +141,11 @@ def bound_scorer(estimator: Any, X: Any = None, y: Any = None, sample_weight: An
     Returns
     -------
     float
-        Minus the bound, so that greater is better.
+        Minus an upper bound, or a lower bound as it is, so that greater is better.
 
-    Raises
-    ------
-    ValueError
-        Where :func:`certificate_of` does, even inside a :class:`CertifiedClassifier`: the bounds
-        of leaky pipelines would rank first the one that leaks most. A search turns the error into
-        a score of NaN, and its winner then warns with the cause.
+    See Also
+    --------
+    certificate_of : The whole certificate of the winner.
 
     Examples
     --------
@@ -150,9 +155,6 @@ def bound_scorer(estimator: Any, X: Any = None, y: Any = None, sample_weight: An
     >>> bound_scorer(clf) == -clf.bound_
     True
     """
-    try:
-        return -_statement(estimator)[0].bound
-    except NotFittedError:
-        raise
-    except ValueError as error:
-        raise ValueError(f"{CANNOT_SCORE} {error}") from None
+    *outer, certified = layers(estimator)
+    certificate = _certificate(outer, certified)
+    return certificate.bound if certificate.claims[0].metric.at_least else -certificate.bound

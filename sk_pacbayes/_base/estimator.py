@@ -1,110 +1,162 @@
-"""The one ``fit`` of every certified estimator, classifier or regressor."""
+"""The one ``fit`` of every certified estimator::
 
+    validate ─ split ─┬─ training rows ──► steps, voters, prior
+                      │                           │
+                      └─ certifying rows ──► evidence ──► claims ──► checks ──► certificate
+
+Certifying rows flow right, never back. Whatever they help to choose is paid for, and nothing is
+refitted afterwards.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
 from inspect import signature
-from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base import arguments
-from sk_pacbayes._base.fitting import SEED_LIMIT
-from sk_pacbayes._certificate.caveats import announce, as_caveats
-from sk_pacbayes._certificate.certificate import Certificate, amended
-from sk_pacbayes._diagnostics.checks import input_caveats
-from sk_pacbayes._diagnostics.surroundings import Surroundings, surroundings_of, warned_on_reading
+from sk_pacbayes._base.handover import handing_over, wrapper_of
+from sk_pacbayes._base.plan import Plan, workers_for
+from sk_pacbayes._base.sides import Given, Sides, sides_of
+from sk_pacbayes._certificate.caveats import announce
+from sk_pacbayes._certificate.certificate import Certificate, issue
+from sk_pacbayes._diagnostics.copies import allowing_for_copies
+from sk_pacbayes._diagnostics.sketch import Sketch, sketch_of
+from sk_pacbayes._diagnostics.timing import warned_in_fit, warned_on_reading
 from sk_pacbayes._migrate.pickles import upgraded_estimator
-from sk_pacbayes._utils.checks import refusal
+from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.cloning import cloneable
 from sk_pacbayes._utils.columns import check_columns, record_columns
-from sk_pacbayes._utils.labels import Labels, check_groups, check_labels, check_sample_weight
+from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import Rows, as_table
 
 
-class Seeds(NamedTuple):
-    """One seed for each use, so that changing a method moves neither the split nor the models."""
+class Measured(NamedTuple):
+    """A certificate whose bounds are still to be computed.
 
-    split: int
-    models: int
-    folds: int
-    prior: int
-    draws: int
+    ``on_part`` gives the same for some of the certifying rows, by their positions among those. It
+    chooses nothing anew: the predictor is the one that ``draft`` is about.
+    """
+
+    draft: Certificate
+    on_part: Callable[[Ints], Certificate] | None
 
 
 class CertifiedEstimator(BaseEstimator):
-    """An estimator that certifies itself in ``fit``."""
+    """An estimator that certifies itself in ``fit``. A subclass fills in three stages."""
 
-    # Lower layers know our estimators by this: "voters" for the two classifiers, else "whole".
-    _certifies: ClassVar[str]
+    # Lower layers know our estimators by this: "whole" for a wrapper of any model, and
+    # "posterior" for one that trains predictors of its own.
+    _certifies: ClassVar[str] = "posterior"
+    _task: ClassVar[str] = "classification"
     # Ignoring groups that a router holds would make the bound false without a word.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-    _private_state: ClassVar[tuple[str, ...]] = ("_certificate", "_column_labels", "_steps_before")
+    _private_state: ClassVar[tuple[str, ...]] = (
+        "_certificate",
+        "_column_labels",
+        "_steps_before",
+        "_sketch",
+    )
 
-    estimator: Any
     delta: float
     holdout: Any
     n_jobs: int | None
     random_state: Any
 
-    def _fit_and_certify(
-        self, rows: Rows, by: Any, surroundings: Surroundings
-    ) -> Certificate | None:
-        """Set the fitted attributes. None leaves the certificate to a wrapper."""
+    def _plan(self, X: Any, delta: Any, holdout: Any) -> Plan:
+        """Check the parameters. ``X`` only shows what kind of table the rows are in."""
         raise NotImplementedError
 
-    def _check_target(self, y: Any, n_rows: int) -> Labels:
-        return check_labels(y, n_rows)
+    def _train(self, plan: Any, training: Rows, labels: Labels) -> Any:
+        """Learn all that is free. ``labels`` are the classes of all rows, for error messages."""
+        raise NotImplementedError
+
+    def _certify(self, plan: Any, trained: Any, sides: Sides) -> Measured:
+        """Choose what the bound pays for, measure the result, and set the fitted attributes."""
+        raise NotImplementedError
 
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, by: Any, params: dict[str, Any]
     ) -> Self:
         self._forget()
         try:
-            table = as_table(X)
-            record_columns(self, table)
-            n_rows = table.shape[0]
             if sample_weight is not None:
-                params["sample_weight"] = check_sample_weight(sample_weight, n_rows)
-            rows = Rows(table, self._check_target(y, n_rows), check_groups(groups, n_rows), params)
-            caveats = input_caveats(X=X, y=y, groups=groups, by=by, sample_weight=sample_weight)
-            surroundings = surroundings_of(self, grouped=groups is not None)
-            self._steps_before = surroundings.steps
-            certificate = self._fit_and_certify(rows, by, surroundings)
-            if certificate is not None:
-                caveats = [*(caveats or surroundings.input_caveats), *surroundings.caveats]
-                self._certificate = amended(certificate, caveats)
-                found = as_caveats(self._certificate.caveats)
-                # This raises if warnings are errors.
-                announce(caveat for caveat in found if not surroundings.keeps_quiet(caveat))
+                params["sample_weight"] = sample_weight
+            self._follow_the_path(Given(X, y, groups, by, params))
         except BaseException:
             self._forget()
             raise
         return self
 
+    def _follow_the_path(self, given: Given) -> None:
+        table = as_table(given.X)
+        handover = wrapper_of(self)
+        if handover is None:
+            plan = self._plan(table, self.delta, self.holdout)
+            sides = sides_of(self, plan, given)
+        else:  # the wrapper has set rows aside, and has fitted its steps on the others
+            plan = self._plan(table, handover.delta, "auto")
+            sides = handover.sides_for(self, given)
+        record_columns(self, sides.training.X)
+        self._steps_before: tuple[str, ...] | None = sides.steps
+        self.holdout_indices_ = sides.indices
+
+        with handing_over(self, plan.delta, sides):
+            trained = self._train(plan, sides.training, sides.labels)
+        draft, on_part = self._certify(plan, trained, sides)
+
+        draft = replace(
+            draft,
+            n_candidates=sides.n_candidates,
+            n_training_rows=len(sides.training),
+            sample_weight=sides.is_weighted,
+            caveats=(*sides.caveats, *draft.caveats),
+        )
+        if on_part is not None:
+            draft = allowing_for_copies(draft, sides.copies, on_part)
+        self._sketch = _sketch(sides, draft)
+        self._certificate = issue(draft)
+        if handover is None:  # or else the wrapper says it
+            announce(warned_in_fit(self._certificate))
+
     def _forget(self) -> None:
         for name in list(vars(self)):
-            if name in self._private_state or (name.endswith("_") and not name.startswith("_")):
+            if name in self._private_state or _is_fitted_attribute(name):
                 delattr(self, name)
 
-    def __sklearn_clone__(self) -> Self:
-        twin: Any = object.__new__(type(self))
-        vars(twin).update(vars(self), estimator=cloneable(self.estimator))
-        return BaseEstimator.__sklearn_clone__(twin)
+    def __setattr__(self, name: str, value: Any) -> None:
+        # SHAP blanks the names of the columns on a copy, which changes no prediction.
+        is_protected = _is_fitted_attribute(name) and name != "feature_names_in_"
+        if is_protected and self.__sklearn_is_fitted__():
+            raise AttributeError(
+                f"{name} cannot be set, since the certificate is about the model as it was fitted. "
+                "Change the parameters and fit again."
+            )
+        super().__setattr__(name, value)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         parameters = list(signature(type(self)).parameters)
         super().__setstate__(upgraded_estimator(state, parameters))
 
+    def __sklearn_clone__(self) -> Self:
+        twin: Any = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        if hasattr(twin, "estimator"):
+            twin.estimator = cloneable(twin.estimator)
+        return BaseEstimator.__sklearn_clone__(twin)
+
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_certificate")
+        return "_certificate" in vars(self)
 
     @property
     def certificate_(self) -> Certificate:
         """The statement, with its evidence and caveats."""
         check_is_fitted(self)
-        announce(warned_on_reading(self._certificate.caveats))
+        announce(warned_on_reading(self._certificate))
         return self._certificate
 
     @property
@@ -112,20 +164,8 @@ class CertifiedEstimator(BaseEstimator):
         """The certificate's ``bound``."""
         return self.certificate_.bound
 
-    def _workers(self, verbose: Any = 0) -> Workers:
-        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or not self.n_jobs):
-            raise refusal("n_jobs", self.n_jobs, "None or a whole number other than 0")
-        if not isinstance(verbose, Integral) or int(verbose) < 0:
-            raise refusal("verbose", verbose, "a whole number of 0 or more")
-        return Workers(self.n_jobs, int(verbose))
-
-    def _seeds(self) -> Seeds:
-        try:
-            source = check_random_state(self.random_state)
-        except ValueError:
-            allowed = "None, a whole number from 0 to 2**32 - 1, or a numpy.random.RandomState"
-            raise refusal("random_state", self.random_state, allowed) from None
-        return Seeds(*source.randint(SEED_LIMIT, size=len(Seeds._fields)).tolist())
+    def _workers(self) -> Workers:
+        return workers_for(self.n_jobs)
 
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -142,7 +182,23 @@ class CertifiedEstimator(BaseEstimator):
             The requests, with those made by ``set_fit_request``, which take precedence.
         """
         request = super().get_metadata_routing()
-        for name in sorted(arguments.requested(self.estimator)):
+        for name in sorted(arguments.requested(getattr(self, "estimator", None))):
             if request.fit.requests.get(name) is None:
                 request.fit.add_request(param=name, alias=True)
         return request
+
+
+def _sketch(sides: Sides, draft: Certificate) -> Sketch | None:
+    """Of the rows that shaped the model, so that no later certificate rests on them."""
+    if sides.prints is None:
+        return None
+    training, certifying = sides.prints
+    if sides.indices is None:  # out of bag, both are all rows
+        return sketch_of(training, certifying[:0])
+    if draft.kl is not None or draft.decision is not None:
+        return sketch_of(np.concatenate([training, certifying]), certifying[:0])
+    return sketch_of(training, certifying)
+
+
+def _is_fitted_attribute(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")

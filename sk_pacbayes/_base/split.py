@@ -62,8 +62,11 @@ def check_holdout(holdout: Any) -> None:
         raise refusal("holdout", holdout, _ALLOWED)
 
 
-def _at_random(holdout: Any, rows: Rows, seed: int) -> Split:
-    units = np.arange(len(rows)) if rows.groups is None else rows.groups
+def _units(rows: Rows) -> Ints:
+    return np.arange(len(rows)) if rows.groups is None else rows.groups
+
+
+def _at_random(holdout: Any, units: Ints, rows: Rows, seed: int) -> Split:
     total = int(units.max()) + 1
     is_count = isinstance(holdout, Integral)
     count = int(holdout) if is_count else math.ceil(holdout * total * (1 - 1e-12))
@@ -77,6 +80,8 @@ def _at_random(holdout: Any, rows: Rows, seed: int) -> Split:
 def _first_split(splitter: Any, rows: Rows) -> tuple[Any, bool]:
     """The first split, and whether it took the labels. They are withheld unless it needs them."""
     groups = rows.groups if takes_groups(splitter) else None
+    if isinstance(splitter, TimeSeriesSplit):  # its last split has the newest rows
+        return list(splitter.split(rows.X))[-1], False
     if not isinstance(splitter, _STRATIFIED):
         try:
             return next(iter(splitter.split(rows.X, None, groups)), None), False
@@ -96,6 +101,27 @@ def _reads_rows(splitter: Any, rows: Rows, seed: int, test: Any) -> bool:
         return np.array_equal(first[1], test)
 
     return not repeats(np.zeros((len(rows), 1))) and repeats(rows.X)
+
+
+def _bias(splitter: Any, rows: Rows, seed: int, test: Any, took_labels: bool) -> tuple[str, ...]:
+    name = f"holdout={type(splitter).__name__}(...)"
+    if took_labels:
+        cause = "is stratified or otherwise reads the labels"
+    elif not is_sklearns(splitter) and _reads_rows(splitter, rows, seed, test):
+        cause = "picks rows by what they hold"
+    elif isinstance(splitter, _ORDERED) or (isinstance(splitter, KFold) and not splitter.shuffle):
+        text = (
+            f"{name} takes rows by their order. The bound holds only if the certifying rows are "
+            "independent draws from the source of the new rows, which drift or sorting breaks."
+        )
+        return (Caveat.of("biased-split", text, voids=False),)
+    else:
+        return ()
+    text = (
+        f"{name} {cause}, so the certifying rows are not independent draws. Use a share such as "
+        "holdout=0.3."
+    )
+    return (Caveat.of("biased-split", text),)
 
 
 def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
@@ -119,28 +145,40 @@ def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
             f"{name} puts rows of one group on both sides, so the certifying groups are not new "
             "to the voters. Use GroupShuffleSplit, or a share such as holdout=0.3."
         )
-    caveats = []
-    if took_labels:
-        caveats.append(
-            f"{name} is stratified or otherwise reads the labels, so the certifying rows are not "
-            "independent draws and the bound is not proved. Use a share such as holdout=0.3."
-        )
-    elif not is_sklearns(splitter) and _reads_rows(splitter, rows, seed, first[1]):
-        caveats.append(
-            f"{name} picks rows by what they hold, so the certifying rows are not independent "
-            "draws and the bound is not proved. Use a share such as holdout=0.3."
-        )
-    elif isinstance(splitter, _ORDERED) or (isinstance(splitter, KFold) and not splitter.shuffle):
-        caveats.append(
-            f"{name} takes rows by their order. Time-ordered or sorted rows are not independent "
-            "draws from one source, and for them the bound is not proved."
-        )
-    return Split(training, certifying, tuple(Caveat.of("biased-split", each) for each in caveats))
+    return Split(training, certifying, _bias(splitter, rows, seed, first[1], took_labels))
 
 
-def split_rows(holdout: Any, rows: Rows, seed: int, *, trains: bool) -> Split:
+def _split_labelled(holdout: Any, rows: Rows, labelled: Ints, seed: int) -> Split:
+    """Rows without a label cannot certify. They train, unless their group certifies."""
+    if is_splitter(holdout):
+        split = _by_splitter(holdout, rows, seed)
+        certifying = np.intersect1d(split.certifying, labelled)
+        usable = np.union1d(split.training, split.certifying)
+    else:
+        split = _at_random(
+            holdout, np.unique(_units(rows)[labelled], return_inverse=True)[1], rows, seed
+        )
+        certifying = labelled[split.certifying]
+        usable = np.arange(len(rows))
+    if not certifying.size:
+        raise ValueError(f"holdout={holdout!r} gives no row with a label to certify on.")
+    units = _units(rows)
+    training = usable[~np.isin(units[usable], units[certifying])]
+    return Split(training, certifying, split.caveats)
+
+
+def split_rows(holdout: Any, rows: Rows, labelled: Ints, seed: int, *, trains: bool) -> Split:
     """Split by a share, a count or a splitter. ``trains`` says if anything is to be fitted."""
-    split = (_by_splitter if is_splitter(holdout) else _at_random)(holdout, rows, seed)
+    if isinstance(holdout, str):  # out of bag, every row is on both sides
+        if len(rows) < 2:
+            raise ValueError("holdout='oob' needs 2 rows or more; got 1 sample.")
+        return Split(np.arange(len(rows)), labelled)
+    if labelled.size < len(rows):
+        split = _split_labelled(holdout, rows, labelled, seed)
+    elif is_splitter(holdout):
+        split = _by_splitter(holdout, rows, seed)
+    else:
+        split = _at_random(holdout, _units(rows), rows, seed)
     if trains and not split.training.size:
         given = f"{len(rows)} sample(s)"
         if rows.groups is not None:

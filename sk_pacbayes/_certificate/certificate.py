@@ -553,17 +553,6 @@ def announced(draft: Certificate, caveats: Iterable[str]) -> Certificate:
     return certificate
 
 
-def amended(
-    certificate: Certificate, caveats: Iterable[str] = (), n_candidates: int | None = None
-) -> Certificate:
-    """The certificate with more caveats, and paying for a search over ``n_candidates`` in all."""
-    caveats = as_caveats((*certificate.caveats, *caveats))
-    n_candidates = n_candidates or certificate.n_candidates
-    if caveats == certificate.caveats and n_candidates == certificate.n_candidates:
-        return certificate
-    return _with_bounds(certificate, caveats=caveats, n_candidates=n_candidates)
-
-
 def with_uncopied(draft: Certificate, uncopied: Certificate | None) -> Certificate:
     """The draft, with each claim also held to the certifying rows that have no copy in training.
 

@@ -197,6 +197,7 @@ class Decision:
     level : the share of δ at which each was tested
     met : whether one passed its test. If not, ``threshold`` is the one that is safe without
         evidence. Whether the target is proved is for ``Certificate.target_met`` to say
+    centre, spread : by which a decision value is standardised, before its logistic function
     """
 
     metric: Annotated[Metric, METRICS]
@@ -205,6 +206,8 @@ class Decision:
     n_thresholds: Factor
     level: Positive
     met: bool
+    centre: float = 0.0
+    spread: Positive = 1.0
 
     @property
     def target_loss(self) -> float:

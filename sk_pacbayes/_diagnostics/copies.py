@@ -1,25 +1,44 @@
-"""Signs that certifying rows reach the training as copies. They only ever add a caveat."""
+"""Rows that are copies of each other, and so may be no independent draws.
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+Independent draws may repeat too. So copies are judged by their effect, unless they are so many
+that somebody must have made them.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse, stats
 
-from sk_pacbayes._base.split import Split
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._diagnostics.failures import reports_failure
+from sk_pacbayes._certificate.certificate import Certificate, with_uncopied
+from sk_pacbayes._certificate.claims import Claim
+from sk_pacbayes._certificate.figures import observed_of
+from sk_pacbayes._diagnostics.failures import failed
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import Prints, cells, fingerprints
-from sk_pacbayes._utils.labels import distinct, positions
-from sk_pacbayes._utils.rows import Rows, as_table, take
+from sk_pacbayes._utils.rows import Rows, take
+from sk_pacbayes.bounds import mean_bound
 
 _FEWEST_ROWS = 4
 _SAMPLE = 500
 _LEVEL = 0.05
 
-IsWrong = Callable[[Ints], NDArray[np.bool_]]
+
+class Copies(NamedTuple):
+    """Positions among the certifying rows.
+
+    Attributes
+    ----------
+    uncopied : those that equal no training row
+    distinct : the first of each set of equal rows among those
+    were_made : whether all rows were plainly entered several times
+    """
+
+    uncopied: Ints
+    distinct: Ints
+    were_made: bool
 
 
 def _chance_of_a_copy(X: Any, among: Ints) -> float:
@@ -33,129 +52,150 @@ def _chance_of_a_copy(X: Any, among: Ints) -> float:
     return float(np.prod([np.sum(share * share) for share in shares]))
 
 
-def _oversampling(rows: Rows, prints: Prints) -> list[str]:
-    """A caveat if a class has twice as many rows as distinct ones, and not by accident.
+class _Repeats(NamedTuple):
+    """For each class: its rows, its distinct rows, and whether copies have doubled it."""
 
-    Rows also repeat of themselves: in a few discrete columns, as one common row among many lone
-    ones, or under several labels. Copies within one group do no harm.
+    sizes: Ints
+    n_distinct: Ints
+    doubled: Any
+
+
+def _repeats(rows: Rows, prints: Prints, labelled: Prints, classes: Ints) -> _Repeats:
+    """Rows also repeat of themselves: in a few discrete columns, as one common row among many
+    lone ones, or under several labels. Copies within one group do no harm.
     """
-    classes = distinct(rows.y)
-    truth = positions(rows.y, classes)
     kept = np.arange(len(rows))
     if rows.groups is not None:
         kept = np.unique(prints + rows.groups.astype(np.uint64), return_index=True)[1]
-    sizes = np.bincount(truth[kept], minlength=classes.size)
-    _, firsts, counts = np.unique(
-        (prints + truth.astype(np.uint64))[kept], return_index=True, return_counts=True
-    )
+    n_classes = int(classes.max()) + 1
+    sizes = np.bincount(classes[kept], minlength=n_classes)
+    _, firsts, counts = np.unique(labelled[kept], return_index=True, return_counts=True)
     firsts = kept[firsts]
-    n_distinct = np.bincount(truth[firsts], minlength=classes.size)
+    n_distinct = np.bincount(classes[firsts], minlength=n_classes)
     doubled = (sizes >= _FEWEST_ROWS) & (sizes >= 2 * n_distinct)
     if doubled.any():
-        _, which, labelled = np.unique(prints[firsts], return_inverse=True, return_counts=True)
-        copied = (counts > 1) & (labelled[which] == 1)
+        _, which, n_labels = np.unique(prints[firsts], return_inverse=True, return_counts=True)
+        copied = (counts > 1) & (n_labels[which] == 1)
         # Drawing copies until a class has doubled repeats 63% of its rows.
-        doubled &= np.bincount(truth[firsts], copied, classes.size) >= 0.4 * n_distinct
+        doubled &= np.bincount(classes[firsts], copied, n_classes) >= 0.4 * n_distinct
     if doubled.any():
         doubled &= n_distinct * _chance_of_a_copy(rows.X, firsts) < 0.05
-    if not doubled.any():
+    return _Repeats(sizes, n_distinct, doubled)
+
+
+def _oversampled(rows: Rows, classes: Ints, repeats: _Repeats, out_of_bag: bool) -> list[str]:
+    """Copying some classes changes their shares. Out of bag, no row is left to allow for copies."""
+    rates = repeats.sizes / np.maximum(repeats.n_distinct, 1)
+    worst = int(np.argmax(repeats.doubled * rates))
+    least = rates[repeats.sizes >= _FEWEST_ROWS].min()
+    if rates[worst] < 1.5 * least and not out_of_bag:
         return []
-    worst = int(np.argmax(doubled * sizes / np.maximum(n_distinct, 1)))
-    others = f", and {doubled.sum() - 1} more class(es) are alike" if doubled.sum() > 1 else ""
+    whose = "There are"
+    if classes.any():
+        whose = f"Class {rows.y[classes == worst][:1].tolist()[0]!r} has"
     text = (
-        f"Class {classes.tolist()[worst]!r} has {sizes[worst]:,} rows but only "
-        f"{n_distinct[worst]:,} distinct ones{others}. If it was oversampled or duplicated before "
-        "the split, the rows are not independent and the bound is too low. Oversample inside the "
-        "estimator, in an imbalanced-learn Pipeline, or give copies the same group."
+        f"{whose} {repeats.sizes[worst]:,} rows but only {repeats.n_distinct[worst]:,} distinct "
+        "ones, as if they were oversampled or duplicated before the split. Oversample inside an "
+        "imbalanced-learn Pipeline, or drop the copies."
     )
     return [Caveat.of("oversampled", text)]
 
 
-def _least_rate(errors: float, n: int) -> float:
-    """The lower Clopper–Pearson bound."""
-    return float(stats.beta.ppf(_LEVEL, errors, n - errors + 1)) if errors else 0.0
-
-
-def _effect(rows: Rows, prints: Prints, split: Split, is_wrong: IsWrong, bound: float) -> list[str]:
-    """A caveat if the certifying rows that copy no training row refute the bound."""
-    # Out of bag every row is on both sides, so all count as copies and none is left to judge by.
-    certifying = split.certifying
-    is_copy = np.isin(prints[certifying], prints[split.training])
-    new = certifying[~is_copy]
-    if not is_copy.any() or not new.size:
-        return []
-    if rows.groups is not None:  # one row of each, since the rows of a group are not independent
-        new = np.random.default_rng(0).permutation(new)
-        new = np.sort(new[np.unique(rows.groups[new], return_index=True)[1]])
-    elif _least_rate(min(bound * certifying.size, new.size), new.size) <= bound:
-        return []  # not even if they held every error, which spares the predictions
-    # In a few discrete columns most rows repeat of themselves, and the others are rare and hard.
-    chance = split.training.size * _chance_of_a_copy(rows.X, np.arange(len(rows)))
-    if chance > is_copy.mean() / 2:
-        return []
-    errors = int(np.count_nonzero(is_wrong(new)))
-    if (least := _least_rate(errors, new.size)) <= bound:
-        return []
-    text = (
-        f"{is_copy.sum():,} of the {certifying.size:,} certifying rows are copies of training "
-        f"rows. On the others the error rate is {errors / new.size:.3g}, and with "
-        f"{1 - _LEVEL:.0%} confidence at least {least:.3g}, against a bound of {bound:.3g}. The "
-        "bound holds only if new rows repeat old ones as often. If rows were entered twice, drop "
-        "the copies or give them the same group."
-    )
-    return [Caveat.of("copied-rows", text)]
-
-
-@reports_failure("copies of rows")
-def copied_rows(
-    rows: Rows, split: Split | None = None, is_wrong: IsWrong | None = None, bound: float = 1
-) -> list[str]:
-    """Caveats for copies that look made and, given a split, for those that lower the bound.
-
-    ``is_wrong`` judges the classifier on some of the certifying rows.
-    """
-    prints = fingerprints(rows.X)
+def _find(
+    rows: Rows, prints: Prints, training: Ints, certifying: Ints, task: str
+) -> tuple[Copies | None, list[str]]:
     ordered = np.sort(prints)
     if not np.any(ordered[1:] == ordered[:-1]):
-        return []
-    effect = _effect(rows, prints, split, is_wrong, bound) if split and is_wrong else []
-    return _oversampling(rows, prints) + effect
+        return None, []
+    labelled = prints + fingerprints(rows.y)
+    classes = np.zeros(len(rows), np.intp)
+    if task == "classification":
+        # Unlabelled rows are -1 among text, which only sorts as text.
+        classes = np.unique(rows.y.astype(str), return_inverse=True)[1]
+    out_of_bag = training.size == certifying.size == len(rows)
+    repeats = _repeats(rows, prints, labelled, classes)
+    were_made = bool(repeats.doubled.any())
+    caveats = _oversampled(rows, classes, repeats, out_of_bag) if were_made else []
+
+    is_copy = np.isin(prints[certifying], prints[training])
+    if caveats or out_of_bag or not (were_made or is_copy.any()):
+        return None, caveats
+    # In a few discrete columns most rows repeat of themselves, and the others are rare and hard.
+    by_chance = training.size * _chance_of_a_copy(rows.X, np.arange(len(rows)))
+    if not were_made and by_chance > is_copy.mean() / 2:
+        return None, []
+    uncopied = np.flatnonzero(~is_copy)
+    firsts = np.unique(labelled[certifying[uncopied]], return_index=True)[1]
+    return Copies(uncopied, np.sort(uncopied[firsts]), were_made), []
 
 
-def _tables(value: Any, like: Any) -> Iterator[Any]:
-    """The tables with the columns of ``like`` in an argument such as ``eval_set=[(X, y)]``."""
-    if isinstance(value, Mapping | list | tuple) and len(value) <= 20:
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _tables(item, like)
-    elif getattr(value, "shape", ()) and value.shape[0] and value.shape[1:] == like.shape[1:]:
-        yield as_table(value)
+class Repetition(NamedTuple):
+    """What equal rows say about a split.
+
+    Attributes
+    ----------
+    prints : a number for each row that equal rows share, unless the check failed
+    copies : those that a bound may have to allow for
+    caveats : on those that no bound can allow for
+    """
+
+    prints: Prints | None
+    copies: Copies | None
+    caveats: list[str]
 
 
-def _rows_met(X: Any, certifying: Ints, table: Any) -> int:
-    """How many certifying rows the table holds, or 0 if new rows would match as often."""
-    ours, theirs = fingerprints(X), fingerprints(table)
-    prints, counts = np.unique(ours, return_counts=True)
-    lone = prints[counts == 1]
-    # A new row equals a lone row about as often as a row of X is one of a pair (Good and Turing).
-    chance = min(1, 2 * (2 * np.count_nonzero(counts == 2) + 1) / ours.size)
-    matches = np.isin(lone, theirs).sum()
-    every = matches == lone.size > ours.size / 2
-    if not every and stats.binom.sf(matches - 1, theirs.size, chance) > 1e-4:
-        return 0
-    return int(np.isin(np.intersect1d(ours[certifying], lone), theirs).sum())
+def find_copies(rows: Rows, training: Ints, certifying: Ints, task: str) -> Repetition:
+    try:
+        prints = fingerprints(rows.X)
+        return Repetition(prints, *_find(rows, prints, training, certifying, task))
+    except Exception as error:
+        return Repetition(None, None, [failed("copies of rows", error)])
 
 
-@reports_failure("certifying rows among the arguments of fit")
-def validation_leaks(rows: Rows, certifying: Ints) -> list[str]:
-    """A caveat for each argument of ``fit`` with a table that holds certifying rows."""
-    caveats: list[str] = []
-    for name in sorted(set(rows.params) - set(rows.by_row())):  # the others lose those rows
-        tables = _tables(rows.params[name], rows.X)
-        if met := max((_rows_met(rows.X, certifying, table) for table in tables), default=0):
-            text = (
-                f"The fit parameter {name!r} holds {met:,} of the certifying rows. If it steers "
-                "the training, as in early stopping, the bound is not proved. Give it rows that "
-                "are not in X."
-            )
-            caveats.append(Caveat.of("validation-rows", text))
-    return caveats
+def _refutes(found: Claim, loss_bound: float) -> bool:
+    """Whether this evidence shows, at 95%, that the mean loss is above the bound."""
+    evidence = found.evidence
+    if found.observed_loss is None or found.observed_loss <= loss_bound:
+        return False
+    if found.method == "quantile":  # its evidence has no errors below the observed quantile
+        return True
+    if evidence.values is not None:
+        gains = 1 - np.asarray(evidence.values)
+        return 1 - mean_bound(gains, evidence.counts, delta=_LEVEL) > loss_bound
+    errors = found.observed_loss * evidence.n
+    return bool(stats.beta.ppf(_LEVEL, errors, evidence.n - errors + 1) > loss_bound)
+
+
+def _refuted(draft: Certificate, uncopied: Certificate) -> str | None:
+    """The first claim that the rows without a copy refute, in words."""
+    bounded = replace(draft.prover, void=False).proved(draft.claims)
+    bounds = {(claim.family, claim.metric, claim.subgroup): claim for claim in bounded}
+    for found in uncopied.claims:
+        claim = bounds.get((found.family, found.metric, found.subgroup))
+        if claim and _refutes(found, claim.loss_bound):
+            return f"On the others {found.metric.title} is clearly worse: {observed_of(found)}."
+    return None
+
+
+def allowing_for_copies(
+    draft: Certificate, copies: Copies | None, on_part: Callable[[Ints], Certificate]
+) -> Certificate:
+    """If copies flatter any claim, every claim must also hold on the rows without a copy.
+
+    Those count once each, since a row that was entered twice is no more evidence than one.
+    """
+    if copies is None:
+        return draft
+    finding: str | None
+    if copies.were_made:
+        finding = "All rows look entered several times."
+    elif not (copies.uncopied.size and (finding := _refuted(draft, on_part(copies.uncopied)))):
+        return draft
+    n_copies = draft.n_rows - copies.distinct.size
+    text = (
+        f"{n_copies:,} of the {draft.n_rows:,} certifying rows are copies of other rows. {finding} "
+        f"So each bound is the worse of those on all rows and on the {copies.distinct.size:,} "
+        "without copies. Drop the copies, or give them one group, for tighter bounds."
+    )
+    draft = replace(draft, caveats=(*draft.caveats, Caveat.of("copied-rows", text)))
+    return with_uncopied(draft, on_part(copies.distinct) if copies.distinct.size else None)

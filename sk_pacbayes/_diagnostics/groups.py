@@ -1,15 +1,26 @@
-"""Groups that the library can see but that do not decide the split."""
+"""Groups that went to a model around or inside the estimator, and not to its own ``fit``."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics.failures import reports_failure
 from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.checks import Ints
+from sk_pacbayes._utils.labels import check_groups
 from sk_pacbayes._utils.rows import Rows, as_array
 from sk_pacbayes._utils.splitters import wants_groups
 
 _NAMES = ("groups", "group_id")  # scikit-learn's, and CatBoost's
+
+
+class Offer(NamedTuple):
+    """An outer model that has groups. ``groups`` is None unless they are for the same rows."""
+
+    holder: str
+    groups: Any = None
 
 
 def _repeats(groups: Any) -> bool:
@@ -18,19 +29,41 @@ def _repeats(groups: Any) -> bool:
     return len(set(values)) < len(values)
 
 
-def among(arguments: Mapping[str, Any]) -> list[str]:
-    """The names of the arguments of a ``fit`` that put several rows in one group."""
+def groups_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of a ``fit`` that put several rows in one group."""
     named = (name for name in arguments if name.split("__")[-1] in _NAMES)
-    return [name for name in named if _repeats(arguments[name])]
+    return {name: arguments[name] for name in named if _repeats(arguments[name])}
+
+
+def offered_groups(offers: Sequence[Offer], rows: Rows) -> Ints | None:
+    """The groups that outer models and inner steps were given for these rows, if they agree."""
+    found = [offer.groups for offer in offers] + list(groups_among(rows.params).values())
+    fitting = [groups for groups in found if as_array(groups).shape[:1] == (len(rows),)]
+    codes = [check_groups(groups, len(rows)) for groups in fitting]
+    if codes and all(np.array_equal(np.asarray(each), np.asarray(codes[0])) for each in codes):
+        return codes[0]
+    return None
+
+
+def unused_groups(offers: Sequence[Offer], rows: Rows) -> list[str]:
+    if rows.groups is not None or not offers:
+        return []
+    text = (
+        f"{offers[0].holder} was given groups, but its groups did not reach the certified "
+        "estimator, which certified on rows of groups that it trained on. Call "
+        "sklearn.set_config(enable_metadata_routing=True) before fit, or put it all inside: "
+        "CertifiedClassifier(pipe_or_search).fit(X, y, groups=groups).bound_"
+    )
+    return [Caveat.of("outer-groups", text)]
 
 
 @reports_failure("unused groups")
 def inner_groups(model: Any, rows: Rows) -> list[str]:
-    """A caveat if a part of the model was given groups, and ``fit`` itself none."""
+    """A caveat if a part of the model was given groups that do not decide the split."""
     if rows.groups is not None or not rows.params:
         return []
     by_row = {name: rows.params[name] for name in rows.by_row()}
-    found = [f"The argument {name!r}" for name in among(by_row)]
+    found = [f"The argument {name!r}" for name in groups_among(by_row)]
     if not any(name.endswith(_NAMES) for name in by_row):  # a router takes them by any name
         parts = model_types.unfitted_parts(model)
         found = [type(p).__name__ for p in parts if wants_groups(getattr(p, "cv", None))]
@@ -38,7 +71,7 @@ def inner_groups(model: Any, rows: Rows) -> list[str]:
         return []
     text = (
         f"{found[0]} puts the rows in groups, but fit itself got no groups, so it certified on "
-        "rows of groups that it trained on. The bound may be far too low. Pass groups=... to fit, "
-        "which hands them on to inner splitters."
+        "rows of groups that it trained on. Pass groups=... to fit, which hands them on to inner "
+        "splitters."
     )
     return [Caveat.of("inner-groups", text)]

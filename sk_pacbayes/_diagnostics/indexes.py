@@ -1,6 +1,5 @@
 """pandas objects whose indexes say that their rows do not line up."""
 
-from itertools import combinations
 from typing import Any
 
 from sk_pacbayes._certificate.caveats import Caveat
@@ -14,16 +13,19 @@ def _is_reordered(first: Any, second: Any) -> bool:
 
 
 @reports_failure("indexes in different orders")
-def reordered(by_row: dict[str, Any]) -> list[str]:
-    """A caveat if two indexes hold the same labels in different orders."""
+def index_caveats(**by_row: Any) -> list[str]:
+    """A caveat for each argument whose index has the labels of the first, in another order."""
     indexes = {name: value.index for name, value in by_row.items() if hasattr(value, "iloc")}
-    for first, second in combinations(indexes, 2):
-        if _is_reordered(indexes[first], indexes[second]):
+    first = next(iter(indexes), "")
+    caveats: list[str] = []
+    for name, index in indexes.items():
+        if _is_reordered(indexes[first], index):
             text = (
-                f"The index of {second} holds the same labels as that of {first}, in another "
-                "order. Rows are matched by position, so they may have been mixed up, and the "
-                f"bound with them. Pass {second}.loc[{first}.index] to match by label, or "
-                f"{second}.to_numpy() if the positions are right."
+                f"The index of {name} holds the same labels as that of {first}, in another order. "
+                "Rows are matched by position, so they may have been mixed up. Pass "
+                f"{name}.loc[{first}.index] to match by label, or {name}.to_numpy() if the "
+                "positions are right."
             )
-            return [Caveat.of("index-order", text)]
-    return []
+            # Mixed-up labels make a model look worse, and mixed-up groups can make it look better.
+            caveats.append(Caveat.of("index-order", text, voids=name in ("groups", "by")))
+    return caveats

@@ -1,6 +1,6 @@
 """Signs that a fitted model, wherever it stands, was trained on the rows that certify."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,33 @@ from sklearn.pipeline import Pipeline
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics import nested, records
 from sk_pacbayes._diagnostics.failures import reports_failure
+from sk_pacbayes._tabular.steps import transformed_by
 from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.fingerprints import Prints, fingerprints
 from sk_pacbayes._utils.rows import Rows, as_table
 
 _MOST_MODELS = 40
 
 
+def _prints_along(steps: nested.Steps, rows: Rows) -> Iterator[Prints]:
+    """A sketch is of the rows before any of the steps, if its estimator had them fitted again."""
+    X = rows.X
+    yield fingerprints(X)
+    for step in next(nested.likely_steps(steps, rows)):
+        try:
+            X = transformed_by([step], X)
+        except Exception:  # then the model was not trained behind this step
+            return
+        yield fingerprints(X)
+
+
 def _first_trained_on(found: Iterable[nested.Placed], rows: Rows) -> str | None:
-    placed = list(found)
+    placed = []
+    for model, steps in found:
+        if not isinstance(model, nested.Sketched):
+            placed.append((model, steps))
+        elif any(map(model.sketch.knows, _prints_along(steps, rows))):
+            return model.name
     for model, steps in placed[:: -(-len(placed) // _MOST_MODELS) or 1]:
         for before in nested.likely_steps(steps, rows):
             if records.matches(model, before, rows.X, rows.y):
@@ -31,16 +50,15 @@ def seen_rows(model: Any, rows: Rows, *, is_fitted: bool) -> list[str]:
     found = nested.in_fitted(model) if is_fitted else nested.in_unfitted(model)
     if name := _first_trained_on(found, rows):
         texts.append(
-            f"The {name} looks trained on the very rows that certify it: they match its records "
-            "of its training rows. Then the bound is far too low. Certify it on rows that it never "
-            "saw, or pass it unfitted as estimator."
+            f"The {name} looks trained on rows that certify it: they match its records of its "
+            "training rows. Certify it on rows that it never saw, or pass it unfitted as estimator."
         )
     for argument, value in rows.params.items():
         if name := _first_trained_on(nested.in_argument(model, argument, value), rows):
             texts.append(
                 f"The {name} given as {argument!r} looks trained on the rows that certify: they "
-                "match its records of its training rows. Then the bound is far too low. Start "
-                "from a model that never saw the rows of X."
+                "match its records of its training rows. Start from a model that never saw the "
+                "rows of X."
             )
     return [Caveat.of("trained-on-rows", text) for text in texts]
 
@@ -55,7 +73,6 @@ def seen_by_steps(steps: list[tuple[str, Any]], X: Any, y: Any) -> list[str]:
         return []
     text = (
         f"The {name} in an earlier step looks trained on the certifying rows: they match its "
-        "records of its training rows. The bound may be far too low. Freeze only what was fitted "
-        "on other rows."
+        "records of its training rows. Freeze only what was fitted on other rows."
     )
     return [Caveat.of("leaky-step", text)]

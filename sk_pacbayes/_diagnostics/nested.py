@@ -4,7 +4,7 @@ import importlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -13,6 +13,7 @@ from sklearn.feature_selection import RFE
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from sk_pacbayes._diagnostics import records
+from sk_pacbayes._diagnostics.sketch import Sketch
 from sk_pacbayes._tabular.models import TabularVoter
 from sk_pacbayes._tabular.steps import transformed_by
 from sk_pacbayes._utils import model_types
@@ -30,6 +31,13 @@ Placed = tuple[Any, Steps]
 @dataclass(frozen=True)
 class _Unfitted:
     step: Any
+
+
+class Sketched(NamedTuple):
+    """One of our own estimators, by the name of its type, with the sketch of its rows."""
+
+    name: str
+    sketch: Sketch
 
 
 def _columns(columns: Any) -> _Unfitted:
@@ -64,6 +72,8 @@ def _members(model: Any) -> list[Any]:
 def in_fitted(model: Any, steps: Steps = ()) -> Iterator[Placed]:
     """Each model that keeps a record of its rows, in or around a fitted model."""
     model = model_types.thawed(model)
+    if isinstance(sketch := getattr(model, "_sketch", None), Sketch):
+        yield Sketched(type(model).__name__, sketch), steps
     if voters := records.voters_of(model):
         steps += voters.steps
     if records.keeps_records(model):

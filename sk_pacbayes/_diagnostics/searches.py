@@ -12,6 +12,9 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import Pipeline
 
+from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._diagnostics.outer_models import remedy
+from sk_pacbayes._diagnostics.stack import attribute
 from sk_pacbayes._utils import model_types
 
 # By name, since importing them would switch on an experimental part of scikit-learn for the user.
@@ -64,6 +67,26 @@ def _deltas(model: Any, space: Mapping[str, Any]) -> set[float]:
     return found
 
 
-def varies_delta(search: Any) -> bool:
-    """Whether its candidates differ in ``delta``, through any pipelines and inner searches."""
-    return len(_deltas(search, {})) > 1
+def is_search(model: Any) -> bool:
+    return model_types.is_search(model) or attribute(model, "best_estimator_") is not None
+
+
+def uncounted(search: Any, estimator: Any) -> Caveat:
+    return Caveat.of(
+        "uncounted-search",
+        f"The candidates of {type(search).__name__} cannot be counted: it may invent them from "
+        f"earlier results. So no bound can pay for the search. {remedy(estimator)}",
+    )
+
+
+def search_caveats(model: Any, estimator: Any) -> list[Caveat]:
+    """A caveat if a model around the estimator is a search that no price makes up for."""
+    if not is_countable(model):
+        return [uncounted(model, estimator)] if is_search(model) else []
+    if n_candidates(model) == 1 or len(_deltas(model, {})) <= 1:
+        return []
+    text = (
+        "The search runs over delta, so the confidence itself was picked by the results. Fix delta "
+        "beforehand, and use certificate.at(delta) to restate the bound."
+    )
+    return [Caveat.of("search-over-delta", text)]

@@ -1,34 +1,19 @@
-"""Pipeline steps that stand before a certified estimator, and so were fitted on all its rows."""
+"""Pipeline steps that stand before a certified estimator: which of them learn from the rows."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import joblib
-from sklearn import preprocessing
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import PolynomialFeatures
 
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._utils import model_types
 
 # These look at the number of columns and at nothing else.
-_SHAPE_ONLY = (preprocessing.PolynomialFeatures,)
-# These learn a few figures from each column and see no label. Subclasses do not count.
-_COLUMN_WISE = (
-    MissingIndicator,
-    SimpleImputer,
-    preprocessing.KBinsDiscretizer,
-    preprocessing.MaxAbsScaler,
-    preprocessing.MinMaxScaler,
-    preprocessing.OneHotEncoder,
-    preprocessing.OrdinalEncoder,
-    preprocessing.PowerTransformer,
-    preprocessing.QuantileTransformer,
-    preprocessing.RobustScaler,
-    preprocessing.StandardScaler,
-)
+_SHAPE_ONLY = (PolynomialFeatures,)
 # What a stateless step may note in fit.
 _NO_STATE = ("n_features_in_", "feature_names_in_", "n_features_out_", "feature_names_out_")
 
@@ -78,6 +63,13 @@ def steps_of(outer: Sequence[Any]) -> Steps:
     return [step for model in outer if isinstance(model, Pipeline) for step in model.steps[:-1]]
 
 
+def steps_inside(fitted: Any) -> Steps:
+    """The steps before the model at the end of any fitted pipelines and searches."""
+    if isinstance(fitted, Pipeline):
+        return [*fitted.steps[:-1], *steps_inside(fitted.steps[-1][1])]
+    return steps_inside(fitted.best_estimator_) if model_types.is_search(fitted) else []
+
+
 def step_types(steps: Steps) -> tuple[str, ...]:
     """The types of the steps that a row passes in ``predict``, however they are nested."""
     types: list[str] = []
@@ -89,26 +81,21 @@ def step_types(steps: Steps) -> tuple[str, ...]:
     return tuple(types)
 
 
-def step_caveats(steps: Steps, remedy: str) -> list[Caveat]:
-    """A caveat for the steps that may leak much, or else for those that leak little."""
-    mild: list[str] = []
-    grave: list[str] = []
-    for name, step in (found for each in steps for found in _fitted_steps(*each)):
-        (mild if type(step) in _COLUMN_WISE else grave).append(f"{name!r} ({type(step).__name__})")
-    if grave:
-        others = f", like {', '.join(grave[1:])}" * (len(grave) > 1)
-        text = (
-            f"The step {grave[0]} was fitted on the certifying rows{others}, so the bound has no "
-            f"proof and may be far too low. {remedy}"
-        )
-        return [Caveat.of("leaky-step", text)]
-    if mild:
-        text = (
-            f"Fitted on the certifying rows too: {', '.join(mild)}. A column-wise step that sees "
-            f"no label usually leaks little, but the bound is not proved. {remedy}"
-        )
-        return [Caveat.of("column-wise-step", text)]
-    return []
+def learning_steps(steps: Steps) -> list[tuple[str, Any]]:
+    return [found for name, step in steps for found in _fitted_steps(name, step)]
+
+
+def leaky_step(steps: Steps, cause: str) -> list[Caveat]:
+    """A caveat if any of the steps learns. ``cause`` says why it stays fitted on all rows."""
+    names = [f"{name!r} ({type(step).__name__})" for name, step in learning_steps(steps)]
+    if not names:
+        return []
+    others = f", like {', '.join(names[1:])}" * (len(names) > 1)
+    text = (
+        f"The step {names[0]} was fitted on the certifying rows{others}, and cannot be fitted "
+        f"again without them: {cause}."
+    )
+    return [Caveat.of("leaky-step", text)]
 
 
 def added_step_caveats(now: tuple[str, ...], in_fit: tuple[str, ...]) -> list[Caveat]:

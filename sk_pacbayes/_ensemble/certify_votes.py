@@ -10,7 +10,8 @@ from sk_pacbayes._certificate.certificate import Certificate, announced
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.designs import claim_from_losses, design_of
 from sk_pacbayes._certificate.methods import Terms, methods_for
-from sk_pacbayes._diagnostics.checks import input_caveats
+from sk_pacbayes._diagnostics.classes import mismatch_caveats
+from sk_pacbayes._diagnostics.indexes import index_caveats
 from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble, weighted_voters
 from sk_pacbayes._ensemble.measuring import Sample
 from sk_pacbayes._ensemble.tallies import RecordedVotes
@@ -19,7 +20,6 @@ from sk_pacbayes._ensemble.weights.losses import Losses
 from sk_pacbayes._ensemble.weights.prior import PriorSources, prior_kind
 from sk_pacbayes._ensemble.weights.self_bounding import Choice, fit_weights
 from sk_pacbayes._ensemble.weights.settings import Settings, resolve_settings
-from sk_pacbayes._holdout.fixed_model import mismatch_caveats
 from sk_pacbayes._utils.checks import (
     Floats,
     Ints,
@@ -114,7 +114,7 @@ def certify_votes(
             choice=Choice(weights),
             model=f"{model}, with ties going to the first class in sorted order",
         )
-    caveats = input_caveats(votes=votes, y=y, groups=groups)
+    caveats = index_caveats(votes=votes, y=y, groups=groups)
     if source.classes.size > distinct(labels).size:  # the voters name a class that y lacks
         parts = (plain_values(take(table, part), "votes") for part in chunks(table, n_rows))
         caveats += mismatch_caveats(labels, distinct(np.concatenate(list(map(distinct, parts)))))
@@ -212,7 +212,7 @@ def certify_losses(
         )
     units, caveats = (
         check_groups(groups, table.shape[0]),
-        input_caveats(losses=losses, groups=groups),
+        index_caveats(losses=losses, groups=groups),
     )
     if len(table.shape) == 2:
         settings = resolve_settings(

@@ -205,6 +205,17 @@ def certify_ensemble(predictor: EnsemblePredictor, sample: Sample, workers: Work
     return Outcome(draft, choice, Losses.from_sums(sums).risks)
 
 
+def measured_again(
+    draft: Certificate, predictor: EnsemblePredictor, sample: Sample, workers: Workers
+) -> Certificate:
+    """The claims of the draft with their evidence on other rows, for the same weights."""
+    weights = np.array(draft.weights)
+    sums = measure(predictor.vote(weights), sample, workers)
+    if predictor.choice is not None:
+        return _fixed_vote(predictor, weights, sums, sample)
+    return replace(draft, claims=_self_bounding_claims(predictor, weights, sums, sample, workers))
+
+
 def weighted_voters(settings: Settings, choice: Choice, prior: Floats) -> WeightedVoters:
     names: dict[str, Any] = {"combination": settings.predictor, "weighting": settings.posterior}
     return WeightedVoters(

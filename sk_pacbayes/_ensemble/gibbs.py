@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from sk_pacbayes import bounds
+from sk_pacbayes._base.estimator import Measured
 from sk_pacbayes._base.fitting import SEED_LIMIT
-from sk_pacbayes._base.split import Split
-from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._ensemble import predicting
-from sk_pacbayes._ensemble.plan import Plan
+from sk_pacbayes._ensemble.plan import VotingPlan
 from sk_pacbayes._ensemble.training import Learned
 from sk_pacbayes._ensemble.voting_base import CertifiedEnsemble
 from sk_pacbayes._utils.checks import refusal
 from sk_pacbayes._utils.fingerprints import fingerprints
 from sk_pacbayes._utils.labels import Labels
-from sk_pacbayes._utils.rows import Rows
 
 
 class GibbsClassifier(CertifiedEnsemble):
@@ -94,9 +93,9 @@ class GibbsClassifier(CertifiedEnsemble):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _certify(self, plan: Plan, learned: Learned, rows: Rows, split: Split) -> Certificate:
+    def _certify(self, plan: VotingPlan, learned: Learned, sides: Sides) -> Measured:
         self._draws = np.random.RandomState(plan.seeds.draws)
-        return super()._certify(plan, learned, rows, split)
+        return super()._certify(plan, learned, sides)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -125,10 +124,8 @@ class GibbsClassifier(CertifiedEnsemble):
         # for each request would ask the same voter every time.
         digest = int.from_bytes(hashlib.sha256(fingerprints(X).tobytes()).digest())
         generator = np.random.default_rng([*self._draws.randint(SEED_LIMIT, size=2), digest])
-        return self._predict(X, generator)
-
-    def _predict(self, X: Any, generator: np.random.Generator) -> Labels:
-        return self.classes_[predicting.draws(self._weighted(), X, generator, self._workers())]
+        drawn = predicting.draws(self._weighted(), X, generator, self._workers())
+        return self._voters.classes[drawn]
 
     def oracle_bound(self, reference: Any) -> float:
         """Bound this classifier's true error rate by the observed error of any reference.

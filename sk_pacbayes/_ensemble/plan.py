@@ -3,33 +3,24 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sk_pacbayes._base.estimator import Seeds
+from sk_pacbayes._base.plan import Plan
 from sk_pacbayes._ensemble.voters.fitted import Voters
 from sk_pacbayes._ensemble.voters.recipes import Recipe, out_of_bag_refusal
 from sk_pacbayes._ensemble.weights.settings import Settings
 from sk_pacbayes._utils import model_types
-from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import Rows
 from sk_pacbayes._utils.splitters import check_groups_reach
 
 
-@dataclass(frozen=True)
-class Plan:
-    estimator: Any
+@dataclass(frozen=True, kw_only=True)
+class VotingPlan(Plan):
     recipe: Recipe
     settings: Settings
     prior: Any
     prior_kind: str
     voting: str
-    holdout: Any
     cv: Any
     memory: Any
-    seeds: Seeds
-    workers: Workers
-
-    @property
-    def out_of_bag(self) -> bool:
-        return isinstance(self.holdout, str) and self.holdout == "oob"
 
     @property
     def weighs_on_training_rows(self) -> bool:
@@ -43,6 +34,8 @@ class Plan:
         plain = [pair for pair in named if hasattr(pair[1], "predict")]
         self.check_probabilities([pair for pair in plain if not model_types.is_search(pair[1])])
         self.recipe.check_arguments(rows.params)
+        if "sample_weight" in rows.params and not rows.params["sample_weight"].any():
+            raise ValueError("sample_weight is zero for every training row, so no voter can learn.")
         check_groups_reach("cv", self.cv, rows)
         if not self.out_of_bag:
             return

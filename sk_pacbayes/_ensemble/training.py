@@ -7,7 +7,7 @@ import numpy as np
 
 from sk_pacbayes._base.fitting import Context
 from sk_pacbayes._certificate.methods import METHODS
-from sk_pacbayes._ensemble.plan import Plan
+from sk_pacbayes._ensemble.plan import VotingPlan
 from sk_pacbayes._ensemble.training_votes import training_votes
 from sk_pacbayes._ensemble.voters.cache import Cache
 from sk_pacbayes._ensemble.voters.recipes import Recipe, Trained
@@ -60,7 +60,7 @@ def _warn_of_many_classes(recipe: Recipe, training: Rows) -> None:
     )
 
 
-def _cache(plan: Plan, training: Rows, labels: Labels) -> Cache:
+def _cache(plan: VotingPlan, training: Rows, labels: Labels) -> Cache:
     frozen = [model_types.thawed(part) for part in model_types.frozen_parts(plan.recipe.frozen())]
     return Cache(
         plan.memory,
@@ -70,7 +70,7 @@ def _cache(plan: Plan, training: Rows, labels: Labels) -> Cache:
     )
 
 
-def learn(plan: Plan, training: Rows, labels: Labels) -> Learned:
+def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
     settings, workers = plan.settings, plan.workers
     context = Context(np.random.default_rng(plan.seeds.models), workers, labels, plan.out_of_bag)
     _warn_of_many_classes(plan.recipe, training)

@@ -29,8 +29,8 @@ class PACBayesMajorityVote(CertifiedEnsemble):
         How the weights are fitted. "auto" minimises the chosen bound, and is "c-bound" under
         "binomial", where the weights come from votes on the training rows.
     lam : float or "auto", default="auto"
-        λ of the "tempered" posterior. "auto" minimises the bound, or under "binomial" the vote's
-        error on the training votes.
+        λ of the "tempered" posterior, which a number selects under ``posterior="auto"``. "auto"
+        minimises the bound, or under "binomial" the vote's error on the training votes.
     method : str, default="auto"
         The bound: "binomial", "c-bound", "chebyshev", "tandem" or "first-order". "auto" is
         "binomial", which is the tightest; "c-bound" out of bag; "first-order" with a private prior.
@@ -60,8 +60,8 @@ class PACBayesMajorityVote(CertifiedEnsemble):
     ----------
     bound_ : float
         With probability ``1 - delta``, the error rate on new rows is at most this. It pays for a
-        search around the classifier. If earlier steps of a pipeline saw the certifying rows,
-        reading it warns: use :class:`CertifiedClassifier` around that pipeline.
+        search around the classifier. As the last step of a pipeline, the classifier has the earlier
+        steps fitted again without the certifying rows. Where there is no proof, it is 1.
     certificate_ : Certificate
         The statement with its evidence, class bounds and caveats.
     weights_, prior_ : ndarray of shape (n_voters,)
@@ -141,7 +141,5 @@ class PACBayesMajorityVote(CertifiedEnsemble):
         ndarray of shape (n_samples,)
             The labels.
         """
-        return self._predict(self._new_rows(X), None)
-
-    def _predict(self, X: Any, generator: Any) -> Labels:
-        return self.classes_[predicting.winners(self._weighted(), X, self._workers())]
+        X = self._new_rows(X)
+        return self._voters.classes[predicting.winners(self._weighted(), X, self._workers())]

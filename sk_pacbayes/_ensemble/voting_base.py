@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,49 +9,52 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from sk_pacbayes._base.estimator import CertifiedEstimator
-from sk_pacbayes._base.split import Split, check_holdout
-from sk_pacbayes._certificate.certificate import Certificate, issue
-from sk_pacbayes._diagnostics.checks import model_caveats
-from sk_pacbayes._diagnostics.surroundings import Surroundings
+from sk_pacbayes._base.estimator import CertifiedEstimator, Measured
+from sk_pacbayes._base.plan import SHARE_IF_FROZEN, seeds_from, workers_for
+from sk_pacbayes._base.sides import Certifying, Sides
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._diagnostics.classes import class_caveats
 from sk_pacbayes._ensemble import predicting
+from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble, measured_again
 from sk_pacbayes._ensemble.listed_params import ListedParams
-from sk_pacbayes._ensemble.path import (
-    certify_voters,
-    class_caveats,
-    is_weighted,
-    split_for,
-    with_copy_caveats,
-)
-from sk_pacbayes._ensemble.plan import Plan
-from sk_pacbayes._ensemble.remarks import remarks_on
+from sk_pacbayes._ensemble.measuring import Sample
+from sk_pacbayes._ensemble.plan import VotingPlan
+from sk_pacbayes._ensemble.tallies import unseen_rows
 from sk_pacbayes._ensemble.training import Learned, learn
+from sk_pacbayes._ensemble.unused_parameters import remarks_on
 from sk_pacbayes._ensemble.voters.composites import recipe_for
 from sk_pacbayes._ensemble.voters.defaults import default_recipe
-from sk_pacbayes._ensemble.voters.reading import position_caveats
+from sk_pacbayes._ensemble.voters.reading import describe_voters, position_caveats
 from sk_pacbayes._ensemble.voters.tabular import Tabular
 from sk_pacbayes._ensemble.weights.prior import prior_kind
 from sk_pacbayes._ensemble.weights.settings import resolve_settings
 from sk_pacbayes._tabular.column_caveats import check_batch, table_caveats
 from sk_pacbayes._utils import model_types
-from sk_pacbayes._utils.checks import Floats, warn_caller
-from sk_pacbayes._utils.labels import Labels, distinct
+from sk_pacbayes._utils.checks import Floats, Ints, warn_caller
+from sk_pacbayes._utils.labels import Labels, positions, union
 from sk_pacbayes._utils.private_copies import copying
-from sk_pacbayes._utils.rows import Rows
-from sk_pacbayes._utils.splitters import check_cv, is_splitter
+from sk_pacbayes._utils.rows import Rows, row_weights
+from sk_pacbayes._utils.splitters import check_cv
+
+
+def _sample(certifying: Certifying, classes: Labels) -> Sample:
+    groups = certifying.groups
+    truth = positions(certifying.y, classes)
+    weights = None if groups is None else row_weights(groups)
+    return Sample(certifying.X, certifying.positions, truth, groups, weights)
 
 
 class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
     """A weighted set of voters that certifies itself in ``fit``."""
 
-    _certifies = "voters"
     _predictor: ClassVar[str]
     _private_state = (
         *CertifiedEstimator._private_state,
         *("_voters", "_soft", "_weights", "_exact_ties"),
-        *("_temperature_curve", "_draws", "_waiting"),
+        *("_temperature_curve", "_draws"),
     )
 
+    estimator: Any
     n_voters: int | None
     prior: Any
     posterior: str
@@ -90,8 +92,7 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
         """
         return self._fit(X, y, sample_weight, groups, None, fit_params)
 
-    def _plan(self, X: Any, holdout: Any) -> Plan:
-        check_holdout(holdout)
+    def _plan(self, X: Any, delta: Any, holdout: Any) -> VotingPlan:
         check_cv(self.cv)
         out_of_bag = isinstance(holdout, str) and holdout == "oob"
         if self.estimator is None or isinstance(self.estimator, str):
@@ -99,11 +100,12 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
             recipe = default_recipe(self.estimator, X, self.n_voters, single_trees=single_trees)
         else:
             recipe = recipe_for(copying(self.estimator), self.n_voters, self.get_params(deep=False))
-        kind = prior_kind(self.prior, [name for name, _ in recipe.named()] or None)
+        names = [name for name, _ in recipe.named()]
+        kind = prior_kind(self.prior, names or None)
         settings = resolve_settings(
             self._predictor,
             method=self.method,
-            delta=self.delta,
+            delta=delta,
             prior=kind,
             posterior=self.posterior,
             lam=self.lam,
@@ -111,87 +113,78 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
             voting=self.voting,
             out_of_bag=out_of_bag,
         )
-        return Plan(
-            estimator=self.estimator,
+        plan = VotingPlan(
+            delta=settings.delta,
+            holdout=holdout,
+            seeds=seeds_from(self.random_state),
+            workers=workers_for(self.n_jobs, self.verbose),
             recipe=recipe,
             settings=replace(settings, prunes=isinstance(recipe, Tabular)),
             prior=self.prior,
             prior_kind=kind,
             voting=self.voting,
-            holdout=holdout,
             cv=self.cv,
             memory=self.memory,
-            seeds=self._seeds(),
-            workers=self._workers(self.verbose),
         )
+        if recipe.trains:
+            return plan
+        if len(names) > 1 and (plan.weighs_on_training_rows or kind == "learned"):
+            return replace(plan, share_if_frozen=SHARE_IF_FROZEN)
+        return replace(plan, share_if_frozen=1.0, trains=False)
 
-    def _fit_and_certify(
-        self, rows: Rows, by: Any, surroundings: Surroundings
-    ) -> Certificate | None:
-        plan = self._plan(rows.X, "auto" if surroundings.wrapped else self.holdout)
-        plan.check(rows)
-        if surroundings.wrapped:  # the wrapper has set rows aside already
-            self._waiting = plan, self._learn(plan, rows, distinct(rows.y)), is_weighted(rows)
-            return None
-        split = split_for(plan, rows)
-        # Out of bag every row is a training row, and the voters' own samples keep the two apart.
-        learned = self._learn(
-            plan, rows if plan.out_of_bag else rows.take(split.training), distinct(rows.y)
-        )
-        statement = self._certify(plan, learned, rows, split)
-        picked = is_splitter(plan.holdout)
-        caveats = (
-            *split.caveats,
-            *class_caveats(rows.y, learned.trained.voters.classes),
-            *position_caveats(learned.trained.voters, rows),
-            *statement.caveats,
-            *model_caveats(plan.estimator, rows, split.certifying, hand_picked=picked),
-        )
-        statement = replace(
-            statement,
-            sample_weight=is_weighted(rows),
-            n_candidates=surroundings.n_candidates,
-            caveats=caveats,
-        )
-        certificate = issue(statement)
-        predict = partial(self._predict, generator=np.random.default_rng(plan.seeds.draws))
-        return with_copy_caveats(certificate, rows, split, predict)
-
-    def _learn(self, plan: Plan, training: Rows, labels: Labels) -> Learned:
+    def _train(self, plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
+        plan.check(training)
         learned = learn(plan, training, labels)
         for remark in remarks_on(self.get_params(deep=False), plan, learned):
             warn_caller(remark, UserWarning)
         return learned
 
-    def _is_waiting(self) -> bool:
-        return hasattr(self, "_waiting")
+    def _certify(self, plan: VotingPlan, learned: Learned, sides: Sides) -> Measured:
+        trained = learned.trained
+        known = trained.voters.classes
+        classes = union(sides.labels, known, "the voters")
+        voters = trained.voters.after(trained.steps).with_classes(classes)
+        predictor = EnsemblePredictor(
+            voters,
+            plan.settings,
+            learned.prior,
+            describe_voters(voters),
+            learned.soft,
+            learned.choice,
+            epsilon=float(plan.prior.epsilon) if plan.prior_kind == "private" else None,
+            seed=plan.seeds.prior,
+            known=known,
+        )
+        certifying = sides.certifying
+        sample = _sample(certifying, classes)
+        if plan.out_of_bag:
+            n_rows = len(sides.training)
+            own = trained.samples() if trained.samples else [np.arange(n_rows)] * len(voters)
+            sample = replace(sample, unseen=unseen_rows(own, len(voters), sample.rows, n_rows))
+        draft, choice, risks = certify_ensemble(predictor, sample, plan.workers)
 
-    def _certify_waiting(self, rows: Rows, delta: float) -> Certificate:
-        """Finish a ``fit`` inside a wrapper, on the wrapper's certifying rows."""
-        plan, learned, weighted = self._waiting
-        del self._waiting
-        plan = replace(plan, settings=replace(plan.settings, delta=delta))
-        statement = self._certify(plan, learned, rows, Split(np.arange(0), np.arange(len(rows))))
-        self._certificate = issue(replace(statement, sample_weight=weighted))
-        return self._certificate
-
-    def _certify(self, plan: Plan, learned: Learned, rows: Rows, split: Split) -> Certificate:
-        voters, (statement, choice, risks) = certify_voters(plan, learned, rows, split)
-        self._voters, self._soft, self._exact_ties = voters, learned.soft, plan.settings.exact_ties
+        self._voters = voters
+        self._soft = learned.soft
+        self._exact_ties = plan.settings.exact_ties
         self._weights = choice.weights.copy()
         self._temperature_curve = choice.curve
-        self.classes_ = voters.classes
+        self.classes_ = classes.copy()
         self.estimators_ = [member.model for member in voters.members]
         self.voter_names_ = voters.names
         self.voter_risks_ = risks
-        self.prior_ = np.array(statement.prior)
+        self.prior_ = np.array(draft.prior)
         self.lam_ = choice.lam
-        self.holdout_indices_ = None if plan.out_of_bag else split.certifying
-        caveats = table_caveats(voters.steps, rows.X, split.certifying)
-        return replace(statement, caveats=tuple(caveats))
 
-    def _predict(self, X: Any, generator: np.random.Generator) -> Labels:
-        raise NotImplementedError
+        def on_part(chosen: Ints) -> Certificate:
+            part = _sample(certifying.part(chosen), classes)
+            return measured_again(draft, predictor, part, plan.workers)
+
+        caveats = (
+            *class_caveats(sides.labelled.y, known),
+            *position_caveats(voters, sides.labels, certifying),
+            *table_caveats(voters.steps, certifying.X, certifying.positions),
+        )
+        return Measured(replace(draft, caveats=caveats), on_part)
 
     @property
     def weights_(self) -> Floats:
@@ -241,7 +234,7 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
             The columns follow ``estimators_``.
         """
         X = self._new_rows(X)
-        return self.classes_[predicting.all_votes(self._voters, X, self._workers())]
+        return self._voters.classes[predicting.all_votes(self._voters, X, self._workers())]
 
     def compare_bounds(self) -> dict[str, float]:
         """Each method that holds for the fitted weights, with ``delta`` shared among them.

@@ -17,7 +17,11 @@ from sk_pacbayes._export.steps import transformed
 from sk_pacbayes._export.tables import Table, cannot_export, select
 from sk_pacbayes._export.tabular import spread, tabular_voter
 from sk_pacbayes._export.trees import TREE_MODELS, leaf_codes, leaf_sums, tree_model
-from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, SelectiveClassifier
+from sk_pacbayes._holdout.decisions import (
+    CertifiedThresholdClassifier,
+    Decider,
+    SelectiveClassifier,
+)
 from sk_pacbayes._holdout.wrapper_base import CertifiedWrapper
 from sk_pacbayes._tabular.models import TabularVoter
 from sk_pacbayes._utils import model_types
@@ -160,14 +164,15 @@ def _wrapper(graph: Graph, wrapper: CertifiedWrapper, table: Table) -> Answer:
     return answer
 
 
-def _unit_scores(graph: Graph, wrapper: CertifiedWrapper, answer: Answer) -> str:
+def _unit_scores(graph: Graph, wrapper: Decider, answer: Answer) -> str:
     """Each class's score, on the scale of ``threshold_``."""
     if answer.probabilities is not None:
         return graph.add("Max", answer.probabilities, 0.0)
     if answer.decision is None:
         name = model_types.type_name(model_types.unwrap(wrapper.estimator_)[1])
         raise cannot_export(name, "its graph has no scores to compare with the threshold.")
-    return graph.add("Sigmoid", answer.decision)
+    centre, spread = wrapper._scale
+    return graph.add("Sigmoid", graph.add("Div", graph.add("Sub", answer.decision, centre), spread))
 
 
 def _thresholded(graph: Graph, wrapper: CertifiedThresholdClassifier, answer: Answer) -> Answer:

@@ -1,5 +1,6 @@
 """Certificates for one model that was fitted elsewhere, and for two side by side."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,19 +9,20 @@ from sklearn.base import is_classifier, is_regressor
 
 from sk_pacbayes._base.subgroups import check_subgroups
 from sk_pacbayes._certificate.certificate import Certificate, announced
-from sk_pacbayes._diagnostics.checks import input_caveats, model_caveats
-from sk_pacbayes._diagnostics.copies import copied_rows
+from sk_pacbayes._diagnostics.checks import model_caveats
+from sk_pacbayes._diagnostics.classes import mismatch_caveats
+from sk_pacbayes._diagnostics.copies import allowing_for_copies, find_copies
+from sk_pacbayes._diagnostics.indexes import index_caveats
 from sk_pacbayes._holdout.asked import Question, check_metrics, task_of
 from sk_pacbayes._holdout.fixed_model import (
     fixed_statement,
     metric_statement,
-    mismatch_caveats,
     positions_of,
     predictions_of,
 )
 from sk_pacbayes._holdout.given_scores import reversed_scores, scores_of
 from sk_pacbayes._holdout.outputs import PREDICTED, Columns, FixedModel, Outputs, run
-from sk_pacbayes._utils.checks import refusal
+from sk_pacbayes._utils.checks import Ints, refusal
 from sk_pacbayes._utils.labels import Labels, check_groups, check_labels, distinct, union
 from sk_pacbayes._utils.model_names import describe_model
 from sk_pacbayes._utils.numbers import check_numbers
@@ -100,8 +102,17 @@ def _run(question: Question, model: Any, rows: Rows) -> tuple[Columns, list[str]
         caveats += mismatch_caveats(
             rows.y, _classes_of(question, model, outputs), outputs[PREDICTED]
         )
-        caveats += copied_rows(rows)
     return outputs, caveats
+
+
+def _issued(
+    question: Question, rows: Rows, draft_on: Callable[[Ints], Certificate], caveats: list[str]
+) -> Certificate:
+    """``draft_on`` gives the claims on the rows at some positions."""
+    everything = np.arange(len(rows))
+    found = find_copies(rows, everything[:0], everything, question.task)
+    draft = allowing_for_copies(draft_on(everything), found.copies, draft_on)
+    return announced(draft, [*caveats, *found.caveats])
 
 
 def certify(
@@ -162,9 +173,13 @@ def certify(
     predictions = predictions_of(question, rows.y, outputs, rows.groups, known)
     caveats += question.unseen_labels(predictions.classes or ())
     caveats += reversed_scores(predictions)
-    statement = fixed_statement(question, predictions, f"a fitted {describe_model(model)}", known)
-    caveats += input_caveats(X=X, y=y, groups=groups, by=by)
-    return announced(statement, caveats)
+    caveats += index_caveats(X=X, y=y, groups=groups, by=by)
+    name = f"a fitted {describe_model(model)}"
+
+    def draft_on(chosen: Ints) -> Certificate:
+        return fixed_statement(question.on(chosen), predictions.take(chosen), name, known)
+
+    return _issued(question, rows, draft_on, caveats)
 
 
 def _given_scores(question: Question, y_score: Any, classes: Labels, n_rows: int) -> Columns:
@@ -234,7 +249,7 @@ def certify_predictions(
         predicted = y  # it only fills the place: neither metric reads it
     else:
         predicted = _checked(task, y_pred, y.size, "y_pred")
-    caveats = input_caveats(y_true=y_true, y_pred=y_pred, groups=groups, by=by, y_score=y_score)
+    caveats = index_caveats(y_true=y_true, y_pred=y_pred, groups=groups, by=by, y_score=y_score)
     classes = y[:0]
     if task == "classification":
         classes = union(distinct(y), said := distinct(predicted), "the predictions")
@@ -310,10 +325,10 @@ def certify_comparison(
         predictions_of(question, rows.y, each, rows.groups, classes) for each, _ in runs
     )
     unseen = question.unseen_labels(ours.classes or ())
-    statement = metric_statement(
-        replace(question, metrics=(difference,)),
-        replace(ours, old=theirs),
-        f"new: {describe_model(new)}; old: {describe_model(old)}",
+    compared = replace(question, metrics=(difference,))
+    both = replace(ours, old=theirs)
+    names = f"new: {describe_model(new)}; old: {describe_model(old)}"
+    caveats = [*runs[0][1], *runs[1][1], *unseen, *index_caveats(X=X, y=y, groups=groups)]
+    return _issued(
+        question, rows, lambda chosen: metric_statement(compared, both.take(chosen), names), caveats
     )
-    caveats = (*runs[0][1], *runs[1][1], *unseen, *input_caveats(X=X, y=y, groups=groups))
-    return announced(statement, caveats)

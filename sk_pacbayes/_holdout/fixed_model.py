@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim, MissedClass
 from sk_pacbayes._certificate.designs import Design, design_of
@@ -19,22 +18,12 @@ from sk_pacbayes._utils.labels import (
     Labels,
     check_labels,
     distinct,
-    label_mismatch,
-    position_mismatch,
     positions,
     union,
 )
 from sk_pacbayes._utils.numbers import check_numbers
 from sk_pacbayes.metrics import ErrorRate
 from sk_pacbayes.metrics._predictions import Predictions
-
-
-def mismatch_caveats(y: Labels, classes: Labels, predicted: Labels | None = None) -> list[str]:
-    """``classes`` are the model's, and ``predicted`` its label for each row."""
-    text = label_mismatch(y, classes)
-    if text is None and predicted is not None:
-        text = position_mismatch(y, predicted)
-    return [Caveat.of("label-mismatch", text)] if text else []
 
 
 def positions_of(classes: Labels) -> dict[Any, int]:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sk_pacbayes._certificate.caveats import Caveat, announce
 from sk_pacbayes._certificate.certificate import Certificate, issue
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.figures import counted, figure
-from sk_pacbayes._diagnostics.checks import input_caveats
+from sk_pacbayes._diagnostics.indexes import index_caveats
 from sk_pacbayes._holdout.asked import Question, check_metrics, unseen_label
 from sk_pacbayes._holdout.fixed_model import predictions_of
 from sk_pacbayes._holdout.label_tally import LabelTally
@@ -20,6 +21,7 @@ from sk_pacbayes._tabular.cells import folded
 from sk_pacbayes._utils.checks import check_chance, check_finite, refusal
 from sk_pacbayes._utils.labels import check_labels, plain_values
 from sk_pacbayes._utils.numbers import check_numbers
+from sk_pacbayes._version import __version__
 from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, Difference, ErrorRate, Metric
 from sk_pacbayes.metrics._predictions import Predictions
 
@@ -115,6 +117,8 @@ class Monitor:
         self._promise = None if promise is None else check_finite("promise", promise)
         loss = None if self._promise is None else _promised_loss(self._metric, self._promise)
         self._state = _State(LossStream(loss, check_chance("delta", delta)), LabelTally(), 0)
+        # A certificate names the release under which its evidence began to be gathered.
+        self._release = __version__
         self._updating = threading.RLock()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -182,7 +186,7 @@ class Monitor:
         self : Monitor
             The monitor.
         """
-        for caveat in input_caveats(y_true=y_true, y_pred=y_pred):
+        for caveat in index_caveats(y_true=y_true, y_pred=y_pred):
             raise ValueError(caveat)
         y_true, y_pred = ([each] if np.ndim(each) == 0 else each for each in (y_true, y_pred))
         if len(y_true) or len(y_pred):
@@ -268,7 +272,8 @@ class Monitor:
     @property
     def certificate(self) -> Certificate:
         state = self._state
-        return issue(self._statement(state, self._caveats(state)))
+        issued = issue(self._statement(state, self._caveats(state)))
+        return replace(issued, versions={**issued.versions, "sk-pacbayes": self._release})
 
     def __repr__(self) -> str:
         return (

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from sk_pacbayes._tabular.categories import Categories, with_categories
 from sk_pacbayes._utils import model_types
@@ -61,9 +60,6 @@ class FixedModel:
                 f"classes; got the shape {table.shape}."
             )
         return table
-
-    def on_unit_scale(self, scores: Floats) -> Floats:
-        return np.maximum(scores, 0) if self.has("predict_proba") else expit(scores)
 
     def score_of(self, scores: Floats, label: Any) -> Floats:
         """One column of ``scores``. A class that it does not know gets the least score."""

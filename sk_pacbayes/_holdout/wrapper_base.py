@@ -1,16 +1,19 @@
 """What the wrappers share: one model, fitted on the training rows and certified on the rest."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.compose import ColumnTransformer
 from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base import arguments
 from sk_pacbayes._base.arguments import refuse_unused
-from sk_pacbayes._base.estimator import CertifiedEstimator, Seeds
+from sk_pacbayes._base.estimator import CertifiedEstimator, Measured
 from sk_pacbayes._base.fitting import (
     Context,
     call_fit,
@@ -18,52 +21,37 @@ from sk_pacbayes._base.fitting import (
     drop_absent_class_weights,
     seeded_clone,
 )
-from sk_pacbayes._base.split import Split, check_holdout, split_rows
-from sk_pacbayes._base.subgroups import check_subgroups
-from sk_pacbayes._certificate.certificate import Certificate, amended, issue
-from sk_pacbayes._diagnostics.checks import model_caveats
-from sk_pacbayes._diagnostics.surroundings import Surroundings
-from sk_pacbayes._ensemble.path import (
-    SHARE,
-    SHARE_IF_FROZEN,
-    class_caveats,
-    is_weighted,
-    with_copy_caveats,
-)
-from sk_pacbayes._ensemble.voting_base import CertifiedEnsemble
+from sk_pacbayes._base.plan import Plan, seeds_from
+from sk_pacbayes._base.sides import Sides
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._diagnostics.classes import class_caveats
 from sk_pacbayes._holdout.asked import Question, check_metrics
 from sk_pacbayes._holdout.fixed_model import fixed_statement, predictions_of
 from sk_pacbayes._holdout.outputs import FixedModel, Outputs, run
-from sk_pacbayes._tabular.categories import checked_categories, training_categories, with_categories
+from sk_pacbayes._tabular.categories import (
+    Categories,
+    checked_categories,
+    training_categories,
+    with_categories,
+)
+from sk_pacbayes._tabular.steps import transformed_by
 from sk_pacbayes._utils import model_types
-from sk_pacbayes._utils.checks import noting, refusal
+from sk_pacbayes._utils.checks import Ints, noting, refusal
 from sk_pacbayes._utils.cloning import cloneable
+from sk_pacbayes._utils.columns import with_columns
 from sk_pacbayes._utils.labels import Labels, distinct
 from sk_pacbayes._utils.model_names import describe_model
 from sk_pacbayes._utils.model_types import classes_of
 from sk_pacbayes._utils.private_copies import copying, input_for
-from sk_pacbayes._utils.rows import Rows, as_table
-from sk_pacbayes._utils.splitters import is_splitter
+from sk_pacbayes._utils.rows import Rows, as_table, column_names, take
 from sk_pacbayes.metrics import Metric
-
-
-def _waiting_ensemble(fitted: Any) -> CertifiedEnsemble | None:
-    """One of the two classifiers at the model's end, which has left certifying to the wrapper."""
-    final = model_types.unwrap(fitted)[1]
-    return final if isinstance(final, CertifiedEnsemble) and final._is_waiting() else None
-
-
-def _after_steps(fitted: Any, X: Any) -> Any:
-    for step in model_types.unwrap(fitted)[0]:
-        with noting(f"The step {model_types.type_name(step)}", "transform"):
-            X = step.transform(input_for(step, X))
-    return X
 
 
 def fit_whole(model: Any, rows: Rows, labels: Labels) -> FixedModel:
     """Fit a clone of ours as it is. ``labels`` are the classes of all rows, if they have any."""
     categories = training_categories(model, rows.X)
-    present = distinct(rows.y) if labels.size else labels
+    found = set(rows.y.tolist()) if labels.size else set()
+    present = labels[[label in found for label in labels.tolist()]]
     drop_absent_class_weights(model, present, labels)
     with noting(model_types.type_name(model), "fit"):
         try:
@@ -76,36 +64,22 @@ def fit_whole(model: Any, rows: Rows, labels: Labels) -> FixedModel:
                     "PACBayesMajorityVote([model]). Trying other seeds would void the proof."
                 )
             raise
-    takes_rows = partial(_after_steps, model) if _waiting_ensemble(model) else model.predict
-    return FixedModel(model, checked_categories(categories, rows.X, takes_rows) or None)
+    return FixedModel(model, checked_categories(categories, rows.X, model.predict) or None)
 
 
-@dataclass(frozen=True)
-class Certifying:
-    """All that is fixed once the model is trained.
-
-    Attributes
-    ----------
-    question : with the subgroups of the certifying rows alone
-    known : a classifier's classes, as the training rows gave them
-    n_candidates : those of the searches around the wrapper
-    """
-
+@dataclass(frozen=True, kw_only=True)
+class WrapperPlan(Plan):
     question: Question
-    rows: Rows
-    split: Split
-    known: Labels | None
-    seeds: Seeds
-    n_candidates: int
 
 
 class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
     """A model that is certified whole."""
 
     _certifies = "whole"
-    _task: ClassVar[str] = "classification"
     _private_state = (*CertifiedEstimator._private_state, "_categories")
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "by": True}
+
+    estimator: Any
 
     def fit(
         self,
@@ -143,13 +117,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         self : object
             The fitted estimator. After a ``fit`` that fails, it is unfitted.
         """
-        self._fit(X, y, sample_weight, groups, by, fit_params)
-        inner = model_types.unwrap(self.estimator_)[1]
-        if getattr(inner, "holdout_indices_", None) is self.holdout_indices_:
-            # It was certified on our rows, so its own bound has our price and our caveats.
-            price = self._certificate.n_candidates
-            inner._certificate = amended(inner._certificate, self._certificate.caveats, price)
-        return self
+        return self._fit(X, y, sample_weight, groups, by, fit_params)
 
     @property
     def _model(self) -> FixedModel:
@@ -158,106 +126,139 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
     def _metrics(self) -> tuple[Metric, ...]:
         return check_metrics(getattr(self, "metrics", None))
 
-    def _learns_from_training_rows(self) -> bool:
-        """Whether the wrapper needs training rows even if the model is frozen."""
-        return False
-
-    def _check_estimator(self) -> None:
-        model, kind = (
-            self.estimator,
-            "classifier" if self._task == "classification" else "regressor",
-        )
+    def _plan(self, X: Any, delta: Any, holdout: Any) -> WrapperPlan:
+        model = self.estimator
+        kind = "classifier" if self._task == "classification" else "regressor"
         if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
             allowed = f"a scikit-learn {kind}, a pipeline or a search (an instance)"
             raise refusal("estimator", model, f"{allowed}; wrap a fitted one in FrozenEstimator")
         check_model(model, "estimator", kind)
+        question = Question.of(self._task, delta, self._metrics())
+        is_frozen = model_types.is_fitted_elsewhere(model)
+        plan = WrapperPlan(
+            delta=question.delta,
+            holdout=holdout,
+            seeds=seeds_from(self.random_state),
+            workers=self._workers(),
+            share_if_frozen=1.0 if is_frozen else None,
+            trains=not is_frozen,
+            question=question,
+        )
+        plan.check_rows_are_set_aside()
+        return plan
 
-    def _split(self, rows: Rows, seed: int) -> Split:
-        check_holdout(holdout := self.holdout)
-        frozen = model_types.is_fitted_elsewhere(self.estimator)
-        trains = not frozen or self._learns_from_training_rows()
-        if isinstance(holdout, str) and holdout == "oob":
-            raise refusal("holdout", holdout, "rows that are set aside: one model has no bags")
-        if isinstance(holdout, str):
-            holdout = SHARE if not frozen else SHARE_IF_FROZEN if trains else 1.0
-        return split_rows(holdout, rows, seed, trains=trains)
-
-    def _clone(self, model: Any, seeds: Seeds) -> Any:
+    def _clone(self, model: Any, plan: Plan) -> Any:
         if self.random_state is None:  # a seed would make a random predict repeat after loading
             return clone(cloneable(copying(model)))
-        context = Context(np.random.default_rng(seeds.models), self._workers(), np.zeros(0))
+        context = Context(np.random.default_rng(plan.seeds.models), plan.workers, np.zeros(0))
         return seeded_clone(copying(model), context)
 
-    def _train(self, training: Rows, labels: Labels, seeds: Seeds) -> Labels | None:
-        """Fit ``estimator_``, and give the classes that it knows."""
-        # It is stored first, so that one of the two classifiers inside can tell who is fitting it.
-        self.estimator_, self._categories = self._clone(self.estimator, seeds), None
+    def _train(self, plan: WrapperPlan, training: Rows, labels: Labels) -> Any:
+        """Fit ``estimator_``, and give a classifier's classes as the training rows showed them."""
+        if labels.size:
+            final = model_types.final_model(self.estimator)
+            own = classes_of(model_types.thawed(final)) if model_types.is_frozen(final) else labels
+            plan.question.check_labels(dict.fromkeys([*labels.tolist(), *own.tolist()]))
+        # It is stored first, so that a classifier of ours inside it can ask for the handover.
+        self.estimator_ = self._clone(self.estimator, plan)
+        self._categories: Categories | None = None
         if model_types.is_fitted_elsewhere(self.estimator):
             refuse_unused(training.params)
         else:
             arguments.check_arguments(None, self.estimator_, training.params)
-            self._categories = fit_whole(self.estimator_, training, labels).categories
+            fitted = fit_whole(self.estimator_, training, labels)
+            if self._inner() is None:
+                self._categories = fitted.categories
         if self._task == "regression":
             return None
-        return distinct(training.y if _waiting_ensemble(self.estimator_) else self._model.classes)
+        self.classes_ = self.estimator_.classes_.copy()
+        if self._inner() is None:
+            return distinct(self._model.classes)
+        # Its classes_ has those of the certifying rows too.
+        return np.intersect1d(distinct(training.y), labels)
 
-    def _fit_and_certify(self, rows: Rows, by: Any, surroundings: Surroundings) -> Certificate:
-        self._check_estimator()
-        subgroups, seeds = check_subgroups(by, len(rows), rows.groups), self._seeds()
-        question = Question.of(self._task, self.delta, self._metrics(), subgroups)
-        labels = distinct(rows.y) if self._task == "classification" else rows.y[:0]
-        if labels.size:
-            frozen = model_types.is_frozen(final := model_types.final_model(self.estimator))
-            own = classes_of(model_types.thawed(final)).tolist() if frozen else []
-            question.check_labels(dict.fromkeys([*labels.tolist(), *own]))
-        split = self._split(rows, seeds.split)
-        known = self._train(rows.take(split.training), labels, seeds)
-        self.holdout_indices_, price = split.certifying, surroundings.n_candidates
-        certifying = Certifying(question.on(split.certifying), rows, split, known, seeds, price)
+    def _through_steps(self, training: Any, X: Any) -> Any:
+        """Rows as ``predict`` will hand them to the model's last step, which is being fitted."""
+        steps = partial(transformed_by, model_types.unwrap(self.estimator_)[0])
+        categories = training_categories(self.estimator_, training)
+        self._categories = checked_categories(categories, training, steps) or None
+        return steps(with_categories(X, self._categories))
 
-        statement = self._statement(certifying)
-        caveats = [*statement.caveats, *split.caveats]
-        if known is not None:
-            self.classes_ = self.estimator_.classes_
-            caveats += class_caveats(rows.y, known)
-        picked = is_splitter(self.holdout)
-        caveats += model_caveats(self.estimator, rows, split.certifying, hand_picked=picked)
-        statement = replace(statement, sample_weight=is_weighted(rows), n_candidates=price)
-        certificate = issue(replace(statement, caveats=tuple(caveats)))
-        if known is None:
-            return certificate
-        return with_copy_caveats(certificate, rows, split, self._predict)
+    def _inner(self) -> Any:
+        """The classifier of ours at the model's end that was handed our split, if there is one."""
+        last = model_types.unwrap(self.estimator_)[1]
+        return last if getattr(last, "holdout_indices_", None) is self.holdout_indices_ else None
+
+    def _certify(self, plan: WrapperPlan, trained: Any, sides: Sides) -> Measured:
+        inner = self._inner()
+        caveats = []
+        if inner is not None:
+            own = inner._certificate
+            if own.kl is not None:
+                self._check_nothing_more_is_asked(plan, sides, inner)
+                return Measured(own, None)
+            caveats = [caveat for caveat in own.caveats if caveat.code != "copied-rows"]
+        elif self._task == "classification":
+            caveats = class_caveats(sides.labelled.y, self._model.classes)
+        draft, on_part = self._measure(plan, trained, sides)
+        return Measured(replace(draft, caveats=(*draft.caveats, *caveats)), on_part)
+
+    def _check_nothing_more_is_asked(self, plan: WrapperPlan, sides: Sides, inner: Any) -> None:
+        if plan.question.metrics or sides.certifying.subgroups:
+            method = inner._certificate.method
+            raise ValueError(
+                f"The weights of {type(inner).__name__} under method={method!r} are fitted on the "
+                "certifying rows, so only its own bound on the error rate has a proof. metrics, by "
+                "and thresholds need PACBayesMajorityVote with method='binomial'."
+            )
+
+    def _measure(self, plan: WrapperPlan, known: Any, sides: Sides) -> Measured:
+        """The claims about the model, as one fixed predictor."""
+        certifying = sides.certifying
+        question = replace(plan.question, subgroups=certifying.subgroups)
+        question.check_model(self._model)
+        reader = Outputs(question.scored)
+        outputs = run(reader, self._model, certifying.X, certifying.positions, plan.workers)
+        predictions = predictions_of(question, certifying.y, outputs, certifying.groups, known)
+        model = describe_model(self.estimator_)
+
+        def on_part(chosen: Ints) -> Certificate:
+            return fixed_statement(question.on(chosen), predictions.take(chosen), model, known)
+
+        return Measured(fixed_statement(question, predictions, model, known), on_part)
 
     def _predict(self, X: Any) -> Any:
         return self._model.call("predict", X)
 
-    def _statement(self, certifying: Certifying) -> Certificate:
-        inner, question = _waiting_ensemble(self.estimator_), certifying.question
-        if inner is None:
-            return self._fixed_statement(certifying)
-        rows = replace(certifying.rows, params={}).take(certifying.split.certifying)
-        X = _after_steps(self.estimator_, with_categories(rows.X, self._categories))
-        own = inner._certify_waiting(replace(rows, X=as_table(X)), question.delta)
-        inner.holdout_indices_ = self.holdout_indices_
-        if own.kl is None:
-            statement = self._fixed_statement(certifying)
-            return replace(statement, caveats=(*statement.caveats, *own.caveats))
-        if question.metrics or question.subgroups:
-            raise ValueError(
-                f"The weights of {type(inner).__name__} under method={own.method!r} are fitted on "
-                "the certifying rows, so only its own bound on the error rate has a proof. "
-                "metrics, by and thresholds need PACBayesMajorityVote with method='binomial'."
-            )
-        return own
+    def _new_rows(self, X: Any) -> Any:
+        """Columns that differ from those of ``fit`` are for the model to take or refuse."""
+        check_is_fitted(self)
+        X = as_table(X)
+        given = column_names(X)
+        fitted = getattr(self, "feature_names_in_", None)
+        if given and fitted is not None and given != list(fitted) and self._takes(X):
+            X = with_columns(X, list(fitted))
+        return super()._new_rows(X)
 
-    def _fixed_statement(self, certifying: Certifying) -> Certificate:
-        question, rows, chosen = certifying.question, certifying.rows, certifying.split.certifying
-        question.check_model(self._model)
-        outputs = run(Outputs(question.scored), self._model, rows.X, chosen, self._workers())
-        groups = None if rows.groups is None else rows.groups[chosen]
-        predictions = predictions_of(question, rows.y[chosen], outputs, groups, certifying.known)
-        model = describe_model(self.estimator_)
-        return fixed_statement(question, predictions, model, certifying.known)
+    def _takes(self, X: Any) -> bool:
+        # A model that reads columns by position would take others in place of missing ones.
+        steps = model_types.unwrap(self.estimator_)[0]
+        picks_by_name = bool(steps) and isinstance(model_types.thawed(steps[0]), ColumnTransformer)
+        if not (picks_by_name or set(self.feature_names_in_) <= set(column_names(X))):
+            return False
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                rows = with_categories(take(X, slice(1)), self._categories_in(X))
+                self.estimator_.predict(input_for(self.estimator_, rows))
+        except (KeyError, ValueError):
+            return False
+        return True
+
+    def _categories_in(self, X: Any) -> Categories:
+        """The category lists, by the positions that their columns have in ``X``."""
+        places = {name: place for place, name in enumerate(column_names(X))}
+        named = {self.feature_names_in_[j]: own for j, own in (self._categories or {}).items()}
+        return {places[name]: own for name, own in named.items() if name in places}
 
     def predict(self, X: Any) -> Any:
         """The predictions that the certificate is about.

@@ -8,7 +8,6 @@ from sklearn.utils.metaestimators import available_if
 
 from sk_pacbayes._holdout.wrapper_base import CertifiedWrapper
 from sk_pacbayes._utils.checks import Floats
-from sk_pacbayes._utils.numbers import check_numbers
 
 
 def _model_has(method: str) -> Any:
@@ -169,6 +168,3 @@ class CertifiedRegressor(RegressorMixin, CertifiedWrapper):
         self.holdout = holdout
         self.n_jobs = n_jobs
         self.random_state = random_state
-
-    def _check_target(self, y: Any, n_rows: int) -> Floats:
-        return check_numbers(y, n_rows)

@@ -25,7 +25,11 @@ def upgraded_estimator(state: State, parameters: list[str]) -> State:
         del state["bound_"]
         state["_certificate"] = state.pop("certificate_")
         state["_weights"] = state.pop("weights_")
+        state["_steps_before"] = None  # it did not record them
         state["_exact_ties"] = False  # its bound is on a vote whose ties were broken by rounding
+    if "target_met_" in state:  # 0.2 stored it beside the certificate, and scaled no score
+        state = state | {"_scale": (0.0, 1.0)}
+        del state["target_met_"]
     return {name: None for name in _ADDED_PARAMETERS if name in parameters} | state
 
 
@@ -70,7 +74,11 @@ _MOVED = {
     "_workflow.outer": "",
 }
 _RENAMED = {"Intake": "InputValidator"}
-_UPGRADES: dict[str, Callable[[State], State]] = {"FrameEncoder": _encoder, "Voters": _voters}
+_UPGRADES: dict[str, Callable[[State], State]] = {
+    "FrameEncoder": _encoder,
+    "Monitor": lambda state: state | {"_release": "0.2.0"},
+    "Voters": _voters,
+}
 
 
 @cache

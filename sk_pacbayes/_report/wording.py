@@ -229,8 +229,11 @@ def _facts(certificate: Certificate) -> Section:
         for c in claims
         if c.metric.definition
     ]
-    if certificate.decision:
+    if decision := certificate.decision:
         scale = "the model's probability; without one, the logistic function of its decision value"
+        if (decision.centre, decision.spread) != (0, 1):
+            value = f"(value - {decision.centre!r}) / {decision.spread!r}"
+            scale = f"the logistic function of the model's standardised decision value, {value}"
         rows.append(("Score", scale))
     kind = "a test of one fixed predictor" if certificate.kl is None else "a PAC-Bayes bound"
     methods = list(dict.fromkeys(claim.method for claim in claims))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils.validation import validate_data
 
@@ -46,6 +47,13 @@ def _other_columns(fitted: list[str], given: list[str]) -> ValueError:
         "Feature names must be in the same order as they were in fit.\n"
         f"From position {first}, fit had {fitted[first:][:10]}; got {given[first:][:10]}."
     )
+
+
+def with_columns(frame: Any, names: list[str]) -> Any:
+    """A frame with these columns in this order. One that it lacks is empty."""
+    table = nw.from_native(frame)
+    empty = {name: nw.lit(None, nw.Float64) for name in names if name not in table.columns}
+    return table.with_columns(**empty).select(names).to_native()
 
 
 def chosen_positions(transformer: Any, columns: Any) -> list[int]:

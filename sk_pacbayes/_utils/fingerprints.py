@@ -61,12 +61,17 @@ def cells(X: Any) -> NDArray[np.uint32]:
     return _of_array(np.asarray(X)).reshape(X.shape[0], -1)
 
 
-def _multipliers(columns: Any) -> Prints:
-    """An odd number that looks random for each column position (the SplitMix64 finaliser)."""
-    mixed = (np.asarray(columns, dtype=np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+def mixed(numbers: Prints) -> Prints:
+    """A number that looks random for each number (the SplitMix64 finaliser)."""
+    numbers = numbers * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return (mixed ^ (mixed >> np.uint64(31))) | np.uint64(1)
+        numbers = (numbers ^ (numbers >> np.uint64(shift))) * np.uint64(factor)
+    return numbers ^ (numbers >> np.uint64(31))
+
+
+def _multipliers(columns: Any) -> Prints:
+    """An odd number for each column position."""
+    return mixed(np.asarray(columns, dtype=np.uint64) + np.uint64(1)) | np.uint64(1)
 
 
 def _of_chunk(X: Any) -> Prints:

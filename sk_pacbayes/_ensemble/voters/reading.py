@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import AdaBoostClassifier, VotingClassifier
 
+from sk_pacbayes._base.sides import Certifying
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._ensemble.voters.fitted import Voter, Voters
 from sk_pacbayes._tabular.categories import Categories
@@ -17,7 +18,6 @@ from sk_pacbayes._utils.input_validator import InputValidator, validator_for
 from sk_pacbayes._utils.labels import Labels, distinct, position_mismatch, positions, union
 from sk_pacbayes._utils.model_names import after_steps, describe_model, first_few
 from sk_pacbayes._utils.model_types import classes_of
-from sk_pacbayes._utils.rows import Rows, take
 
 _MOST_ROWS, _MOST_VOTERS = 500, 25
 
@@ -159,9 +159,9 @@ def describe_voters(voters: Voters) -> str:
     return f"{len(models):,} voters ({first_few(list(dict.fromkeys(names)), '; ')})"
 
 
-def position_caveats(voters: Voters, rows: Rows) -> list[str]:
+def position_caveats(voters: Voters, labels: Labels, rows: Certifying) -> list[str]:
     """A caveat if a voter's labels are positions, as those of a tree taken out of its forest."""
-    present = set(distinct(rows.y).tolist())
+    present = set(labels.tolist())
     if present.issuperset(voters.classes.tolist()):
         return []
     suspects = []
@@ -171,8 +171,8 @@ def position_caveats(voters: Voters, rows: Rows) -> list[str]:
             suspects.append(place)
     if not suspects:
         return []
-    some = np.unique(np.linspace(0, len(rows) - 1, _MOST_ROWS).astype(int))
-    for votes in voters.only(np.array(suspects[:_MOST_VOTERS])).votes(take(rows.X, some)):
-        if text := position_mismatch(rows.y[some], voters.classes[votes]):
+    some = rows.part(np.unique(np.linspace(0, rows.y.size - 1, _MOST_ROWS).astype(int)))
+    for votes in voters.only(np.array(suspects[:_MOST_VOTERS])).votes(some.table()):
+        if text := position_mismatch(some.y, voters.classes[votes]):
             return [Caveat.of("label-mismatch", text)]
     return []

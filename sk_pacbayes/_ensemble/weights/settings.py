@@ -77,6 +77,8 @@ def resolve_settings(
     radius = check_auto_or_number("radius", radius, zero=True)
     check_choice("posterior", posterior, POSTERIORS[predictor])
     check_choice("voting", voting, ("auto", *VOTINGS) if predictor == "vote" else VOTINGS)
+    if posterior == "auto" and lam is not None:
+        posterior = "tempered"
     if check_choice("method", method, ("auto", *methods_for(predictor))) == "auto":
         tuned_tempered = posterior == "tempered" and lam is None
         method = _default_method(predictor, tuned_tempered, prior, out_of_bag)
@@ -87,7 +89,7 @@ def resolve_settings(
         posterior = "c-bound"
     elif posterior == "auto" and not METHODS[predictor][method].pairwise:
         # A bound that grows with the risk and the KL alone is least at a tempered posterior.
-        posterior, lam = "tempered", None
+        posterior = "tempered"
     elif posterior == "bayes" and lam is None:
         lam = 1.0
     return Settings(predictor, method, posterior, lam, radius, delta)

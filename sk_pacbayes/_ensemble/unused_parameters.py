@@ -1,21 +1,22 @@
-"""Warnings about arguments of the two classifiers that do not do what they seem to.
+"""Warnings about parameters of the two classifiers that have no effect.
 
-They are no errors, since released programs pass such arguments.
+They are no errors, since a search may combine such a parameter with any other.
 """
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sk_pacbayes._certificate.methods import METHODS
-from sk_pacbayes._ensemble.plan import Plan
+from sk_pacbayes._ensemble.plan import VotingPlan
 from sk_pacbayes._ensemble.training import Learned
 from sk_pacbayes._utils import model_types
 
 
-def remarks_on(params: Mapping[str, Any], plan: Plan, learned: Learned) -> Iterator[str]:
-    settings, voters = plan.settings, learned.trained.voters
+def remarks_on(params: Mapping[str, Any], plan: VotingPlan, learned: Learned) -> Iterator[str]:
+    settings = plan.settings
+    voters = learned.trained.voters
     uses_lam = (
-        params["posterior"] in ("tempered", "bayes")
+        settings.posterior in ("tempered", "bayes")
         or METHODS[settings.predictor][settings.method].grid
     )
     if params["lam"] != "auto" and not uses_lam:

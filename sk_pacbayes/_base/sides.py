@@ -1,0 +1,238 @@
+"""From the arguments of ``fit`` to the two sides of the split, with all doubts about them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sk_pacbayes._base.plan import Plan
+from sk_pacbayes._base.second_pass import NoSecondPass, second_pass
+from sk_pacbayes._base.split import Split, split_rows
+from sk_pacbayes._base.subgroups import Subgroups, check_subgroups
+from sk_pacbayes._diagnostics.checks import model_caveats
+from sk_pacbayes._diagnostics.copies import Copies, find_copies
+from sk_pacbayes._diagnostics.groups import inner_groups, offered_groups, unused_groups
+from sk_pacbayes._diagnostics.indexes import index_caveats
+from sk_pacbayes._diagnostics.steps import Steps, leaky_step, step_types
+from sk_pacbayes._diagnostics.surroundings import Surroundings, surroundings_of
+from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.checks import Ints
+from sk_pacbayes._utils.fingerprints import Prints
+from sk_pacbayes._utils.labels import (
+    Labels,
+    check_groups,
+    check_labels,
+    check_sample_weight,
+    distinct,
+)
+from sk_pacbayes._utils.numbers import check_numbers
+from sk_pacbayes._utils.rows import Rows, as_table, take
+from sk_pacbayes._utils.splitters import is_splitter, takes_groups
+
+UNLABELLED = -1  # as scikit-learn's semi-supervised models mark a row
+
+
+@dataclass(frozen=True)
+class Given:
+    """The arguments of ``fit``, unchecked. ``params`` includes ``sample_weight``."""
+
+    X: Any
+    y: Any
+    groups: Any
+    by: Any
+    params: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Certifying:
+    """The certifying rows. They stay at their ``positions`` in ``X``, which may be huge.
+
+    ``y``, ``groups`` and ``subgroups`` are those of these rows alone.
+    """
+
+    X: Any
+    positions: Ints
+    y: Labels
+    groups: Ints | None
+    subgroups: Subgroups | None
+
+    def part(self, chosen: Ints) -> "Certifying":
+        """Some of these rows, by their positions among them."""
+        return Certifying(
+            X=self.X,
+            positions=self.positions[chosen],
+            y=self.y[chosen],
+            groups=None if self.groups is None else self.groups[chosen],
+            subgroups=self.subgroups and self.subgroups.take(chosen),
+        )
+
+    def table(self) -> Any:
+        return take(self.X, self.positions)
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The rows as the estimator gets them, after any steps before it.
+
+    Attributes
+    ----------
+    labelled : all rows that have a label, before any step
+    labels : their classes, or none for regression
+    indices : the positions of the certifying rows in the user's ``X``, or None out of bag
+    prints : the fingerprints of the training rows and of the certifying rows, before any step
+    n_candidates : the candidates of all searches around the estimator, multiplied
+    steps : the types of the steps before the estimator
+    """
+
+    training: Rows
+    certifying: Certifying
+    labelled: Rows
+    labels: Labels
+    indices: Ints | None
+    copies: Copies | None
+    prints: tuple[Prints, Prints] | None
+    n_candidates: int
+    is_weighted: bool
+    caveats: tuple[str, ...]
+    steps: tuple[str, ...]
+
+
+def _is_semi_supervised(model: Any) -> bool:
+    parts = model_types.unfitted_parts(model)
+    return any(model_types.is_from(part, "sklearn.semi_supervised") for part in parts)
+
+
+def _target(estimator: Any, y: Any, n_rows: int) -> tuple[Labels, Ints]:
+    """The checked ``y``, and the positions of the rows that have a label."""
+    everything = np.arange(n_rows)
+    if estimator._task == "regression":
+        return check_numbers(y, n_rows), everything
+    model = getattr(estimator, "estimator", None)
+    if not (_is_semi_supervised(model) and np.shape(y) == (n_rows,)):
+        return check_labels(y, n_rows), everything
+    values = np.array(y, dtype=object)  # text labels stand beside the number -1
+    labelled = np.flatnonzero([value != UNLABELLED for value in values])
+    labels = check_labels(values[labelled])
+    if labels.dtype.kind != "O" or estimator._certifies != "whole":  # voters need one type
+        return check_labels(y, n_rows), labelled
+    return values, labelled
+
+
+def _rows(estimator: Any, given: Given) -> tuple[Rows, Ints]:
+    X = as_table(given.X)
+    n_rows = X.shape[0]
+    params = dict(given.params)
+    if "sample_weight" in params:
+        params["sample_weight"] = check_sample_weight(params["sample_weight"], n_rows)
+    y, labelled = _target(estimator, given.y, n_rows)
+    return Rows(X, y, check_groups(given.groups, n_rows), params), labelled
+
+
+def _is_weighted(rows: Rows) -> bool:
+    return any(key.split("__")[-1] == "sample_weight" for key in rows.params)
+
+
+def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tuple[Sides, Split]:
+    rows, labelled = _rows(estimator, given)
+    can_keep_groups = takes_groups(plan.holdout) or not is_splitter(plan.holdout)
+    if rows.groups is None and can_keep_groups and not plan.out_of_bag:
+        rows = replace(rows, groups=offered_groups(around.offers, rows))
+    subgroups = check_subgroups(given.by, len(rows), rows.groups)
+
+    holdout = plan.holdout
+    if isinstance(holdout, str) and holdout == "auto":
+        holdout = plan.share_if_frozen or plan.share
+    split = split_rows(holdout, rows, labelled, plan.seeds.split, trains=plan.trains)
+    chosen = split.certifying
+    # Out of bag every row is a training row, and the voters' own samples keep the two apart.
+    training = rows if plan.out_of_bag else rows.take(split.training)
+
+    weights = given.params.get("sample_weight")
+    by_row = {"X": given.X, "y": given.y, "groups": given.groups, "by": given.by}
+    model = getattr(estimator, "estimator", None)
+    prints, copies, copy_caveats = find_copies(rows, split.training, chosen, estimator._task)
+    caveats = (
+        *around.caveats,
+        *unused_groups(around.offers, rows),
+        *index_caveats(**by_row, sample_weight=weights),
+        *split.caveats,
+        *inner_groups(model, rows),
+        *model_caveats(model, rows, chosen, hand_picked=is_splitter(holdout)),
+        *copy_caveats,
+    )
+    everything = Certifying(rows.X, np.arange(len(rows)), rows.y, rows.groups, subgroups)
+    known = rows if labelled.size == len(rows) else rows.take(labelled)
+    sides = Sides(
+        training=training,
+        certifying=everything.part(chosen),
+        labelled=known,
+        labels=distinct(known.y) if estimator._task == "classification" else known.y[:0],
+        indices=None if plan.out_of_bag else chosen,
+        copies=copies,
+        prints=None if prints is None else (prints[split.training], prints[chosen]),
+        n_candidates=around.n_candidates,
+        is_weighted=_is_weighted(rows),
+        caveats=caveats,
+        steps=step_types(around.steps),
+    )
+    return sides, split
+
+
+def behind_steps(
+    estimator: Any, sides: Sides, training: Given, certifying: Any, steps: Steps
+) -> Sides:
+    """The sides, with what steps that saw the training rows alone made of each."""
+    rows, _ = _rows(estimator, replace(training, groups=None))
+    if not any(map(model_types.is_sampler, model_types.parts(steps))):
+        rows = replace(rows, groups=sides.training.groups)
+    X = as_table(certifying)
+    positions = np.arange(sides.certifying.positions.size)
+    if X.shape[0] != positions.size:
+        raise ValueError(f"The steps made {X.shape[0]:,} rows of {positions.size:,}.")
+    return replace(
+        sides,
+        training=rows,
+        certifying=replace(sides.certifying, X=X, positions=positions),
+        steps=(*sides.steps, *step_types(steps)),
+    )
+
+
+def _from_the_pipeline(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> Sides:
+    """Start again from the outermost pipeline's own rows, and have its steps fitted again."""
+    if plan.out_of_bag:
+        raise NoSecondPass("holdout='oob' sets no rows aside")
+    params = dict(around.pipelines[0].arguments)
+    outer = replace(given, X=params.pop("X"), y=params.pop("y"), params=params)
+    # The steps need training rows even if the estimator's own models are frozen.
+    plan = replace(plan, share_if_frozen=None, trains=False)
+    try:
+        as_table(outer.X)
+    except ValueError:
+        raise NoSecondPass("the pipeline's rows are no list or table that can be split") from None
+    sides, split = _split(estimator, plan, outer, replace(around, steps=()))
+    if not split.training.size:
+        raise NoSecondPass(f"holdout={plan.holdout!r} leaves no training rows")
+
+    # Frozen voters and validation rows are in the terms of the steps' output.
+    first_pass, _ = _rows(estimator, replace(given, groups=None))
+    same_rows = len(first_pass) == as_table(outer.X).shape[0]
+    suspects = split.certifying if same_rows else np.arange(len(first_pass))
+    model = getattr(estimator, "estimator", None)
+    caveats = model_caveats(model, first_pass, suspects, hand_picked=is_splitter(plan.holdout))
+    sides = replace(sides, caveats=(*sides.caveats, *caveats))
+
+    X, y, params, certifying = second_pass(around.pipelines, split.training, split.certifying)
+    own = {name: params.get(name, value) for name, value in given.params.items()}
+    return behind_steps(estimator, sides, Given(X, y, None, None, own), certifying, around.steps)
+
+
+def sides_of(estimator: Any, plan: Plan, given: Given) -> Sides:
+    """Split the rows: those that ``fit`` got, or those of a pipeline whose steps learn."""
+    around = surroundings_of(estimator, is_weighted="sample_weight" in given.params)
+    if around.pipelines:
+        try:
+            return _from_the_pipeline(estimator, plan, given, around)
+        except NoSecondPass as cause:
+            leak = leaky_step(around.steps, str(cause))
+            around = replace(around, caveats=(*leak, *around.caveats))
+    return _split(estimator, plan, given, around)[0]

@@ -1,0 +1,123 @@
+"""Copies of rows across the split give a true bound, for every claim."""
+
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from support.tools import both, cases, clopper_pearson, data, quiet, training_rows
+
+from sk_pacbayes import (
+    Certificate,
+    CertifiedClassifier,
+    CertifiedRegressor,
+    CertifiedThresholdClassifier,
+    GibbsClassifier,
+    PACBayesMajorityVote,
+    certify,
+)
+from sk_pacbayes._diagnostics import copies
+from sk_pacbayes.metrics import ErrorQuantile, MeanAbsoluteError, Recall
+
+pytestmark = quiet
+X, y = data(600, classes=2, flip_y=0.6)
+TWICE = np.r_[:600, :550]
+
+
+def vote(model=None, **options):
+    return PACBayesMajorityVote([model or KNeighborsClassifier(1)], random_state=0, **options)
+
+
+def codes(clf):
+    return [caveat.code for caveat in clf.certificate_.caveats]
+
+
+def test_the_bound_is_that_on_the_distinct_rows_without_a_copy_in_training():
+    clf = vote().fit(X[TWICE], y[TWICE])
+    held = TWICE[clf.holdout_indices_]
+    new = np.setdiff1d(held, TWICE[training_rows(clf, TWICE.size)])
+    errors = np.sum(clf.predict(X[new]) != y[new])
+    assert clf.bound_ == pytest.approx(clopper_pearson(errors, new.size))
+    assert clf.certificate_.proved and "copied-rows" in codes(clf)
+
+    stored = Certificate.from_json(clf.certificate_.to_json())
+    on_all = clopper_pearson(np.sum(clf.predict(X[held]) != y[held]), held.size)
+    assert stored.verify() and stored.assuming("copied-rows").bound == pytest.approx(on_all)
+
+
+@cases(
+    {
+        "tandem": PACBayesMajorityVote([KNeighborsClassifier(1)] * 2, method="tandem"),
+        "catoni": GibbsClassifier([KNeighborsClassifier(1)] * 2),
+        "localized": GibbsClassifier([KNeighborsClassifier(1)] * 2, method="localized"),
+        "wrapped gibbs": CertifiedClassifier(GibbsClassifier([KNeighborsClassifier(1)] * 2)),
+        "wrapped vote": CertifiedClassifier(vote()),
+    }
+)
+@pytest.mark.parametrize("times", [1.9, 3])
+def test_a_model_that_memorises_noise_gets_no_bound_below_a_half(case, times):
+    rng = np.random.default_rng(0)
+    rows = np.arange(int(times * 1000)) % 1000
+    noise, coins = rng.normal(size=(1000, 5)), rng.integers(2, size=1000)
+    clf = case.set_params(random_state=0, delta=0.001).fit(noise[rows], coins[rows])
+    assert clf.bound_ > 0.5 and clf.certificate_.proved and clf.certificate_.verify()
+    assert codes(clf).count("copied-rows") == 1 or clf.bound_ == 1
+
+
+@pytest.mark.parametrize("times", [1.8, 3])
+@cases({"quantile": (ErrorQuantile(0.8), 1.81), "mean": (MeanAbsoluteError(6), 1.128)})
+def test_a_regressor_that_memorises_gets_a_true_bound(case, times):
+    """Its error is the difference of two standard normals."""
+    rng = np.random.default_rng(0)
+    rows = np.arange(int(times * 2000)) % 2000
+    noise, values = rng.normal(size=(2000, 5)), rng.normal(size=2000)
+    reg = CertifiedRegressor(KNeighborsRegressor(1), metrics=[case[0]], delta=0.01, random_state=0)
+    assert case[1] < reg.fit(noise[rows], values[rows]).bound_ < 2 * case[1]
+
+
+def test_mild_oversampling_meets_no_target_that_new_rows_miss():
+    rng = np.random.default_rng(0)
+    labels = (rng.random(4000) < 0.1).astype(int)
+    table = rng.normal(size=(4000, 5)) + np.outer(labels, [1, 0, 0, 0, 0])
+    rows = np.r_[:4000, rng.choice(np.flatnonzero(labels), int(0.8 * labels.sum()))]
+    clf = CertifiedThresholdClassifier(RandomForestClassifier(20), Recall(1), 0.6, random_state=0)
+    assert not clf.fit(table[rows], labels[rows]).target_met_
+    assert clf.certificate_.assuming("copied-rows").target_met
+
+
+def test_copies_count_in_different_groups_and_not_in_one():
+    assert "copied-rows" in codes(vote().fit(X[TWICE], y[TWICE], groups=np.arange(1150) // 2))
+    assert "copied-rows" not in codes(vote().fit(X[TWICE], y[TWICE], groups=TWICE))
+
+
+def test_copies_without_effect_change_nothing():
+    assert "copied-rows" not in codes(vote(GaussianNB()).fit(X[TWICE], y[TWICE]))
+
+
+@both
+def test_rows_of_a_few_discrete_columns_are_no_copies(kind):
+    """A model that memorises them is wrong on half of the rare rows that it has not met."""
+    rows = np.random.default_rng(0).geometric(0.4, size=(3000, 3))
+    clf = kind([KNeighborsClassifier(1)], random_state=0).fit(rows, rows.sum(axis=1) % 2)
+    assert clf.bound_ < 0.2 and not codes(clf)
+
+
+def test_certify_counts_a_row_that_was_entered_twice_once():
+    model = GaussianNB().fit(X[:100], y[:100])
+    twice = certify(model, np.tile(X[100:], (2, 1)), np.tile(y[100:], 2))
+    assert twice.bound == certify(model, X[100:], y[100:]).bound
+
+
+def test_out_of_bag_rows_entered_twice_leave_no_bound():
+    clf = PACBayesMajorityVote(n_voters=9, holdout="oob", random_state=0)
+    assert clf.fit(np.tile(X, (2, 1)), np.tile(y, 2)).bound_ == 1
+    assert "oversampled" in codes(clf)
+
+
+def test_a_check_that_fails_says_so_and_quotes_no_row(monkeypatch):
+    def fails(*arguments):
+        raise KeyError("Jane Doe")
+
+    monkeypatch.setattr(copies, "_repeats", fails)
+    caveats = vote().fit(X[TWICE], y[TWICE]).certificate_.caveats
+    assert "failed with KeyError" in caveats[0] and "Jane" not in caveats[0]

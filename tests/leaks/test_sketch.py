@@ -1,0 +1,105 @@
+"""Our own models know the rows that shaped them, whatever their type."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer, StandardScaler
+from support.tools import cases, data, quiet, training_rows
+
+from sk_pacbayes import (
+    CertifiedClassifier,
+    CertifiedRegressor,
+    GibbsClassifier,
+    PACBayesMajorityVote,
+    certify,
+    certify_comparison,
+)
+
+pytestmark = quiet
+ALL_X, ALL_Y = data(3000, classes=2)
+X, y = ALL_X[:1000], ALL_Y[:1000]
+NEW = np.arange(1000, 3000)
+
+
+def wrapped(model=None):
+    return CertifiedClassifier(model or LogisticRegression(), random_state=0)
+
+
+def is_refused(model, rows):
+    certificate = certify(model, ALL_X[rows], ALL_Y[rows])
+    assert (certificate.bound == 1) == (not certificate.proved)
+    return "trained-on-rows" in [caveat.code for caveat in certificate.caveats]
+
+
+@cases(
+    {
+        "linear": wrapped(),
+        "boosting": wrapped(HistGradientBoostingClassifier(max_iter=5)),
+        "vote": PACBayesMajorityVote([GaussianNB()], random_state=0),
+        "after a step that learns": make_pipeline(StandardScaler(), wrapped()),
+        "after one that does not": make_pipeline(Normalizer(), wrapped()),
+        "in a search": GridSearchCV(make_pipeline(StandardScaler(), wrapped()), {}, cv=2),
+    }
+)
+def test_a_tenth_of_old_rows_voids_the_bound_and_new_rows_do_not(case):
+    model = pickle.loads(pickle.dumps(case.fit(X, y)))
+    old = training_rows(wrapped().fit(X, y), 1000)
+    assert is_refused(model, np.r_[NEW[:900], old[:100]])
+    assert not is_refused(model, NEW)
+    assert not is_refused(model, np.setdiff1d(np.arange(1000), old))
+
+
+def test_rows_that_fitted_the_weights_shaped_the_model_too():
+    gibbs = GibbsClassifier([GaussianNB(), LogisticRegression()], random_state=0).fit(X, y)
+    assert is_refused(gibbs, gibbs.holdout_indices_)
+    assert not is_refused(gibbs, NEW)
+
+
+def test_last_months_model_is_not_compared_on_rows_that_trained_it():
+    old = wrapped().fit(X, y)
+    new = wrapped().fit(ALL_X[:1500], ALL_Y[:1500])
+    held = new.holdout_indices_
+    assert not certify_comparison(new, old, ALL_X[held], ALL_Y[held]).proved
+    assert certify_comparison(new, old, ALL_X[1500:], ALL_Y[1500:]).proved
+
+
+@cases({"vote": lambda model: PACBayesMajorityVote([model, GaussianNB()]), "wrapper": wrapped})
+def test_a_frozen_use_knows_too(case):
+    frozen = FrozenEstimator(wrapped().fit(X, y))
+    assert case(frozen).fit(X, y).bound_ == 1
+    assert case(frozen).fit(ALL_X[NEW], ALL_Y[NEW]).bound_ < 0.2
+
+
+def test_a_regressor_knows_a_frame_in_another_order():
+    frame = pd.DataFrame(X).add_prefix("c")
+    model = CertifiedRegressor(Ridge(), random_state=0).fit(frame, X[:, 0] + y)
+    assert certify(model, frame[::-1], (X[:, 0] + y)[::-1]).bound == np.inf
+
+
+@pytest.mark.parametrize("n_values", [2, 4, 8])
+def test_rows_that_repeat_by_nature_raise_no_alarm(n_values):
+    rng = np.random.default_rng(n_values)
+    for _ in range(10):
+        rows = rng.integers(n_values, size=(2000, 4))
+        labels = rows[:, 0] + rng.normal(size=2000) > 1
+        model = wrapped(GaussianNB()).fit(rows[:600], labels[:600])
+        assert certify(model, rows[600:], labels[600:]).proved
+
+
+def test_its_size_is_fixed_and_it_still_knows_rows_among_very_many():
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(500_000, 2)), rng.integers(2, size=500_000)
+    few, many = (wrapped(GaussianNB()).set_params(holdout=2000) for _ in range(2))
+    few.fit(rows[:2100], labels[:2100])
+    many.fit(rows[2000:], labels[2000:])
+    assert len(pickle.dumps(many)) < 1.01 * len(pickle.dumps(few))
+    assert not certify(many, rows[1000:3000], labels[1000:3000]).proved
+    assert certify(many, rows[:2000], labels[:2000]).proved
