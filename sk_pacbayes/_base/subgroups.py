@@ -16,13 +16,14 @@ MOST_SUBGROUPS = 1000
 
 @dataclass(frozen=True)
 class Subgroups:
-    """The names in order, and the position of each row's subgroup among them."""
+    """The names in order, the position of each row's among them, and the column's own name."""
 
     names: list[Any]
     of_row: Ints
+    column: str | None = None
 
     def take(self, rows: Ints) -> "Subgroups":
-        return Subgroups(self.names, self.of_row[rows])
+        return Subgroups(self.names, self.of_row[rows], self.column)
 
 
 def _check_count(count: int) -> None:
@@ -69,7 +70,9 @@ def _in_order(values: set[Any]) -> list[Any]:
 def check_subgroups(by: Any, n_rows: int, groups: Ints | None) -> Subgroups | None:
     if by is None:
         return None
+    column = getattr(by, "name", None)
     if is_frame(by) and by.shape[1] == 1:
+        column = nw.from_native(by).columns[0]  # a column of pyarrow does not know its name
         by = nw.from_native(by)[:, 0].to_native()
     shape = by.shape if hasattr(by, "shape") else as_array(by).shape
     if shape not in ((n_rows,), (n_rows, 1)):
@@ -93,4 +96,4 @@ def check_subgroups(by: Any, n_rows: int, groups: Ints | None) -> Subgroups | No
                 f"{names[of_row[row]]!r} and {names[of_group[groups[row]]]!r}. Give each group one "
                 "subgroup, such as that of its first row."
             )
-    return Subgroups(names, of_row)
+    return Subgroups(names, of_row, str(column) if isinstance(column, str) and column else None)

@@ -22,6 +22,7 @@ from sk_pacbayes._certificate import files as json_files
 from sk_pacbayes._certificate.caveats import Caveat, CaveatForm, announce, as_caveats
 from sk_pacbayes._certificate.checking import Faults, differs, require
 from sk_pacbayes._certificate.claims import Claim, Decision, MissedClass, family
+from sk_pacbayes._certificate.confusion import Cell, confusion_faults
 from sk_pacbayes._certificate.designs import Design, IndependentRows
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.forms import (
@@ -86,6 +87,11 @@ class Certificate:
         The predictor's observed error rate on the certifying rows.
     baseline : float or None
         The observed error rate of always naming the commonest class, if there are classes.
+    confusion : tuple of records with ``true``, ``predicted`` and ``n_rows``
+        The cells of a fixed classifier's confusion table that have rows. If there are over 1,000,
+        only the 1,000 commonest mistakes.
+    subgroup_column : str or None
+        The name of the column that was given as ``by``, if it had one.
     kl : float or None
         ``KL(weights‖prior)``. None under "binomial", which does not pay for it.
     statistics : dict
@@ -128,6 +134,8 @@ class Certificate:
     sample_weight: bool = False  # whether row weights shaped the training
     decision: Decision | None = None
     missed: tuple[MissedClass, ...] = ()  # only where no class table of rows shows them
+    confusion: tuple[Cell, ...] = ()
+    subgroup_column: str | None = None
     caveats: Annotated[tuple[Any, ...], ListOf(CaveatForm())] = ()
     assumed: tuple[str, ...] = ()
     versions: Mapping[str, str] = field(default_factory=dict)
@@ -137,7 +145,7 @@ class Certificate:
 
     def __post_init__(self) -> None:
         state = vars(self)
-        for name in ("claims", "missed", "assumed"):
+        for name in ("claims", "missed", "confusion", "assumed"):
             state[name] = tuple(state[name])
         for name in ("versions", "info", "files"):
             state[name] = FrozenDict(state[name])
@@ -415,6 +423,8 @@ class Certificate:
         yield from require(not (out_of_bag and self.sample_weight), "out of bag, no row has weight")
         yield from self.design.faults(self.claims, self.n_rows, self.baseline, out_of_bag)
         yield from consistency.threshold(self.claims, self.decision, self.n_rows)
+        grouped = self.design.grouped
+        yield from confusion_faults(self.confusion, self.claims, self.n_rows, grouped=grouped)
 
     def to_json(self) -> str:
         """The certificate as strict JSON, which every later release can read."""

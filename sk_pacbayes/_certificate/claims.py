@@ -87,6 +87,9 @@ class Claim:
         In the metric's own units: a lower bound if ``metric.at_least``, and else an upper one.
     observed : float or None
         The figure on the certifying rows, in the same units. None if no row counts for it.
+    baseline : float or None
+        The observed figure of the best constant prediction, in the same units. None in the tables
+        by class and by subgroup, and where it tells nothing: a constant has a recall of 100%.
     n : int
         The number of independent units that the bound rests on.
     n_rows : int
@@ -118,6 +121,7 @@ class Claim:
     # The bound and the observed figure on the scale of the evidence, where smaller is better.
     loss_bound: Annotated[float, Number(0, infinite=True)] = math.nan
     observed_loss: Annotated[float, Number(0)] | None
+    baseline: float | None = None
     # A class may pick its own λ.
     lam: Positive | None = None
     n_lams: Factor | None = None

@@ -8,6 +8,7 @@ import numpy as np
 
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim, MissedClass
+from sk_pacbayes._certificate.confusion import confusion_of
 from sk_pacbayes._certificate.designs import Design, design_of
 from sk_pacbayes._holdout.asked import Question
 from sk_pacbayes._holdout.claims import class_tables, metric_claims, missed_classes
@@ -77,6 +78,7 @@ def _draft(
         model=model,
         design=design,
         n_rows=len(rows),
+        subgroup_column=question.subgroups.column if question.subgroups else None,
         caveats=tuple(text for each in question.metrics for text in pooled_caveats(each, rows)),
     )
 
@@ -104,4 +106,5 @@ def fixed_statement(
         missed = missed_classes(rows)
     error_rates = [design.claim(ErrorRate(), rows, "overall"), *class_tables(design, rows, labels)]
     draft = _draft(question, rows, model, design, error_rates)
-    return replace(draft, baseline=design.baseline(rows.truth, rows.groups), missed=missed)
+    baseline = design.baseline(rows.truth, rows.groups)
+    return replace(draft, baseline=baseline, missed=missed, confusion=confusion_of(rows))
