@@ -16,6 +16,7 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._diagnostics.classes import class_caveats
 from sk_pacbayes._ensemble import predicting
 from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble, measured_again
+from sk_pacbayes._ensemble.importances import feature_importances
 from sk_pacbayes._ensemble.listed_params import ListedParams
 from sk_pacbayes._ensemble.measuring import Sample
 from sk_pacbayes._ensemble.plan import VotingPlan
@@ -193,6 +194,13 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
         weights = self._weights.copy()
         weights.flags.writeable = False
         return weights
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The voters' weighted mean for each column of ``X``, if all with weight have one."""
+        check_is_fitted(self)
+        weighted = self._weighted()
+        return feature_importances(weighted.voters, weighted.weights, self.n_features_in_)
 
     def _new_rows(self, X: Any) -> Any:
         X = super()._new_rows(X)

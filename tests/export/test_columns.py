@@ -28,7 +28,13 @@ from sklearn.preprocessing import (
 )
 from support.exported import assert_same, run, stored_certificate
 
-from sk_pacbayes import CertificateWarning, CertifiedClassifier, PACBayesMajorityVote, to_onnx
+from sk_pacbayes import (
+    Certificate,
+    CertificateWarning,
+    CertifiedClassifier,
+    PACBayesMajorityVote,
+    to_onnx,
+)
 
 pytestmark = pytest.mark.filterwarnings("error:The exported")
 
@@ -147,10 +153,10 @@ def test_a_typed_pipeline_in_a_search():
     )
     pipeline = make_pipeline(columns, SelectKBest(), vote())
     search = GridSearchCV(pipeline, {"selectkbest__k": [4, 6]}, cv=2)
-    model = CertifiedClassifier(search, random_state=0).fit(X, y)
-    exported = to_onnx(model, X)
-    assert_same(exported, model, NEW, tolerance=0)
-    assert stored_certificate(exported)
+    for model in search, CertifiedClassifier(search, random_state=0):
+        exported = to_onnx(model.fit(X, y), X)
+        assert_same(exported, model, NEW, tolerance=0)
+        assert Certificate.from_json(stored_certificate(exported)).proved
 
 
 ENCODERS = [

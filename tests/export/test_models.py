@@ -212,6 +212,14 @@ def test_abstention_is_inside_the_graph(inner):
     assert accepted.tolist() == model.accepts(new).tolist()
 
 
+def test_a_threshold_on_decision_values_of_a_large_scale():
+    X, y, new = rows(2)
+    inner = SGDClassifier()
+    model = CertifiedThresholdClassifier(inner, Recall("yes"), 0.8, random_state=0).fit(50 * X, y)
+    assert np.abs(model.decision_function(50 * new)).max() > 1000
+    assert len(set(assert_same(to_onnx(model, 50 * X), model, 50 * new)["label"])) == 2
+
+
 @pytest.mark.parametrize("inner", [Ridge(), RandomForestRegressor(5)], ids=["ridge", "forest"])
 def test_a_regressors_values(inner):
     X, y = make_regression(300, 4, noise=5, random_state=0)
