@@ -70,7 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for (name, world), method in product(WORLDS.items(), METHODS):
         for combination, result in trials(world, method, options.runs, rng):
             by_case[f"{name}, {method}"].append(result)
-            by_combination[", ".join(combination[1:])].append(result)
+            by_combination[", ".join(combination)].append(result)
             by_method[method].append(result)
     controls = {
         name: [run(procedure, WORLDS[world], rng) for _ in range(options.runs)]
@@ -86,7 +86,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     _report("world, method", by_case)
     _report(f"overfitted weights, δ = {FEW_ROWS_DELTA:.0%}", overfits, FEW_ROWS_DELTA)
     if options.each:
-        _report("method, posterior, prior, voting, hold-out", dict(sorted(by_combination.items())))
+        _report(
+            "predictor, method, posterior, prior, voting, hold-out",
+            dict(sorted(by_combination.items())),
+        )
     _report("method", by_method)
     _report("leak", controls)
 

@@ -115,7 +115,12 @@ def votes(args):
     chance = np.outer(rng.beta(1, 4, MANY), rng.uniform(0.7, 1.3, 1000)).astype(np.float32)
     wrong = rng.random(chance.shape, dtype=np.float32) < chance
     table, E = y[:, None] ^ wrong, wrong.astype(np.float32)
-    compare("certify_votes / float32 E.T @ E", lambda: certify_votes(table, y), lambda: E.T @ E, 3)
+    compare(
+        "certify_votes, c-bound / float32 E.T @ E",
+        lambda: certify_votes(table, y, method="c-bound"),
+        lambda: E.T @ E,
+        3,
+    )
 
 
 def scaling(args):

@@ -34,6 +34,8 @@ def test_the_default_vote_fails_at_most_delta_of_the_time_and_is_nearly_reached(
     [
         ("noise", "catoni"),
         ("noise", "occam"),
+        ("noise", "counted"),
+        ("groups", "counted"),
         ("ties", "first-order"),
         ("ties", "tandem"),
         ("split vote", "c-bound"),

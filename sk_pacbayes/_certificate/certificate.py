@@ -74,6 +74,8 @@ class Certificate:
         A short description of the voters, or of the model.
     weights, prior : tuple of float, or None
         The posterior and the prior on the voters. None for a fixed model.
+    ballots : tuple of int, or None
+        Each voter's ballots in a counted vote. None for any other, and if the prior's weights won.
     n : int
         The number of units that the bound rests on. Out of bag, it is the smallest count for any
         voter, or for any pair of voters under a pairwise method.
@@ -93,14 +95,16 @@ class Certificate:
     subgroup_column : str or None
         The name of the column that was given as ``by``, if it had one.
     kl : float or None
-        ``KL(weights‖prior)``. None under "binomial", which does not pay for it.
+        ``KL(weights‖prior)``. None under "binomial", which does not pay for it. For a counted vote
+        it is the price of the ballots, ``ln(1/π)``.
     statistics : dict
         The settings and the evidence behind ``bound``. Its keys may change between releases.
     class_bounds : dict
         By label, a bound on one minus recall. They hold together with probability ``1 - delta``,
         as a statement apart from ``bound``.
     predicted_class_bounds : dict
-        By label, a bound on one minus precision, as a third statement. Under "binomial" only.
+        By label, a bound on one minus precision, as a third statement. Under "binomial", and for
+        the counted vote of a classifier.
     caveats : tuple of str
         Doubts about the bound. Each has a ``code``, says by ``voids`` whether it leaves no proof,
         and is also issued as a :class:`CertificateWarning`.
@@ -227,6 +231,10 @@ class Certificate:
     @property
     def prior(self) -> tuple[float, ...] | None:
         return getattr(self.posterior, "prior", None)
+
+    @property
+    def ballots(self) -> tuple[int, ...] | None:
+        return getattr(self.posterior, "ballots", None)
 
     @property
     def kl(self) -> float | None:

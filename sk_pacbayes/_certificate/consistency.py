@@ -124,7 +124,7 @@ def own_evidence(claim: Claim, *, one_row_each: bool) -> Faults:
         yield from equal(f"the rows of {name}", claim.n_rows, evidence.n)
     if evidence.errors is not None and not unseen:
         yield from equal(f"the observed error of {name}", observed, evidence.errors / evidence.n)
-        if claim.method == "binomial" and one_row_each:
+        if claim.method in ("binomial", "occam") and one_row_each:
             yield from equal(f"errors of {name}", evidence.errors, round(evidence.errors))
 
 

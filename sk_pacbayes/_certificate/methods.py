@@ -5,7 +5,7 @@ Stored certificates name their methods, so a released one never changes: add a n
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -16,9 +16,10 @@ from sk_pacbayes import bounds
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.forms import Numbers
 from sk_pacbayes._utils.checks import Floats
-from sk_pacbayes.bounds._binomial import chernoff, clopper_pearson
+from sk_pacbayes.bounds._binomial import LEAST_LEVEL, chernoff, clopper_pearson
+from sk_pacbayes.bounds._counted import priced_binomial, priced_chernoff
 from sk_pacbayes.bounds._gibbs import kl_budget, pinsker
-from sk_pacbayes.bounds._kl import kl_upper, round_up
+from sk_pacbayes.bounds._kl import divergence, kl_upper, round_up
 from sk_pacbayes.bounds._vote import Tangent, c_bound_tangent, chebyshev_tangent, tandem_tangent
 
 
@@ -83,6 +84,7 @@ class Method:
 
 # Thousands of classes or subgroups share a few pairs of counts.
 _binomial_bound = lru_cache(4096)(bounds.binomial_bound)
+_priced_binomial = lru_cache(4096)(priced_binomial)
 
 
 def _binomial(t: Terms, n: int, errors: float) -> float:
@@ -170,6 +172,40 @@ def _of_histogram(formula: Callable[..., float], worst: float = 1.0) -> Method:
     )
 
 
+def _counted(t: Terms, n: int, errors: float) -> float:
+    if t.binary_losses:
+        return _priced_binomial(round(errors), n, t.delta, t.kl)
+    return priced_chernoff(min(1.0, errors / n), n, t.delta, t.kl)
+
+
+def _counted_mean(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
+    level = t.delta * math.exp(-t.kl)
+    if level >= LEAST_LEVEL:
+        return bounds.mean_bound(values, counts, delta=level)
+    return priced_chernoff(min(1.0, float(np.dot(values, counts)) / n), n, t.delta, t.kl)
+
+
+def _at_its_chance(method: Method) -> Method:
+    """A bound on one fixed predictor holds for all counted votes at once, if each takes ``δπ``."""
+
+    def formula(t: Terms, *evidence: Any) -> float:
+        level = t.delta * math.exp(-t.kl)
+        if level < 1e-300:  # floats lose their precision, and then reach 0
+            return method.worst
+        return method.formula(replace(t, delta=level, kl=0.0), *evidence)
+
+    return replace(method, formula=formula, needs_fixed_predictor=False, offered=False)
+
+
+def _by_its_weights(method: Method) -> Method:
+    """A bound on all weights at once pays their divergence, and not the price of the ballots."""
+
+    def formula(t: Terms, *evidence: Any) -> float:
+        return method.formula(replace(t, kl=divergence(t.weights, t.prior)), *evidence)
+
+    return replace(method, formula=formula, offered=False)
+
+
 def _hoeffding_grid(n: int, delta: float) -> Floats:
     """The best λ is ``√(8(KL + ln(1/δ))/n)``: one value for a small KL and one for a large."""
     return np.sqrt(8 * (np.array([2.0, 12.0]) - math.log(delta)) / n)
@@ -198,14 +234,23 @@ _FIXED = {
     "quantile": _of_histogram(_quantile, math.inf),
 }
 
+SELF_BOUNDING = {
+    "c-bound": _pairwise(_c_bound, "joint_error", "disagreement"),
+    "chebyshev": _pairwise(_chebyshev, "risk", "joint_error"),
+    "tandem": _pairwise(_tandem, "joint_error"),
+    "first-order": Method(_first_order, private=True),
+}
+
+COUNTED = "counted vote"
+
 METHODS: dict[str, dict[str, Method]] = {
     "model": _FIXED,
-    "vote": _FIXED
-    | {
-        "c-bound": _pairwise(_c_bound, "joint_error", "disagreement"),
-        "chebyshev": _pairwise(_chebyshev, "risk", "joint_error"),
-        "tandem": _pairwise(_tandem, "joint_error"),
-        "first-order": Method(_first_order, private=True),
+    "vote": _FIXED | SELF_BOUNDING,
+    COUNTED: {
+        **{name: _at_its_chance(method) for name, method in _FIXED.items()},
+        **{name: _by_its_weights(method) for name, method in SELF_BOUNDING.items()},
+        "mean": Method(_counted_mean, ("values", "counts"), offered=False),
+        "occam": Method(_counted, ("errors",), out_of_bag=False),
     },
     "gibbs": {
         "kl": Method(_kl, private=True),
@@ -229,5 +274,11 @@ def method_on_a_part(kind: str, name: str) -> str:
 
 
 def methods_for(kind: str) -> list[str]:
-    """The choices for ``method=``."""
+    """The choices for ``method=`` that lead to this kind of posterior."""
     return [name for name, method in METHODS[kind].items() if method.offered]
+
+
+def choices_for(predictor: str) -> dict[str, Method]:
+    """All choices for an estimator's ``method=``. That of a vote decides its kind of posterior."""
+    kinds = ("vote", COUNTED) if predictor == "vote" else (predictor,)
+    return {name: METHODS[kind][name] for kind in kinds for name in methods_for(kind)}

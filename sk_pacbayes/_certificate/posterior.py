@@ -266,7 +266,7 @@ class WeightedVoters(Posterior):
         if evidence.n_pairs is not None:
             yield from equal(f"n_pairs of {name}", evidence.n_pairs, n)
         if self.kind == "vote" and n:
-            yield from _vote_rates(claim, name)
+            yield from vote_rates(claim, name)
 
     def describe(self, model: str, headline: Claim) -> str:
         soft = self.voting == "soft"
@@ -293,7 +293,7 @@ class WeightedVoters(Posterior):
         return paid
 
 
-def _vote_rates(claim: Claim, name: str) -> Faults:
+def vote_rates(claim: Claim, name: str) -> Faults:
     """On one set of rows. A vote that errs has half of the weight, or more, against it."""
     risk = claim.evidence.risk
     joint = claim.evidence.joint_error

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from sk_pacbayes._certificate.methods import METHODS, methods_for
+from sk_pacbayes._certificate.methods import METHODS, choices_for
 
 POSTERIORS = {
     "vote": ("auto", "c-bound", "tempered", "prior"),
@@ -27,7 +27,8 @@ class Combination(NamedTuple):
 
 def objection(combination: Combination) -> str | None:
     """Why the combination has no proof, or None if it has one."""
-    method = METHODS[combination.predictor][combination.method]
+    methods = METHODS[combination.predictor] | choices_for(combination.predictor)
+    method = methods[combination.method]
     name = f"method={combination.method!r}"
     if combination.holdout == "oob" and combination.prior != "fixed":
         return (
@@ -42,13 +43,19 @@ def objection(combination: Combination) -> str | None:
         )
     if method.tempered_only and combination.posterior != "tempered":
         return f"{name} holds only for posterior='tempered', not {combination.posterior!r}."
+    counts_ballots = (combination.predictor, combination.method) == ("vote", "occam")
+    if counts_ballots and combination.posterior not in ("auto", "prior"):
+        return (
+            f"{name} holds for whole numbers of ballots and for the prior's weights, not for "
+            f"those of posterior={combination.posterior!r}."
+        )
     return None
 
 
 def combinations() -> Iterator[Combination]:
     """Every combination of known values, with a proof or without."""
     for predictor, posteriors in POSTERIORS.items():
-        for rest in product(methods_for(predictor), posteriors, PRIORS, VOTINGS, HOLDOUTS):
+        for rest in product(choices_for(predictor), posteriors, PRIORS, VOTINGS, HOLDOUTS):
             yield Combination(predictor, *rest)
 
 

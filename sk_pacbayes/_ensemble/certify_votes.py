@@ -9,7 +9,7 @@ from scipy import sparse
 from sk_pacbayes._certificate.certificate import Certificate, announced
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.designs import claim_from_losses, design_of
-from sk_pacbayes._certificate.methods import Terms, methods_for
+from sk_pacbayes._certificate.methods import Terms, choices_for
 from sk_pacbayes._diagnostics.classes import mismatch_caveats
 from sk_pacbayes._diagnostics.indexes import index_caveats
 from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble, weighted_voters
@@ -52,7 +52,7 @@ def certify_votes(
     votes: Any,
     y: Any,
     *,
-    method: str = "c-bound",
+    method: str = "occam",
     prior: Any = None,
     delta: float = 0.05,
     groups: Any = None,
@@ -68,9 +68,12 @@ def certify_votes(
         Each voter's label for each row. A frame's columns name the voters.
     y : array-like of shape (n_samples,)
         The true labels.
-    method : {"c-bound", "chebyshev", "tandem", "first-order", "binomial"}, default="c-bound"
-        The bound, which the weights minimise; it holds however ties are broken. Under "binomial"
-        the weights are the prior, and a tie must go to the first class in sorted order.
+    method : str, default="occam"
+        The bound, which the weights minimise; it holds however ties are broken. "occam" gives a few
+        voters whole numbers of ballots, or keeps the prior if that has the lower bound. "c-bound",
+        "chebyshev", "tandem" and "first-order" allow any weights, and are several times looser.
+        Under "binomial" the weights are the prior, and a tie must go to the first class in sorted
+        order.
     prior : array-like, dict or HierarchicalPrior of those, default=None
         Weights that do not depend on the rows; equal if None.
     delta : float, default=0.05
@@ -81,16 +84,18 @@ def certify_votes(
     Returns
     -------
     Certificate
-        Its ``weights`` follow the columns of ``votes``.
+        Its ``weights`` and ``ballots`` follow the columns of ``votes``.
 
     Examples
     --------
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> y = rng.integers(2, size=2000)
-    >>> votes = y[:, None] ^ (rng.random((2000, 9)) < 0.2)
-    >>> round(certify_votes(votes, y).bound, 2)
-    0.3
+    >>> error_rates = [0.2, 0.5, 0.2, 0.5, 0.2, 0.5]
+    >>> votes = y[:, None] ^ (rng.random((2000, 6)) < error_rates)
+    >>> certificate = certify_votes(votes, y)
+    >>> certificate.ballots, round(certificate.bound, 2)
+    ((1, 0, 1, 0, 1, 0), 0.14)
     """
     table = as_table(votes, "votes")
     if len(table.shape) != 2 or not table.shape[1] or sparse.issparse(table):
@@ -101,12 +106,15 @@ def certify_votes(
     n_rows, n_voters = table.shape
     labels, units = check_labels(y, n_rows), check_groups(groups, n_rows)
     weights = _fixed_prior(prior, table)
-    check_choice("method", method, methods_for("vote"))
+    check_choice("method", method, choices_for("vote"))
     settings = resolve_settings("vote", method=method, delta=delta, prior="fixed")
     settings.check_size(n_voters)
     model = describe_names(_names(table)) if is_frame(table) else f"{n_voters:,} external voter(s)"
     source = RecordedVotes.of(table, distinct(labels), "votes")
-    predictor = EnsemblePredictor(source, settings, weights, model)
+    names = [str(name) if is_frame(table) else f"column {name}" for name in _names(table)]
+    predictor = EnsemblePredictor(
+        source, settings, weights, model, names, ties_err=settings.counts_ballots
+    )
     if settings.needs_fixed_predictor:
         predictor = replace(
             predictor,

@@ -1,5 +1,6 @@
 """The weights of a vote or a Gibbs classifier, and the statement about them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -7,12 +8,21 @@ import numpy as np
 
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
+from sk_pacbayes._certificate.counted import CountedVote
 from sk_pacbayes._certificate.designs import design_of
 from sk_pacbayes._certificate.evidence import Evidence
-from sk_pacbayes._certificate.methods import METHODS, Terms, method_on_a_part, methods_for
+from sk_pacbayes._certificate.methods import (
+    METHODS,
+    SELF_BOUNDING,
+    Terms,
+    method_on_a_part,
+    methods_for,
+)
 from sk_pacbayes._certificate.posterior import WeightedVoters
 from sk_pacbayes._ensemble.measuring import Request, Sample, measure
 from sk_pacbayes._ensemble.tallies import VoteSource
+from sk_pacbayes._ensemble.weights.ballots import search_ballots
+from sk_pacbayes._ensemble.weights.contests import read_contests
 from sk_pacbayes._ensemble.weights.losses import NO_PAIRS, Losses, Sums, evidence_from
 from sk_pacbayes._ensemble.weights.prior import draw_private
 from sk_pacbayes._ensemble.weights.pruning import pruned
@@ -23,6 +33,7 @@ from sk_pacbayes._holdout.fixed_model import fixed_statement, positions_of
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.parallel import Workers
+from sk_pacbayes.bounds._counted import vote_price
 from sk_pacbayes.bounds._kl import divergence
 from sk_pacbayes.metrics import ErrorRate, Recall
 from sk_pacbayes.metrics._predictions import Predictions
@@ -43,20 +54,26 @@ class EnsemblePredictor:
     choice : the weights, under a method that needs them fixed by now
     epsilon, seed : the privacy and the seed of a prior that is still to be drawn from ``prior``
     known : the classes that the voters were trained on, if that is known
+    ties_err : whether a tie counts as an error, since someone else will break it
     """
 
     source: VoteSource
     settings: Settings
     prior: Floats
     model: str
+    names: Sequence[str]
     soft: bool = False
     choice: Choice | None = None
     epsilon: float | None = None
     seed: int = 0
     known: Labels | None = None
+    ties_err: bool = False
 
     def vote(self, weights: Floats) -> Request:
-        return Request(self.source, self.soft, weights, exact_ties=self.settings.exact_ties)
+        exact_ties = self.settings.exact_ties
+        return Request(
+            self.source, self.soft, weights, exact_ties=exact_ties, ties_err=self.ties_err
+        )
 
 
 class Outcome(NamedTuple):
@@ -114,7 +131,7 @@ def _self_bounding_claims(
     settings, labels = predictor.settings, predictor.source.classes.tolist()
     request, predicted = predictor.vote(weights), None
     if settings.predictor == "vote" and sample.unseen is not None:
-        request = replace(request, pairs=METHODS[settings.predictor][settings.method].pairwise)
+        request = replace(request, pairs=settings.rule.pairwise)
         classes, predicted = _out_of_bag_vote(request, weights, sample, workers)
     else:
         if settings.predictor == "vote":
@@ -172,8 +189,53 @@ def _fixed_vote(
     return replace(statement, claims=(overall, *statement.claims[1:]))
 
 
+def _counted_vote(
+    predictor: EnsemblePredictor, ballots: Ints | None, sample: Sample, workers: Workers
+) -> Outcome:
+    """The real vote on all rows, measured as a fixed one and charged for its ballots."""
+    held = [] if ballots is None else np.flatnonzero(ballots).tolist()
+    posterior = CountedVote(
+        ballots=None if ballots is None else tuple(ballots.tolist()),
+        names=tuple(predictor.names[i] for i in held),
+        prior=tuple(predictor.prior.tolist()),
+        kl=vote_price(ballots, predictor.prior),
+        voting="soft" if predictor.soft else "hard",
+        ties_err=predictor.ties_err,
+        compared=("occam", *SELF_BOUNDING),
+    )
+    weights = np.array(posterior.weights)
+    sums = measure(predictor.vote(weights), sample, workers)
+    draft = _fixed_vote(predictor, weights, sums, sample)
+    claims = posterior.restated(draft.claims, draft.design)
+    if predictor.ties_err:  # precision depends on where each tie goes
+        claims = tuple(claim for claim in claims if claim.family != "predicted_classes")
+    draft = replace(draft, claims=claims, posterior=posterior)
+    return Outcome(draft, Choice(weights), Losses.from_sums(sums).risks)
+
+
+def _best_counted_vote(predictor: EnsemblePredictor, sample: Sample, workers: Workers) -> Outcome:
+    """The bound holds for all counted votes at once, so the least of several costs nothing."""
+    settings = predictor.settings
+    prior = predictor.prior
+    finalists: list[Ints | None] = [None]
+    has_choice = np.count_nonzero(prior) > 1 and predictor.source.classes.size > 1
+    if has_choice and settings.posterior != "prior":
+        contests = read_contests(predictor.vote(prior), prior, sample, workers)
+        with workers.stage("Searching for ballots", None, "votes") as progress:
+            tick = progress.advance
+            finalists += search_ballots(contests, prior, settings.delta, predictor.soft, tick)
+
+    def bound(outcome: Outcome) -> float:
+        draft = outcome[0]
+        return draft.prover.proved([draft.headline])[0].bound
+
+    return min((_counted_vote(predictor, each, sample, workers) for each in finalists), key=bound)
+
+
 def certify_ensemble(predictor: EnsemblePredictor, sample: Sample, workers: Workers) -> Outcome:
     settings = predictor.settings
+    if settings.counts_ballots:
+        return _best_counted_vote(predictor, sample, workers)
     choice = predictor.choice
     prior = predictor.prior
     kl = None
@@ -211,7 +273,7 @@ def measured_again(
     """The claims of the draft with their evidence on other rows, for the same weights."""
     weights = np.array(draft.weights)
     sums = measure(predictor.vote(weights), sample, workers)
-    if predictor.choice is not None:
+    if predictor.settings.reads_the_vote:
         return _fixed_vote(predictor, weights, sums, sample)
     return replace(draft, claims=_self_bounding_claims(predictor, weights, sums, sample, workers))
 

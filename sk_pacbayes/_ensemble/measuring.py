@@ -63,7 +63,10 @@ class Sample:
 
 @dataclass(frozen=True)
 class Request:
-    """What to measure. With ``weights``, the vote itself is judged too."""
+    """What to measure. With ``weights``, the vote itself is judged too.
+
+    With ``ties_err`` a tie goes against the true class, and otherwise to the first class.
+    """
 
     source: VoteSource
     soft: bool
@@ -71,6 +74,7 @@ class Request:
     pairs: bool = False
     log_loss: bool = False
     exact_ties: bool = False
+    ties_err: bool = False
 
 
 def _true_chances(probabilities: Floats, chunk: Sample) -> Floats:
@@ -121,6 +125,14 @@ def _pair_sums(loss: NDArray[Any], chunk: Sample) -> dict[str, NDArray[Any]]:
     return {"joint": loss @ loss.T, "lone": lone, "shared": unseen @ unseen.T}
 
 
+def _leaders(request: Request, tally: Floats, truth: Ints) -> Ints:
+    tally = with_ties_level(tally, request.exact_ties)
+    if request.ties_err:
+        own = np.arange(truth.size), truth
+        tally[own] = np.nextafter(tally[own], -1)
+    return tally.argmax(axis=1)
+
+
 def _winners(
     request: Request, weights: Floats, against: Floats, chunk: Sample, votes: Any, tally: Any
 ) -> Ints:
@@ -130,7 +142,7 @@ def _winners(
     if chunk.unseen is not None:
         voting = np.einsum("i,ij->j", weights, chunk.unseen)
     if tally is not None:
-        winners = with_ties_level(tally, request.exact_ties).argmax(axis=1)
+        winners = _leaders(request, tally, chunk.truth)
     else:
         # The true class wins wherever it has a clear majority, so only the rest need counting.
         winners, close = chunk.truth.copy(), np.flatnonzero(against >= voting * (0.5 - 1e-9))
@@ -138,7 +150,7 @@ def _winners(
         if chunk.unseen is not None:
             votes[~chunk.unseen[:, close]] = n_classes
         tally = hard_tally(votes, weights, n_classes)
-        winners[close] = with_ties_level(tally, request.exact_ties).argmax(axis=1)
+        winners[close] = _leaders(request, tally, chunk.truth[close])
     return np.where(voting > 0, winners, n_classes).astype(np.min_scalar_type(n_classes))
 
 

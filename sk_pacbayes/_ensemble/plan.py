@@ -66,4 +66,4 @@ class VotingPlan(Plan):
         able = all(
             hasattr(m, "predict_proba") and not model_types.is_thresholded(m) for m in models
         )
-        return self.settings.needs_fixed_predictor and able and not voters.votes_hard
+        return self.settings.reads_the_vote and able and not voters.votes_hard

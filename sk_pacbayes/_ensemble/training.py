@@ -6,7 +6,6 @@ from functools import cache, partial
 import numpy as np
 
 from sk_pacbayes._base.fitting import Context
-from sk_pacbayes._certificate.methods import METHODS
 from sk_pacbayes._ensemble.plan import VotingPlan
 from sk_pacbayes._ensemble.training_votes import training_votes
 from sk_pacbayes._ensemble.voters.cache import Cache
@@ -89,8 +88,7 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
         [name for name, _ in plan.recipe.named()] or voters.names,
         voters.weights,
         votes if len(voters) > 1 else None,
-        needs_variety=settings.needs_fixed_predictor
-        or METHODS[settings.predictor][settings.method].pairwise,
+        needs_variety=settings.reads_the_vote or settings.rule.pairwise,
     ).weights(plan.prior)
     choice = Choice(prior) if settings.needs_fixed_predictor else None
     if plan.weighs_on_training_rows and len(voters) > 1:

@@ -6,7 +6,6 @@ They are no errors, since a search may combine such a parameter with any other.
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sk_pacbayes._certificate.methods import METHODS
 from sk_pacbayes._ensemble.plan import VotingPlan
 from sk_pacbayes._ensemble.training import Learned
 from sk_pacbayes._utils import model_types
@@ -15,14 +14,13 @@ from sk_pacbayes._utils import model_types
 def remarks_on(params: Mapping[str, Any], plan: VotingPlan, learned: Learned) -> Iterator[str]:
     settings = plan.settings
     voters = learned.trained.voters
-    uses_lam = (
-        settings.posterior in ("tempered", "bayes")
-        or METHODS[settings.predictor][settings.method].grid
-    )
+    uses_lam = settings.posterior in ("tempered", "bayes") or settings.rule.grid
     if params["lam"] != "auto" and not uses_lam:
         users = "posterior='tempered'"
         if settings.predictor == "gibbs":
             users += " or 'bayes', or method='catoni' or 'hoeffding',"
+        if settings.counts_ballots:
+            users = "Any other method"
         yield (
             f"lam={params['lam']!r} has no effect with posterior={params['posterior']!r} and "
             f"method={settings.method!r}. {users} would use it."
@@ -41,7 +39,7 @@ def remarks_on(params: Mapping[str, Any], plan: VotingPlan, learned: Learned) ->
     thresholded = [
         member.name for member in voters.members if model_types.is_thresholded(member.model)
     ]
-    if thresholded and plan.voting == "auto" and settings.needs_fixed_predictor:
+    if thresholded and plan.voting == "auto" and settings.reads_the_vote:
         yield (
             f"Voter {thresholded[0]!r} has a decision threshold, so the vote counts labels, and "
             "predict_proba gives the weight on each label: zeros and ones for a single voter. "

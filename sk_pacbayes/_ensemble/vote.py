@@ -27,16 +27,20 @@ class PACBayesMajorityVote(CertifiedEnsemble):
         :mod:`sk_pacbayes.priors`. None is the ensemble's own weights, or else equal ones.
     posterior : {"auto", "c-bound", "tempered", "prior"}, default="auto"
         How the weights are fitted. "auto" minimises the chosen bound, and is "c-bound" under
-        "binomial", where the weights come from votes on the training rows.
+        "binomial", where the weights come from votes on the training rows. "occam" takes "auto",
+        which searches for ballots, or "prior".
     lam : float or "auto", default="auto"
         λ of the "tempered" posterior, which a number selects under ``posterior="auto"``. "auto"
         minimises the bound, or under "binomial" the vote's error on the training votes.
     method : str, default="auto"
-        The bound: "binomial", "c-bound", "chebyshev", "tandem" or "first-order". "auto" is
-        "binomial", which is the tightest; "c-bound" out of bag; "first-order" with a private prior.
+        The bound: "binomial", "occam", "c-bound", "chebyshev", "tandem" or "first-order". "auto" is
+        "binomial"; "c-bound" out of bag; "first-order" with a private prior. "occam" is the counted
+        vote: it gives a few voters whole numbers of ballots, picked on the certifying rows and paid
+        for, or keeps the prior if that has the lower bound. It suits voters that are fitted
+        already, or many simple ones.
     voting : {"auto", "hard", "soft"}, default="auto"
-        Whether voters give a label or probabilities. "auto" is soft under "binomial" when every
-        voter has probabilities, except for the default trees, AdaBoost, a hard
+        Whether voters give a label or probabilities. "auto" is soft under "binomial" and "occam"
+        when every voter has probabilities, except for the default trees, AdaBoost, a hard
         ``VotingClassifier`` and voters with a decision threshold of their own.
     delta : float, default=0.05
         The chance that the bound is allowed to fail.
@@ -65,7 +69,8 @@ class PACBayesMajorityVote(CertifiedEnsemble):
     certificate_ : Certificate
         The statement with its evidence, class bounds and caveats.
     weights_, prior_ : ndarray of shape (n_voters,)
-        The posterior, which is read-only, and the prior.
+        The posterior, which is read-only, and the prior. A counted vote's weights are its shares of
+        ``certificate_.ballots``.
     lam_ : float or None
         The λ in use, if there is one.
     estimators_ : list

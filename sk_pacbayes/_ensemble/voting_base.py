@@ -150,6 +150,7 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
             plan.settings,
             learned.prior,
             describe_voters(voters),
+            voters.names,
             learned.soft,
             learned.choice,
             epsilon=float(plan.prior.epsilon) if plan.prior_kind == "private" else None,

@@ -45,6 +45,7 @@ class Start(NamedTuple):
 class Decider(WrappedClassifier):
     """A wrapper that cuts a score at a threshold. The first of its metrics has the target."""
 
+    _picks_threshold = True
     _private_state = (*WrappedClassifier._private_state, "_trade_off", "_scale")
     cv: Any
 

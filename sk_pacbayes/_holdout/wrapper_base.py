@@ -24,6 +24,7 @@ from sk_pacbayes._base.fitting import (
 from sk_pacbayes._base.plan import Plan, seeds_from
 from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.counted import CountedVote
 from sk_pacbayes._diagnostics.classes import class_caveats
 from sk_pacbayes._holdout.asked import Question, check_metrics
 from sk_pacbayes._holdout.fixed_model import fixed_statement, predictions_of
@@ -76,6 +77,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
     """A model that is certified whole."""
 
     _certifies = "whole"
+    _picks_threshold = False
     _private_state = (*CertifiedEstimator._private_state, "_categories")
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "by": True}
 
@@ -195,21 +197,27 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         if inner is not None:
             own = inner._certificate
             if own.kl is not None:
-                self._check_nothing_more_is_asked(plan, sides, inner)
-                return Measured(own, None)
+                if not (plan.question.metrics or sides.certifying.subgroups):
+                    return Measured(own, None)
+                self._check_more_can_be_proved(inner)
             caveats = [caveat for caveat in own.caveats if caveat.code != "copied-rows"]
         elif self._task == "classification":
             caveats = class_caveats(sides.labelled.y, self._model.classes)
         draft, on_part = self._measure(plan, trained, sides)
+        if inner is not None and isinstance(own.posterior, CountedVote):
+            claims = own.posterior.restated(draft.claims, draft.design)
+            draft = replace(draft, claims=claims, posterior=own.posterior, model=own.model)
         return Measured(replace(draft, caveats=(*draft.caveats, *caveats)), on_part)
 
-    def _check_nothing_more_is_asked(self, plan: WrapperPlan, sides: Sides, inner: Any) -> None:
-        if plan.question.metrics or sides.certifying.subgroups:
-            method = inner._certificate.method
+    def _check_more_can_be_proved(self, inner: Any) -> None:
+        """A counted vote is one predictor, whose price covers any claim about it as it is."""
+        own = inner._certificate
+        if self._picks_threshold or not isinstance(own.posterior, CountedVote):
             raise ValueError(
-                f"The weights of {type(inner).__name__} under method={method!r} are fitted on the "
-                "certifying rows, so only its own bound on the error rate has a proof. metrics, by "
-                "and thresholds need PACBayesMajorityVote with method='binomial'."
+                f"The weights of {type(inner).__name__} under method={own.method!r} are fitted on "
+                "the certifying rows, so what is asked has no proof. metrics, by and thresholds "
+                "need PACBayesMajorityVote with method='binomial'. Its method='occam' allows "
+                "metrics and by too."
             )
 
     def _measure(self, plan: WrapperPlan, known: Any, sides: Sides) -> Measured:

@@ -52,7 +52,7 @@ class CertifiedClassifier(WrappedClassifier):
 
     If ``estimator`` ends in :class:`PACBayesMajorityVote` or :class:`GibbsClassifier`, that trains
     on all training rows and is certified on the wrapper's rows, at the wrapper's ``delta``.
-    ``metrics`` and ``by`` then need ``method="binomial"``.
+    ``metrics`` and ``by`` then need a vote with ``method="binomial"`` or ``"occam"``.
 
     Parameters
     ----------

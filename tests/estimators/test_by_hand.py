@@ -257,7 +257,8 @@ def test_certify_votes_under_binomial_keeps_the_prior_and_loses_ties_to_the_firs
 def test_disagreement_is_about_who_errs_and_not_about_labels():
     rng = np.random.default_rng(0)
     scattered = np.where(Y[:, None] == X, X, rng.integers(3, 9, X.shape))
-    assert certify_votes(scattered, Y).bound == certify_votes(X, Y).bound
+    found = [certify_votes(votes, Y, method="c-bound").bound for votes in (scattered, X)]
+    assert found[0] == found[1]
 
 
 @pytest.mark.parametrize("params", [{"method": "kl"}, {"prior": PrivatePrior(0.1)}])

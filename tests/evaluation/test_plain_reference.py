@@ -126,7 +126,7 @@ def test_too_many_voters_for_a_pairwise_bound_are_refused_at_once():
     with pytest.raises(ValueError, match="at most 4096 voters; got 50000"):
         PACBayesMajorityVote(n_voters=50_000, method="tandem").fit(X, y)
     with pytest.raises(ValueError, match="at most 4096 voters; got 5000"):
-        certify_votes(np.zeros((4, 5000), int), [0, 1, 0, 1])
+        certify_votes(np.zeros((4, 5000), int), [0, 1, 0, 1], method="c-bound")
 
 
 def test_the_margin_c_bound_and_its_gradient_equal_the_plain_ones():

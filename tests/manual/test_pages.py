@@ -84,6 +84,14 @@ def test_the_comparing_example_gives_a_bound_above_each_observed_error(run):
     assert all(float(observed) < float(bound) for observed, bound in figures)
 
 
+@pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
+def test_the_score_card_has_a_line_for_each_voter_with_a_ballot(run):
+    printed = run("score_card.py")
+    points = re.findall(r"\+(\d+)$", printed, re.MULTILINE)
+    assert len(points) > 1
+    assert points == re.findall(r"(\d+) for \S+-\d+", " ".join(printed.split()))
+
+
 def test_the_picture_is_a_small_png(run):
     run("picture.py", "drawn.png")
     for file in (Path("drawn.png"), DOC / "certificate.png"):

@@ -189,8 +189,15 @@ FEW_ROWS, MANY_ROWS = _few_rows(), _many_rows()
 # At a smaller δ the rest of a bound would hide a missing KL term, unless the voters were far more.
 FEW_ROWS_DELTA = 0.25
 PREDICTORS = {method: kind for kind in ("vote", "gibbs") for method in methods_for(kind)}
+# The vote's "occam" goes by another name here, since the Gibbs classifier has one too.
+PREDICTORS["counted"] = "vote"
 METHODS = list(PREDICTORS)
-KL_METHODS = [method for method in METHODS if method not in ("binomial", "localized")]
+KL_METHODS = [method for method in METHODS if method not in ("binomial", "localized", "counted")]
+
+
+def _choice(method: str) -> tuple[str, str]:
+    """The predictor, and the value of its ``method=``."""
+    return PREDICTORS[method], "occam" if method == "counted" else method
 
 
 def estimator_for(combination: Combination, **params: Any) -> Any:
@@ -218,7 +225,7 @@ def honest(combination: Combination, world: World, rng: np.random.Generator, **p
 
 def plain(method: str) -> Procedure:
     """The method with every other setting at its default."""
-    predictor = PREDICTORS[method]
+    predictor, method = _choice(method)
     posterior = "auto" if predictor == "vote" else "tempered"
     return partial(honest, Combination(predictor, method, posterior, "fixed", "hard", "split"))
 
@@ -304,7 +311,7 @@ def trials(
     world: World, method: str, runs: int, rng: np.random.Generator
 ) -> Iterator[tuple[Combination, Run]]:
     """The method's valid combinations in turn, in a random order. Groups rule out "oob"."""
-    valid = [each for each in valid_combinations() if each.method == method]
+    valid = [each for each in valid_combinations() if each[:2] == _choice(method)]
     valid = [each for each in valid if world.sizes is None or each.holdout == "split"]
     for i in islice(cycle(rng.permutation(len(valid))), runs):
         yield valid[i], run(partial(honest, valid[i]), world, rng)

@@ -21,6 +21,8 @@ def has_proof(predictor, method, posterior, prior, voting, holdout):
     """The rules once more, apart from the table."""
     if holdout == "oob" and (prior != "fixed" or method in ("binomial", "localized")):
         return False
+    if (predictor, method) == ("vote", "occam"):
+        return holdout == "split" and prior != "private" and posterior in ("auto", "prior")
     if prior == "private" and method not in ("kl", "mcallester", "first-order"):
         return False
     return method != "localized" or posterior == "tempered"
@@ -28,7 +30,7 @@ def has_proof(predictor, method, posterior, prior, voting, holdout):
 
 def test_the_table_holds_exactly_the_combinations_with_a_proof():
     everything = list(combinations())
-    assert len(set(everything)) == 11 * 4 * 3 * 2 * 2
+    assert len(set(everything)) == 12 * 4 * 3 * 2 * 2
     assert valid_combinations() == [each for each in everything if has_proof(*each)]
     gibbs = {each.method for each in everything if each.predictor == "gibbs"}
     assert gibbs == set(by_hand.GIBBS)
@@ -42,8 +44,8 @@ def test_every_combination_with_a_proof_fits_and_verifies(method):
         certificate = model.fit(X, Y).certificate_
         assert certificate.verify(), each
         assert certificate.empirical_risk < model.bound_ <= 1, each
-        stated = (certificate.statistics["voting"], certificate.statistics["holdout"])
-        assert (certificate.method, *stated) == (method, each.voting, each.holdout)
+        stated = (certificate.statistics["voting"], certificate.posterior.out_of_bag)
+        assert (certificate.method, *stated) == (method, each.voting, each.holdout == "oob")
         assert method in model.compare_bounds(), each
 
 

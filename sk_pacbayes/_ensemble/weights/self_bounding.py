@@ -115,7 +115,7 @@ _POSTERIORS: dict[str, Callable[[_Problem, Settings, float], Floats]] = {
 
 def fit_weights(settings: Settings, losses: Losses, terms: Terms, tick: Tick) -> Choice:
     """The posterior that the settings ask for. ``terms`` holds the prior and the whole of δ."""
-    grid, n = METHODS[settings.predictor][settings.method].grid, max(losses.n, 1)
+    grid, n = settings.rule.grid, max(losses.n, 1)
     tempered = settings.posterior in ("tempered", "bayes")
     lams: list[float] | None = None
     if settings.lam is not None:
@@ -123,7 +123,7 @@ def fit_weights(settings: Settings, losses: Losses, terms: Terms, tick: Tick) ->
     elif grid is not None:
         lams = grid(n, settings.delta).tolist()
         terms = replace(terms, delta=terms.delta / len(lams))
-    problem = _Problem(METHODS[settings.predictor][settings.method], losses, terms, tick)
+    problem = _Problem(settings.rule, losses, terms, tick)
 
     def weights_at(lam: float) -> Floats:
         return _POSTERIORS[settings.posterior](problem, settings, lam)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sk_pacbayes._certificate.methods import METHODS, methods_for
+from sk_pacbayes._certificate.methods import Method, choices_for
 from sk_pacbayes._certificate.validity import POSTERIORS, VOTINGS, Combination, require_proof
 from sk_pacbayes._utils.checks import check_auto_or_number, check_chance, check_choice
 
@@ -27,27 +27,40 @@ class Settings:
     prunes: bool = False
 
     @property
+    def rule(self) -> Method:
+        return choices_for(self.predictor)[self.method]
+
+    @property
     def needs_fixed_predictor(self) -> bool:
-        return METHODS[self.predictor][self.method].needs_fixed_predictor
+        return self.rule.needs_fixed_predictor
+
+    @property
+    def counts_ballots(self) -> bool:
+        return (self.predictor, self.method) == ("vote", "occam")
+
+    @property
+    def reads_the_vote(self) -> bool:
+        """Whether the bound comes from the vote's own errors, and not from those of its voters."""
+        return self.needs_fixed_predictor or self.counts_ballots
 
     @property
     def exact_ties(self) -> bool:
-        return self.posterior == "prior"
+        return self.posterior == "prior" or self.counts_ballots
 
     @property
     def pairwise(self) -> bool:
         """Whether fitting the weights takes each pair of voters' joint error."""
         if self.needs_fixed_predictor or self.posterior == "prior":
             return False
-        return METHODS[self.predictor][self.method].pairwise or self.posterior == "c-bound"
+        return self.rule.pairwise or self.posterior == "c-bound"
 
     def check_size(self, n_voters: int, out_of_bag: bool = False) -> None:
-        pairwise = self.pairwise or (out_of_bag and METHODS[self.predictor][self.method].pairwise)
+        pairwise = self.pairwise or (out_of_bag and self.rule.pairwise)
         if pairwise and n_voters > MAX_PAIRWISE_VOTERS:
             raise ValueError(
                 f"method={self.method!r} with posterior={self.posterior!r} keeps a table of all "
                 f"pairs of voters, so it takes at most {MAX_PAIRWISE_VOTERS} voters; got "
-                f"{n_voters}. Use fewer voters, or method='first-order' or 'binomial'."
+                f"{n_voters}. Use fewer voters, or method='occam', 'first-order' or 'binomial'."
             )
 
 
@@ -77,17 +90,20 @@ def resolve_settings(
     radius = check_auto_or_number("radius", radius, zero=True)
     check_choice("posterior", posterior, POSTERIORS[predictor])
     check_choice("voting", voting, ("auto", *VOTINGS) if predictor == "vote" else VOTINGS)
-    if posterior == "auto" and lam is not None:
+    check_choice("method", method, ("auto", *choices_for(predictor)))
+    counts_ballots = (predictor, method) == ("vote", "occam")
+    if posterior == "auto" and lam is not None and not counts_ballots:
         posterior = "tempered"
-    if check_choice("method", method, ("auto", *methods_for(predictor))) == "auto":
+    if method == "auto":
         tuned_tempered = posterior == "tempered" and lam is None
         method = _default_method(predictor, tuned_tempered, prior, out_of_bag)
     voting = "hard" if voting == "auto" else voting  # either has a proof wherever the other has
     holdout = "oob" if out_of_bag else "split"
     require_proof(Combination(predictor, method, posterior, prior, voting, holdout))
-    if posterior == "auto" and METHODS[predictor][method].needs_fixed_predictor:
+    rule = choices_for(predictor)[method]
+    if posterior == "auto" and rule.needs_fixed_predictor:
         posterior = "c-bound"
-    elif posterior == "auto" and not METHODS[predictor][method].pairwise:
+    elif posterior == "auto" and not (rule.pairwise or counts_ballots):
         # A bound that grows with the risk and the KL alone is least at a tempered posterior.
         posterior = "tempered"
     elif posterior == "bayes" and lam is None:

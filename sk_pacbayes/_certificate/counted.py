@@ -1,0 +1,106 @@
+"""The counted vote: one whole vote, picked on the certifying rows and paid for under a prior."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from sk_pacbayes._certificate.checking import Faults, equal, require
+from sk_pacbayes._certificate.claims import Claim, family
+from sk_pacbayes._certificate.designs import Design
+from sk_pacbayes._certificate.figures import counted
+from sk_pacbayes._certificate.forms import Amount, Rate
+from sk_pacbayes._certificate.methods import COUNTED, METHODS, Terms
+from sk_pacbayes._certificate.posterior import Posterior, vote_rates
+from sk_pacbayes.bounds._counted import MOST_BALLOTS, vote_price
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountedVote(Posterior):
+    """A majority vote in which each voter has a whole number of ballots, or the prior's weight.
+
+    Attributes
+    ----------
+    ballots : by voter. None is the vote whose weights are the prior
+    names : those of the voters that have a ballot
+    kl : the price ``ln(1/π)``, which is this one vote's divergence from the prior over votes
+    ties_err : whether a tie was counted as an error, and did not go to the first class
+    compared : the methods among which ``compare_bounds`` shares δ
+    """
+
+    ballots: tuple[int, ...] | None
+    names: tuple[str, ...]
+    prior: tuple[Rate, ...]
+    kl: Amount
+    voting: Literal["hard", "soft"]
+    ties_err: bool
+    compared: tuple[str, ...]
+
+    kind = COUNTED
+    predictor = "vote"
+
+    @property
+    def divergence(self) -> float:
+        return self.kl
+
+    @property
+    def weights(self) -> tuple[float, ...]:
+        if self.ballots is None:
+            return self.prior
+        total = sum(self.ballots)
+        return tuple(count / total for count in self.ballots)
+
+    def restated(self, claims: Sequence[Claim], design: Design) -> tuple[Claim, ...]:
+        """Claims that were measured as if the vote were fixed, under the methods of this kind."""
+
+        def restate(claim: Claim) -> Claim:
+            of_groups = design.grouped and claim.evidence.errors is not None
+            if claim.method == "binomial" or (claim.method == "mean" and of_groups):
+                return replace(claim, method="occam")
+            return claim
+
+        return tuple(map(restate, claims))
+
+    def terms(self, delta: float, design: Design) -> Terms:
+        weights = np.array(self.weights)
+        return Terms(delta, self.kl, weights, np.array(self.prior), not design.grouped)
+
+    def alternatives(self, headline: Claim) -> dict[str, Claim]:
+        return {name: replace(headline, method=name) for name in self.compared}
+
+    def flaws_in(self, claims: Sequence[Claim]) -> Faults:
+        yield from super().flaws_in(claims)
+        yield from require(set(self.compared) <= set(METHODS[COUNTED]), "compared is unknown")
+        if self.ballots is not None:
+            fits = len(self.ballots) == len(self.prior) and 1 <= sum(self.ballots) <= MOST_BALLOTS
+            yield from require(fits, f"it needs 1 to {MOST_BALLOTS} ballots, listed by voter")
+        named = len(self.names) == np.count_nonzero(self.ballots or ())
+        yield from require(named, "each voter with a ballot needs a name")
+
+    def faults(self, claims: Sequence[Claim], design: Design) -> Faults:
+        prior = np.array(self.prior)
+        ballots = None if self.ballots is None else np.array(self.ballots)
+        yield from equal("the sum of prior", prior.sum(), 1.0)
+        yield from equal("kl, the price of its ballots,", self.kl, vote_price(ballots, prior))
+        yield from vote_rates(claims[0], "all rows")
+        if self.ties_err:
+            # Which class a tied row is predicted as is not known.
+            others = family(claims, "predicted_classes", "metrics", "subgroups")
+            yield from require(not others, "its claims need a rule for ties")
+
+    def describe(self, model: str, headline: Claim) -> str:
+        vote = "soft vote (averaged probabilities)" if self.voting == "soft" else "majority vote"
+        if self.ballots is None:
+            words = f"a {vote} of {model}, with the prior's weights"
+        else:
+            counts = filter(None, self.ballots)
+            cast = (f"{count} for {name}" for count, name in zip(counts, self.names, strict=True))
+            words = f"a counted {vote} of {model}. Ballots: {', '.join(cast)}"
+        return words + ". A tie counts as an error" * self.ties_err
+
+    def allowances(self, headline: Claim) -> list[str]:
+        choice = "the prior's weights over any counted vote"
+        if self.ballots is not None:
+            choice = counted(sum(self.ballots), "ballots")
+        return [f"the choice of {choice}, at a price of {self.kl:.3g} nats"]
