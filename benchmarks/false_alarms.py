@@ -1,8 +1,8 @@
 """Count how often a check that voids the proof speaks up on clean rows.
 
-    python benchmarks/false_alarms.py [records] [--runs 1] [--data DIR]
+    python benchmarks/false_alarms.py [records] [estimators] [--runs 1] [--data DIR]
 
-A false alarm costs the user the bound. Each part also counts the true leaks that its check finds,
+A false alarm costs the user the bound. ``records`` also counts the true leaks that it finds,
 since a check that never speaks has no false alarms. The exit status is 1 if more than one clean
 trial in a thousand raises an alarm.
 """
@@ -19,14 +19,18 @@ from lightgbm import LGBMClassifier
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
+from sklearn.dummy import DummyClassifier
 from sklearn.feature_selection import SelectKBest, chi2
+from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier
 
+from sk_pacbayes import CertifiedClassifier, CertifiedRegressor, PACBayesMajorityVote, certify
 from sk_pacbayes._diagnostics import records
 
 MOST_FALSE_ALARMS = 0.001
@@ -145,8 +149,58 @@ def records_part(options):
     return np.mean(outcomes["all"]["clean"])
 
 
+def estimator_trials(X, y, rng):
+    """For each use, the caveats of one clean trial."""
+    order = rng.permutation(len(y))[:N_ROWS]
+    given, validation, new = np.split(order, [len(order) // 2, 6 * len(order) // 10])
+    codes = np.unique(y, return_inverse=True)[1]
+    seed = int(rng.integers(2**31))
+    vote = PACBayesMajorityVote(n_voters=10, random_state=seed)
+    wrapper = CertifiedClassifier(DecisionTreeClassifier(), random_state=seed)
+    yield "vote", vote.fit(X[given], y[given]).certificate_
+    yield "out of bag", clone(vote).set_params(holdout="oob").fit(X[given], y[given]).certificate_
+    yield "wrapper", wrapper.fit(X[given], y[given]).certificate_
+    pipe = make_pipeline(MaxAbsScaler(), clone(vote)).fit(X[given], y[given])
+    yield "typed pipeline", pipe[-1].certificate_
+    regressor = CertifiedRegressor(DecisionTreeRegressor(), random_state=seed)
+    yield "regressor", regressor.fit(X[given], codes[given]).certificate_
+    for model in (vote, wrapper, pipe):
+        yield "certify, on new rows", certify(model, X[new], y[new])
+    own = given[wrapper.holdout_indices_]
+    yield "certify, on its own certifying rows", certify(wrapper, X[own], y[own])
+    frozen = CertifiedClassifier(FrozenEstimator(vote))
+    yield "frozen", frozen.fit(X[new], y[new]).certificate_
+    stopping = CertifiedClassifier(TakesValidationRows(), random_state=seed)
+    stopping.fit(X[given], y[given], eval_set=[(X[validation], y[validation])])
+    yield "validation rows", stopping.certificate_
+
+
+class TakesValidationRows(DummyClassifier):
+    def fit(self, X, y, eval_set=None):
+        return super().fit(X, y)
+
+
+def estimators_part(options):
+    """Every check that reads the rows, through ``fit`` and ``certify``."""
+    rng = np.random.default_rng(options.seed)
+    trials, lost, alarms = Counter(), Counter(), Counter()
+    sets = [*made_sets(rng), *given_sets(options.data)]
+    for (name, X, y), _ in product(sets, range(options.runs)):
+        for use, certificate in estimator_trials(X, y, rng):
+            trials[use] += 1
+            lost[use] += not certificate.proved
+            for caveat in certificate.caveats:
+                if caveat.voids or caveat.code in ("copied-rows", "check-failed"):
+                    alarms[f"{caveat.code}: {use} on {name}"] += 1
+    print("\n| use | lost its bound |\n|---|---|")
+    for use, count in trials.items():
+        print(f"| {use} | {lost[use]} of {count:,} |")
+    print("\nCaveats:", "; ".join(f"{case} ({n})" for case, n in alarms.items()) or "none")
+    return lost.total() / trials.total()
+
+
 # Each part prints its table, and returns the share of its clean trials that raised an alarm.
-PARTS = {"records": records_part}
+PARTS = {"records": records_part, "estimators": estimators_part}
 
 
 def main():

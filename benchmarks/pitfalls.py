@@ -1,8 +1,8 @@
 """Habits that make a hold-out bound false, each beside its right way.
 
 Every case is repeated on fresh rows from a known source, and the true error rate is measured on
-many more. The script fails if a wrong way stops being wrong or loses its warning, or if a right way
-stops holding or gets a warning.
+many more. The script fails if a habit that the library can see gives false bounds, if one that it
+cannot see stops giving them, or if a right way stops holding or loses its bound.
 """
 
 import sys
@@ -13,10 +13,15 @@ import numpy as np
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from scipy import stats
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit, TunedThresholdClassifierCV
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    StratifiedShuffleSplit,
+    TunedThresholdClassifierCV,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -30,8 +35,6 @@ from sk_pacbayes import (
 )
 
 RUNS, DELTA, NEW_ROWS = 20, 0.05, 4000
-# On noise every true bound is useless, and says so. That is no warning of a leak.
-USELESS = ("The bound is vacuous", "The bound is no better")
 
 
 def draw(rng, n, columns=5, shift=1.0, share=0.5):
@@ -58,7 +61,7 @@ def judged(clf, new):
     return clf.bound_, error(clf, *new)
 
 
-# Each habit yields a bound and the true error rate, first for its wrong way and then for its right.
+# Each habit yields a bound and the true error rate, first as typed and then for its right way.
 
 
 def selection(rng):
@@ -129,6 +132,34 @@ def oversampling(rng):
     yield judged(wrapped(make_sampling_pipeline(sampler, model), rng).fit(X, y), new)
 
 
+def mild_oversampling(rng):
+    """The figure is the share of the rare class that is missed."""
+    (X, y), (X_new, y_new) = (draw(rng, n, share=0.15) for n in (3000, NEW_ROWS))
+    more = rng.choice(np.flatnonzero(y), int(0.8 * y.sum()))
+    clf = wrapped(KNeighborsClassifier(1), rng)
+    for rows in (np.r_[:3000, more], np.arange(3000)):
+        clf.fit(X[rows], y[rows])
+        yield clf.certificate_.class_bounds[1], error(clf, X_new[y_new == 1], 1)
+
+
+def last_months_rows(rng):
+    """A wrapped boosting model keeps no record of its rows but our own."""
+    (X, y), apart, new = (draw(rng, n) for n in (600, 300, NEW_ROWS))
+    clf = wrapped(HistGradientBoostingClassifier(max_iter=20, min_samples_leaf=2), rng).fit(X, y)
+    mixed = np.r_[X[:200], apart[0][:100]], np.r_[y[:200], apart[1][:100]]
+    yield certify(clf, *mixed).bound, error(clf, *new)
+    yield certify(clf, *apart).bound, error(clf, *new)
+
+
+def groups_of_a_search(rng):
+    (patients, labels), new = draw(rng, 100), draw(rng, NEW_ROWS)
+    patient = np.repeat(np.arange(100), 8)
+    X, y = patients[patient] + rng.normal(0, 0.05, (800, 5)), labels[patient]
+    search = GridSearchCV(vote([KNeighborsClassifier(1)], rng), {}, cv=GroupKFold(2))
+    yield judged(search.fit(X, y, groups=patient).best_estimator_, new)
+    yield judged(wrapped(search, rng).fit(X, y, groups=patient), new)
+
+
 def stratifying(rng):
     """The rows are drawn half from each class, while new rows mostly belong to the harder one."""
 
@@ -159,39 +190,36 @@ HABITS = [
     Habit("groups ignored", groups, False),
     Habit("most rows entered twice", entered_twice, True),
     Habit("oversampling before the split", oversampling, True),
+    Habit("a rare class with 80% more copies", mild_oversampling, True),
+    Habit("our own model, certified on rows that partly trained it", last_months_rows, True),
+    Habit("groups given to a search alone", groups_of_a_search, True),
     Habit("rows stratified to equal classes", stratifying, True),
 ]
 
 
-def heard(ways):
-    """The next way's bound and truth, and whether it warned of a leak."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        bound, truth = next(ways)
-    said = [str(each.message) for each in caught if issubclass(each.category, CertificateWarning)]
-    return bound, truth, any(not text.startswith(USELESS) for text in said)
-
-
 def main():
     print(
-        "| habit | wrong way: bound | truth | false in | warned in "
+        "| habit | as typed: bound | truth | false in | no bound in "
         "| right way: bound | truth | false in |"
     )
     print("|---" * 8 + "|")
     faults = []
+    warnings.simplefilter("ignore", CertificateWarning)  # as a user who reads none of them
     for name, habit, is_seen, runs in HABITS:
-        started = (habit(np.random.default_rng(run)) for run in range(runs))
-        results = np.array([[heard(ways), heard(ways)] for ways in started])
+        results = np.array([list(habit(np.random.default_rng(run))) for run in range(runs)])
         cells = [name]
-        for is_wrong, way in [(True, "wrong"), (False, "right")]:
-            bounds, truths, warned = results[:, int(not is_wrong)].T
-            false, warned = int(np.sum(bounds < truths)), int(warned.sum())
+        for place, way in enumerate(("typed", "right")):
+            bounds, truths = results[:, place].T
+            false = int(np.sum(bounds < truths))
+            missing = int(np.sum(bounds == 1))
             cells += [f"{bounds.mean():.3f}", f"{truths.mean():.3f}", f"{false} of {runs}"]
-            cells += [f"{warned} of {runs}"] if is_wrong else []
-            if (stats.binomtest(false, runs, DELTA, "greater").pvalue < 0.01) != is_wrong:
+            if way == "typed":
+                cells.append(f"{missing} of {runs}")
+            elif missing:
+                faults.append(f"{name}: the right way lost its bound in {missing} of {runs} runs")
+            is_often_false = stats.binomtest(false, runs, DELTA, "greater").pvalue < 0.01
+            if is_often_false != (way == "typed" and not is_seen):
                 faults.append(f"{name}: the {way} way was false in {false} of {runs} runs")
-            if warned != (runs if is_wrong and is_seen else 0):
-                faults.append(f"{name}: the {way} way warned in {warned} of {runs} runs")
         print("| " + " | ".join(cells) + " |", flush=True)
     return "\n".join(faults) or None
 

@@ -107,11 +107,11 @@ def _find(
     ordered = np.sort(prints)
     if not np.any(ordered[1:] == ordered[:-1]):
         return None, []
-    labelled = prints + fingerprints(rows.y)
+    labels = fingerprints(rows.y)
+    labelled = prints + labels
     classes = np.zeros(len(rows), np.intp)
     if task == "classification":
-        # Unlabelled rows are -1 among text, which only sorts as text.
-        classes = np.unique(rows.y.astype(str), return_inverse=True)[1]
+        classes = np.unique(labels, return_inverse=True)[1]
     out_of_bag = training.size == certifying.size == len(rows)
     repeats = _repeats(rows, prints, labelled, classes)
     were_made = bool(repeats.doubled.any())

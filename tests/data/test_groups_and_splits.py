@@ -178,8 +178,8 @@ def test_groups_arrive_through_an_outer_pipeline_and_search(kind, routes):
 
 
 @both
-def test_search_whose_groups_did_not_arrive_is_refused(kind):
-    search = GridSearchCV(kind([GaussianNB()]), {"holdout": [0.4]}, cv=GroupKFold(2))
+def test_search_whose_groups_cannot_be_used_is_refused(kind):
+    search = GridSearchCV(kind(n_voters=3, holdout="oob"), {}, cv=GroupKFold(2))
     with pytest.raises(ValueError, match="groups did not reach"):
         certificate_of(search.fit(X, y, groups=GROUPS))
 

@@ -125,7 +125,7 @@ class Broken(Spy):
         "fit": ({"b": LogisticRegression(C=-1)}, ValueError, "Voter 'b' failed in fit"),
         "predict": ({"b": Broken()}, ZeroDivisionError, "boom\nVoter 'b' failed in predict"),
         "interrupt": ({"b": Interrupted()}, KeyboardInterrupt, None),
-        "warning as error": ({"holdout": 1}, CertificateWarning, None),
+        "warning as error": ({"holdout": 59}, CertificateWarning, "no training rows"),
     }
 )
 def test_failed_fit_says_why_and_leaves_no_bound(kind, case):

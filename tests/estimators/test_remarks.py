@@ -20,8 +20,7 @@ Vote, Gibbs, TWO = PACBayesMajorityVote, GibbsClassifier, [GaussianNB(), Logisti
 
 @cases(
     {
-        "default vote": (Vote(TWO, lam=1), "lam=1 has no effect.* posterior='tempered' would"),
-        "first-order": (Vote(TWO, method="first-order", lam=1), "lam=1 has no effect"),
+        "c-bound": (Vote(TWO, posterior="c-bound", lam=1), "no effect.*'tempered' would"),
         "conditioned": (Gibbs(TWO, posterior="conditioned", lam=1), "lam=1 has no effect"),
         "radius": (Gibbs(TWO, radius=0.1), "radius=0.1 has no effect.*'conditioned' would"),
         "cv for trees": (Vote(n_voters=2, cv=5), "cv=5 has no effect"),

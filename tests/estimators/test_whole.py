@@ -130,7 +130,7 @@ def test_a_frozen_model_is_certified_on_all_rows():
 
 def test_a_frozen_model_that_knows_the_rows_is_noticed():
     with pytest.warns(UserWarning, match="looks trained on"):
-        wrap(FrozenEstimator(forest(20).fit(X, y))).fit(X, y)
+        assert wrap(FrozenEstimator(forest(20).fit(X, y))).fit(X, y).bound_ == 1
 
 
 def test_a_vote_at_the_end_is_certified_on_the_wrappers_rows_at_its_delta():

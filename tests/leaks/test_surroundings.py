@@ -14,9 +14,13 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
-from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier, VotingClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    HistGradientBoostingClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -33,11 +37,18 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.preprocessing import Normalizer
 from sklearn.semi_supervised import SelfTrainingClassifier
 from support.tools import cases, clopper_pearson, data
 
-from sk_pacbayes import CertificateWarning, PACBayesMajorityVote, certificate_of
+from sk_pacbayes import (
+    CertificateWarning,
+    CertifiedThresholdClassifier,
+    GibbsClassifier,
+    PACBayesMajorityVote,
+    certificate_of,
+)
+from sk_pacbayes.metrics import Recall
 
 pytestmark = pytest.mark.filterwarnings("error::sk_pacbayes.CertificateWarning")
 
@@ -112,19 +123,6 @@ class HomeMade(BaseEstimator):
 
 @cases(
     {
-        "selector": (make_pipeline(SelectKBest(k=4), vote()), "leaky-step", "SelectKBest"),
-        "nested": (
-            make_pipeline(PCA(), make_pipeline(StandardScaler(), vote())),
-            "leaky-step",
-            "PCA",
-        ),
-        "sampler": (imblearn.pipeline.make_pipeline(SMOTE(), vote()), "leaky-step", "SMOTE"),
-        "in a search": (GridSearchCV(make_pipeline(PCA(), vote()), {}, cv=2), "leaky-step", "PCA"),
-        "before a search": (
-            make_pipeline(PCA(), GridSearchCV(vote(), {}, cv=2)),
-            "leaky-step",
-            "PCA",
-        ),
         "before a committee": (
             make_pipeline(PCA(), VotingClassifier([("v", vote())])),
             "leaky-step",
@@ -147,16 +145,36 @@ def test_what_cannot_be_paid_for_warns_when_the_bound_is_read_and_not_before(cas
     with pytest.warns(CertificateWarning, match=cause):
         assert codes(clf.certificate_) == [code]
     with pytest.warns(CertificateWarning, match=cause):
-        assert clf.bound_ < 1
+        assert (clf.bound_ < 1) == (cause in ("FixedThreshold", "Tuned", "Calibrated"))
     with pytest.warns(CertificateWarning, match=cause):
         assert certificate_of(clf).verify()
     assert not clf.fit(X, y).certificate_.caveats
 
 
-def test_column_wise_step_leaves_its_caveat_without_a_warning():
-    clf = make_pipeline(StandardScaler(), vote()).fit(X, y)[-1]
-    assert codes(clf.certificate_) == ["column-wise-step"]
-    assert "CertifiedClassifier(pipe_or_search).fit(X, y).bound_" in clf.certificate_.caveats[0]
+@pytest.mark.parametrize("routes", [False, True])
+def test_members_of_bagging_have_a_bound_only_if_they_get_no_copies(routes):
+    with config_context(enable_metadata_routing=routes):
+        member = BaggingClassifier(vote(), 2, random_state=0).fit(X, y).estimators_[0]
+    assert member._certificate.proved == (not routes)
+
+
+@cases(
+    {
+        "threshold": CertifiedThresholdClassifier(GaussianNB(), Recall(1), 0.8, random_state=0),
+        "gibbs": GibbsClassifier([GaussianNB()], random_state=0),
+    }
+)
+def test_an_outer_model_that_reads_only_the_scores_predicts_in_its_own_way(case):
+    inner = OneVsRestClassifier(case).fit(X, y).estimators_[0]
+    with pytest.warns(CertificateWarning, match="predicts in its own way"):
+        assert inner.bound_ < 0.5
+
+
+def test_bootstrap_copies_in_a_vote_have_no_bound_of_their_own():
+    outer = PACBayesMajorityVote(vote(), n_voters=2, random_state=0).fit(X, y)
+    assert outer.bound_ < 0.5
+    with pytest.warns(CertificateWarning, match="outer-model"):
+        assert outer.estimators_[0].bound_ == 1
 
 
 ASIDE = []
@@ -221,10 +239,9 @@ class ByGroup:
 
 @pytest.mark.filterwarnings("ignore:The groups parameter")
 @cases({"declared": GroupKFold(2), "own": ByGroup(), "ignoring": KFold(2)})
-def test_groups_that_stop_at_a_search_are_announced(case):
+def test_groups_that_a_search_keeps_for_itself_reach_its_winner(case):
     search = GridSearchCV(vote(), GRID, cv=case).fit(X, y, groups=GROUPS)
-    with pytest.warns(CertificateWarning, match="groups did not reach"):
-        assert codes(search.best_estimator_.certificate_) == ["outer-groups"]
+    assert search.best_estimator_.certificate_.unit == "groups"
 
 
 def test_groups_that_stop_at_cross_validate_are_announced():
@@ -262,14 +279,14 @@ def test_a_stack_warns_of_fitted_members_that_keep_no_record_of_their_rows(prefi
 def test_a_frozen_sampler_still_resamples():
     sampler = FrozenEstimator(SMOTE(random_state=0).fit(X, y))
     pipe = imblearn.pipeline.make_pipeline(sampler, vote()).fit(X, y)
-    with pytest.warns(CertificateWarning, match="was fitted on the certifying rows"):
-        assert pipe[-1].bound_ > 0
+    assert not pipe[-1].certificate_.caveats
+    assert pipe[-1].holdout_indices_.size == 120
 
 
 def test_a_chain_trains_on_labels_that_it_will_not_have():
     chain = ClassifierChain(vote()).fit(X, np.column_stack([y, y]))
     with pytest.warns(CertificateWarning, match="ClassifierChain gave it true labels"):
-        assert chain.estimators_[1].bound_ > 0
+        assert chain.estimators_[1].bound_ == 1
     assert not chain.estimators_[0].certificate_.caveats
 
 
@@ -290,7 +307,7 @@ class ReadsTheWinner(FitsThenStores):
 
 def test_a_search_is_known_before_it_stores_its_winner():
     with pytest.warns(CertificateWarning, match="FitsThenStores cannot be counted"):
-        assert FitsThenStores(vote()).fit(X, y).best_estimator_.bound_ > 0
+        assert FitsThenStores(vote()).fit(X, y).best_estimator_.bound_ == 1
     reader = ReadsTheWinner(GridSearchCV(vote(), GRID, cv=2)).fit(X, y)
     assert not reader.model_.certificate_.caveats
 
@@ -304,7 +321,7 @@ class BestOfSeeds:
 
 def test_a_search_need_not_hold_its_candidates():
     with pytest.warns(CertificateWarning, match="BestOfSeeds cannot be counted"):
-        assert BestOfSeeds().fit(X, y).best_estimator_.bound_ > 0
+        assert BestOfSeeds().fit(X, y).best_estimator_.bound_ == 1
 
 
 class Aligns(FitsThenStores):
@@ -323,4 +340,4 @@ def test_indexes_are_compared_before_a_step_drops_them():
     pipe, groups = make_pipeline(Normalizer(), vote()), pd.Series(GROUPS)
     pipe.fit(frame, y[frame.index], pacbayesmajorityvote__groups=groups.loc[frame.index])
     with pytest.warns(CertificateWarning, match="index of groups"):
-        pipe.fit(frame, y[frame.index], pacbayesmajorityvote__groups=groups)
+        assert pipe.fit(frame, y[frame.index], pacbayesmajorityvote__groups=groups)[-1].bound_ == 1

@@ -1,4 +1,4 @@
-"""The wrappers as the remedy for a leaky workflow, and as its last step."""
+"""Pipelines and searches inside a wrapper, and around one."""
 
 import imblearn.pipeline
 import numpy as np
@@ -59,11 +59,11 @@ def test_inside_a_wrapper_steps_and_searches_are_free(case):
 def test_wrappers_own_model_is_not_charged_afterwards():
     clf = CertifiedClassifier(GridSearchCV(SELECTED, GRID, cv=2), random_state=0).fit(X, y)
     assert certificate_of(clf.estimator_).bound == clf.bound_
-    with pytest.raises(ValueError, match="PCA"):
-        certificate_of(make_pipeline(PCA().fit(X), clf.estimator_))
+    with pytest.warns(CertificateWarning, match="now PCA"):
+        assert certificate_of(make_pipeline(PCA().fit(X), clf.estimator_)).bound == 1
 
 
-@cases({"plain model": GaussianNB(), "leaky pipeline": SELECTED})
+@cases({"plain model": GaussianNB(), "pipeline": SELECTED})
 def test_wrapper_pays_for_a_search_around_it(case):
     search = GridSearchCV(CertifiedClassifier(case), {"random_state": range(3)}, cv=2).fit(X, y)
     assert pays(search, search.best_estimator_, 3)
@@ -71,22 +71,22 @@ def test_wrapper_pays_for_a_search_around_it(case):
 
 
 def test_regressor_names_its_own_remedy():
-    last = make_pipeline(PCA(), CertifiedRegressor(Ridge())).fit(X, TARGET)[-1]
-    with pytest.warns(CertificateWarning, match=r"PCA.*CertifiedRegressor\(pipe_or_search\)"):
-        assert last.bound_ > 0
+    last = Subclassed(CertifiedRegressor(Ridge()), {}, cv=2).fit(X, TARGET).best_estimator_
+    with pytest.warns(CertificateWarning, match=r"CertifiedRegressor\(model\)"):
+        assert last.bound_ == np.inf
 
 
 def test_bound_in_transformed_units_is_announced():
     outer = TransformedTargetRegressor(CertifiedRegressor(Ridge()), transformer=StandardScaler())
     outer.fit(X, TARGET)
     with pytest.warns(CertificateWarning, match="TransformedTargetRegressor"):
-        assert outer.regressor_.bound_ > 0
+        assert outer.regressor_.bound_ < 5
 
 
 def test_frozen_regressor_that_knows_the_rows_is_found():
     frozen = FrozenEstimator(DecisionTreeRegressor().fit(X, TARGET))
     with pytest.warns(CertificateWarning, match="looks trained on"):
-        CertifiedRegressor(frozen).fit(X, TARGET)
+        assert CertifiedRegressor(frozen).fit(X, TARGET).bound_ == np.inf
 
 
 @cases({"vote": VOTE, "wrapper": CertifiedClassifier(GaussianNB(), random_state=0)})
@@ -110,5 +110,4 @@ def test_oversampling_in_a_wrapped_search_raises_no_alarm_in_its_folds():
     pipe = imblearn.pipeline.make_pipeline(RandomOverSampler(), VOTE)
     search = GridSearchCV(pipe, {"randomoversampler__sampling_strategy": [0.9, 1.0]}, cv=2)
     assert not CertifiedClassifier(search, random_state=0).fit(rows, labels).certificate_.caveats
-    with pytest.warns(CertificateWarning, match="RandomOverSampler"):
-        assert "oversampled" in [c.code for c in pipe.fit(rows, labels)[-1].certificate_.caveats]
+    assert not pipe.fit(rows, labels)[-1].certificate_.caveats

@@ -12,8 +12,8 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from support.certificates import fitted, forest, made, rows, with_errors
 
 from sk_pacbayes import (
@@ -118,16 +118,16 @@ def test_a_search_is_paid_for_in_both_pictures_of_the_bound():
 
 
 @with_a_bound
-def test_a_caveat_of_the_pipeline_shows_in_the_title(Display):
-    model = make_pipeline(StandardScaler(), GibbsClassifier(forest(), random_state=0)).fit(*rows())
-    with pytest.warns(CertificateWarning, match="not proved"):
-        assert "1 caveat" in Display.from_estimator(model).ax_.get_title()
+def test_a_caveat_shows_in_the_title(Display):
+    clf = GibbsClassifier(forest(), holdout=KFold(3), random_state=0).fit(*rows())
+    with pytest.warns(CertificateWarning, match="by their order"):
+        assert "1 caveat" in Display.from_estimator(clf).ax_.get_title()
 
 
 @with_a_bound
 def test_a_bound_without_a_proof_is_not_drawn(Display):
-    model = make_pipeline(PCA(2), GibbsClassifier(forest(), random_state=0)).fit(*rows())
-    with pytest.raises(ValueError, match="no proof"):
+    model = make_pipeline(PCA(2), GibbsClassifier(forest(), holdout="oob")).fit(*rows())
+    with pytest.raises(ValueError, match="leaky-step"):
         Display.from_estimator(model)
 
 

@@ -9,17 +9,22 @@ import sklearn
 from sklearn.base import clone
 from support.stored_models import behaviour, certificate_in, fitted
 
+from sk_pacbayes import certificate_of
+
 pytestmark = pytest.mark.filterwarnings("ignore::sk_pacbayes.CertificateWarning")
 FILES = sorted(Path(__file__).parent.glob("models/*/*.pickle"))
 
 
-@pytest.fixture(params=FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
-def stored(request):
-    file = request.param
+def opened(file):
     expected = json.loads((file.parent / "expected.json").read_bytes())
     if file.stem.startswith("trees") and expected["scikit-learn"] != sklearn.__version__:
         pytest.skip("trees open only in the scikit-learn that wrote them: make test-oldest")
     return file.stem, pickle.loads(file.read_bytes()), expected["models"][file.stem]
+
+
+@pytest.fixture(params=FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def stored(request):
+    return opened(request.param)
 
 
 def test_a_stored_model_predicts_and_bounds_as_it_did(stored):
@@ -34,3 +39,11 @@ def test_a_stored_model_has_every_parameter_and_can_be_fitted_again(stored):
     if name != "monitor":
         assert repr(clone(clf)) == repr(clf)
     assert certificate_in(name, fitted(name, clf, seed=2)).verify()
+
+
+def test_a_stored_pipeline_that_leaked_opens_as_if_that_were_assumed():
+    folder = Path(__file__).parent / "models" / "0.2.0"
+    _, model, expected = opened(folder / "trees-after-a-selector.pickle")
+    certificate = certificate_of(model)
+    assert certificate.assumed == ("leaky-step",)
+    assert certificate.bound == pytest.approx(expected["bound"])

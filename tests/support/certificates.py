@@ -102,6 +102,7 @@ def figures(node, path=()):
 def unnoticed_edits(text, free=()):
     """The figures that can be changed alone, but for names that end in one of ``free``."""
     passed = []
+    free = (*free, "n_training_rows", "centre", "spread")  # nothing follows from these
     for path in figures(json.loads(text)):
         changed = edited(text, path, lambda v: v + 1 if type(v) is int else 0.9 * v or 0.01)
         name = ".".join(key for key in path if type(key) is str)

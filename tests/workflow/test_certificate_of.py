@@ -13,7 +13,7 @@ from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.impute import KNNImputer
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -30,7 +30,7 @@ from sklearn.preprocessing import (
     StandardScaler,
     TargetEncoder,
 )
-from support.tools import both, cases, clopper_pearson, data, quiet, says
+from support.tools import both, cases, clopper_pearson, data, quiet
 
 from sk_pacbayes import (
     CertificateWarning,
@@ -182,21 +182,6 @@ def test_hashing_text_is_stateless():
     assert certificate_of(pipeline) == clf.certificate_
 
 
-@cases(
-    {
-        "scaler": StandardScaler(),
-        "imputer": SimpleImputer(),
-        "remainder": make_column_transformer(("drop", [0]), remainder=StandardScaler()),
-    }
-)
-def test_column_wise_step_gets_a_warning_and_a_caveat(case):
-    pipeline = make_pipeline(case, vote()).fit(X, y)
-    with pytest.warns(CertificateWarning, match="Fitted on the certifying rows too"):
-        certificate = certificate_of(pipeline)
-    assert says(certificate, "Fitted on the certifying rows too")
-    assert certificate == pipeline[-1].certificate_
-
-
 class Learning(Normalizer):
     def fit(self, X, y=None):
         self.mean_ = X.mean()
@@ -245,6 +230,7 @@ def test_step_of_ones_own_that_is_tagged_stateless_and_keeps_nothing_is_fine():
 @quiet
 @cases(
     {
+        "scaler": (StandardScaler(), "'s'"),
         "selector": (SelectKBest(k=2), "'s'"),
         "pca": (PCA(2), "'s'"),
         "neighbours": (KNNImputer(), "'s'"),
@@ -252,7 +238,7 @@ def test_step_of_ones_own_that_is_tagged_stateless_and_keeps_nothing_is_fine():
         "subclass": (Learning(), "'s'"),
         "subclass with tags": (TaggedButLearning(), "'s'"),
         "wrongly tagged": (Centring(), "'s'"),
-        "nested": (make_pipeline(StandardScaler(), PCA(2)), "'s__pca'"),
+        "nested": (make_pipeline(Normalizer(), PCA(2)), "'s__pca'"),
         "union": (make_union(Normalizer(), PCA(2)), "'s__pca'"),
         "remainder": (make_column_transformer(("drop", [0]), remainder=PCA()), "'s__remainder'"),
         "picked by value": (
@@ -261,8 +247,9 @@ def test_step_of_ones_own_that_is_tagged_stateless_and_keeps_nothing_is_fine():
         ),
     }
 )
-def test_any_other_fitted_step_is_refused_by_name(case):
-    search = GridSearchCV(Pipeline([("s", case[0]), ("c", vote())]), {}, cv=2).fit(X, y)
+def test_a_step_that_learns_is_named_where_it_cannot_be_fitted_again(case):
+    out_of_bag = PACBayesMajorityVote(n_voters=3, holdout="oob")
+    search = GridSearchCV(Pipeline([("s", case[0]), ("c", out_of_bag)]), {}, cv=2).fit(X, y)
     with pytest.raises(ValueError, match=f"The step {case[1]}"):
         certificate_of(search)
 
@@ -270,7 +257,13 @@ def test_any_other_fitted_step_is_refused_by_name(case):
 def test_step_before_a_frozen_classifier_gets_a_warning():
     pipeline = make_pipeline(Normalizer(), FrozenEstimator(vote().fit(X, y))).fit(X, y)
     with pytest.warns(CertificateWarning, match="now Normalizer, but in its fit they were none"):
-        assert says(certificate_of(pipeline), "added-step")
+        assert certificate_of(pipeline).bound == 1
+
+
+def test_a_step_that_is_fitted_anew_before_a_frozen_classifier_is_refused():
+    frozen = FrozenEstimator(make_pipeline(PCA(2), vote()).fit(X, y)[-1])
+    with pytest.raises(ValueError, match="leaky-step"):
+        certificate_of(make_pipeline(PCA(2), frozen).fit(X, y))
 
 
 @pytest.mark.parametrize("routes", [False, True])
@@ -283,14 +276,3 @@ def test_bound_scorer_ranks_by_the_bound_with_weights_too(routes):
         search.fit(X, y, sample_weight=np.ones(150))
     expected = [-vote(holdout=share).fit(X, y).bound_ for share in (0.15, 0.5)]
     assert search.cv_results_["mean_test_score"] == pytest.approx(expected)
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("n_jobs", [None, 2])
-def test_search_by_the_bounds_of_leaky_pipelines_says_why_it_has_no_scores(n_jobs):
-    pipeline, grid = make_pipeline(SelectKBest(), vote()), {"selectkbest__k": [1, 2]}
-    search = GridSearchCV(pipeline, grid, scoring=bound_scorer, cv=2, n_jobs=n_jobs)
-    with pytest.warns(CertificateWarning, match="cannot score.*SelectKBest"):
-        search.fit(X, y)
-    with pytest.raises(ValueError, match=r"cannot score.*SelectKBest"):
-        bound_scorer(search.best_estimator_)

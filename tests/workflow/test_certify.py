@@ -193,8 +193,9 @@ def test_rows_that_repeat_of_themselves_are_not_announced(case):
 
 @both
 def test_useless_bound_is_a_warning_and_a_caveat(kind):
+    clf = kind([DummyClassifier()], random_state=0).fit(RARE, RARE_Y)
     with pytest.warns(CertificateWarning) as caught:
-        clf = kind([DummyClassifier()], random_state=0).fit(RARE, RARE_Y)
+        assert clf.bound_ > 0
     assert clf.bound_ > clf.certificate_.baseline
     assert [str(each.message) for each in caught] == list(clf.certificate_.caveats)
     assert caught[0].filename == __file__
