@@ -14,6 +14,7 @@ from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, Selecti
 from sk_pacbayes._holdout.monitor import Monitor
 from sk_pacbayes._holdout.planning import holdout_size
 from sk_pacbayes._holdout.wrappers import CertifiedClassifier, CertifiedRegressor
+from sk_pacbayes._linear.classifier import LinearGibbsClassifier
 from sk_pacbayes._migrate.pickles import register_old_modules as _register_old_modules
 from sk_pacbayes._report.plots.certificate import CertificateDisplay
 from sk_pacbayes._report.plots.monitor import MonitorDisplay
@@ -31,6 +32,7 @@ __all__ = [
     "CertifiedThresholdClassifier",
     "Claim",
     "GibbsClassifier",
+    "LinearGibbsClassifier",
     "Monitor",
     "MonitorDisplay",
     "PACBayesMajorityVote",

@@ -73,7 +73,7 @@ class Certificate:
     model : str
         A short description of the voters, or of the model.
     weights, prior : tuple of float, or None
-        The posterior and the prior on the voters. None for a fixed model.
+        The posterior and the prior on the voters. None for a fixed model or a Gaussian.
     ballots : tuple of int, or None
         Each voter's ballots in a counted vote. None for any other, and if the prior's weights won.
     n : int

@@ -101,8 +101,8 @@ class Claim:
         "predicted_classes" for the class tables, "metrics" for those that were asked for,
         "subgroups", and "coverage" for a selective classifier.
     prices : tuple of (name, factor)
-        ``delta`` was divided by each factor: for the "family", a "search", a choice of "lambda" or
-        of "thresholds".
+        ``delta`` was divided by each factor: for the "family", a "search", a choice of "lambda",
+        of "sigma" or of "thresholds".
     evidence : Evidence
         The counts and sums that the method reads.
     uncopied : Evidence or None

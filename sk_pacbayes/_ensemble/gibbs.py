@@ -1,25 +1,23 @@
 """The Gibbs classifier."""
 
-import hashlib
 import math
 from typing import Any
 
 import numpy as np
 
 from sk_pacbayes import bounds
+from sk_pacbayes._base.drawing import DrawingEstimator
 from sk_pacbayes._base.estimator import Measured
-from sk_pacbayes._base.fitting import SEED_LIMIT
 from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._ensemble import predicting
 from sk_pacbayes._ensemble.plan import VotingPlan
 from sk_pacbayes._ensemble.training import Learned
 from sk_pacbayes._ensemble.voting_base import CertifiedEnsemble
 from sk_pacbayes._utils.checks import refusal
-from sk_pacbayes._utils.fingerprints import fingerprints
 from sk_pacbayes._utils.labels import Labels
 
 
-class GibbsClassifier(CertifiedEnsemble):
+class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
     """A classifier that draws one voter for each row, with a proved bound on its error rate.
 
     ``fit`` sets some rows aside and trains the voters on the rest. The rows set aside then both
@@ -94,14 +92,8 @@ class GibbsClassifier(CertifiedEnsemble):
         self.verbose = verbose
 
     def _certify(self, plan: VotingPlan, learned: Learned, sides: Sides) -> Measured:
-        self._draws = np.random.RandomState(plan.seeds.draws)
+        self._start_drawing(plan)
         return super()._certify(plan, learned, sides)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.random_state is None and hasattr(self, "_draws"):
-            # A model that is loaded for each request would else give a row the same draw each time.
-            self._draws = np.random.RandomState()
 
     def predict(self, X: Any) -> Labels:
         """Draw a voter for each row, independently, and give its label.
@@ -120,10 +112,7 @@ class GibbsClassifier(CertifiedEnsemble):
             The labels.
         """
         X = self._new_rows(X)
-        # Copies of a saved model share their state. Without the digest, a server that loads one
-        # for each request would ask the same voter every time.
-        digest = int.from_bytes(hashlib.sha256(fingerprints(X).tobytes()).digest())
-        generator = np.random.default_rng([*self._draws.randint(SEED_LIMIT, size=2), digest])
+        generator = self._generator_for(X)
         drawn = predicting.draws(self._weighted(), X, generator, self._workers())
         return self._voters.classes[drawn]
 
@@ -173,8 +162,3 @@ class GibbsClassifier(CertifiedEnsemble):
             # The inequality is about all certifying rows, which copies may have flattered.
             return max(bound, certificate.bound)
         return bound
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.non_deterministic = True
-        return tags

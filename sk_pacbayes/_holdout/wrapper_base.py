@@ -21,7 +21,7 @@ from sk_pacbayes._base.fitting import (
     drop_absent_class_weights,
     seeded_clone,
 )
-from sk_pacbayes._base.plan import Plan, seeds_from
+from sk_pacbayes._base.plan import SHARE, Plan, seeds_from
 from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.counted import CountedVote
@@ -142,6 +142,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             holdout=holdout,
             seeds=seeds_from(self.random_state),
             workers=self._workers(),
+            # A classifier of ours at the model's end may have its own default.
+            share=getattr(model_types.final_model(model), "_share", SHARE),
             share_if_frozen=1.0 if is_frozen else None,
             trains=not is_frozen,
             question=question,

@@ -50,8 +50,8 @@ class CertifiedClassifier(WrappedClassifier):
     on those that it set aside. Preprocessing and tuning inside ``estimator`` see training rows
     only, so they cost nothing. The rows must be independent draws from the source of the new rows.
 
-    If ``estimator`` ends in :class:`PACBayesMajorityVote` or :class:`GibbsClassifier`, that trains
-    on all training rows and is certified on the wrapper's rows, at the wrapper's ``delta``.
+    If ``estimator`` ends in :class:`PACBayesMajorityVote` or one of the Gibbs classifiers, that
+    trains on all training rows and is certified on the wrapper's rows, at the wrapper's ``delta``.
     ``metrics`` and ``by`` then need a vote with ``method="binomial"`` or ``"occam"``.
 
     Parameters
@@ -65,7 +65,8 @@ class CertifiedClassifier(WrappedClassifier):
         The chance that a statement is allowed to fail.
     holdout : float, int, splitter or "auto", default="auto"
         The share or count of rows (or groups) that certify, or a splitter, whose first test rows
-        certify. "auto" is 30%, or all rows for a frozen model.
+        certify. "auto" is 30%, all rows for a frozen model, and 60% for one that ends in
+        :class:`LinearGibbsClassifier`.
     n_jobs : int, default=None
         The number of joblib workers that predict the certifying rows. It changes no result.
     random_state : int, RandomState or None, default=None

@@ -25,7 +25,7 @@ class Tangent(NamedTuple):
     kl: float = 0.0
 
 
-def _root_slopes(q: float, p: float) -> tuple[float, float]:
+def root_slopes(q: float, p: float) -> tuple[float, float]:
     """The derivatives in ``q`` and in the budget of a root ``p`` of ``kl(q‖p) = budget``."""
     if not 0 < p < 1 or p == q:
         return 0.0, 0.0
@@ -36,7 +36,7 @@ def _root_slopes(q: float, p: float) -> tuple[float, float]:
 
 def tandem_tangent(joint_error: float, kl: float, n: int, delta: float) -> Tangent:
     upper = kl_upper(joint_error, kl_budget(2 * kl, n, delta))
-    by_joint, by_budget = _root_slopes(joint_error, upper)
+    by_joint, by_budget = root_slopes(joint_error, upper)
     return Tangent(4 * upper, joint_error=4 * by_joint, kl=8 * by_budget / n)
 
 
@@ -62,8 +62,8 @@ def chebyshev_tangent(
         return Tangent(1.0)
     mu = (worst / 2 - joint) / (0.5 - worst)
     scale = (0.5 - mu) ** -2
-    by_joint, by_joint_budget = _root_slopes(joint_error, joint)
-    by_risk, by_risk_budget = _root_slopes(risk, worst)
+    by_joint, by_joint_budget = root_slopes(joint_error, joint)
+    by_risk, by_risk_budget = root_slopes(risk, worst)
     return Tangent(
         scale * ((mu - worst) ** 2 + (joint - worst * worst)),
         risk=-2 * mu * scale * by_risk,

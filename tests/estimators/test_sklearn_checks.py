@@ -11,6 +11,7 @@ from sk_pacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
     GibbsClassifier,
+    LinearGibbsClassifier,
     PACBayesMajorityVote,
 )
 
@@ -19,6 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sk_pacbayes.CertificateWarning"
 ESTIMATORS = [
     PACBayesMajorityVote(n_voters=10),
     GibbsClassifier(n_voters=2),
+    LinearGibbsClassifier(),
     CertifiedClassifier(LogisticRegression()),
     CertifiedRegressor(Ridge()),
 ]
@@ -30,7 +32,7 @@ def expected_failures(estimator):
         "check_sample_weight_equivalence_on_dense_data": split,
         "check_sample_weight_equivalence_on_sparse_data": split,
     }
-    if isinstance(estimator, GibbsClassifier):
+    if isinstance(estimator, GibbsClassifier | LinearGibbsClassifier):
         failures["check_classifiers_train"] = "A random predict is not the argmax of predict_proba."
     return failures
 

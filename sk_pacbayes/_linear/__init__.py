@@ -1,0 +1,1 @@
+"""A Gaussian posterior over linear models."""

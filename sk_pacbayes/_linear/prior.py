@@ -1,0 +1,133 @@
+"""The prior's centre and its possible widths, from the training rows alone."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from sk_pacbayes._linear.scaling import Scaling, StandardRows
+from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.labels import Labels, distinct, positions
+
+# The ridge penalties that cross-validation picks from, strongest first: scikit-learn's 1/C.
+_PENALTIES = 4.0 ** np.arange(5, -4, -1)
+_N_FOLDS = 3
+# So many rows tell the penalties apart, and further folds would only take time.
+_ENOUGH_ROWS = 1000
+# The noise that each width adds to a typical row's log odds. Much noise lets the posterior move
+# far from a poor centre, and little keeps the errors of a good one low. The bound is flat in
+# between, so a finer grid would cost more δ than it gains.
+_NOISES = np.array([1, 1 / 4, 1 / 16])
+
+
+@dataclass(frozen=True)
+class Prior:
+    """``N(centre, σ²I)`` for each of ``sigmas``, over linear models of the scaled columns."""
+
+    scaling: Scaling
+    classes: Labels
+    centre: Floats
+    sigmas: tuple[float, ...]
+
+
+def _zero_weights(n_columns: int, n_classes: int) -> Floats:
+    """Two classes share one vector of weights. Otherwise each has its own."""
+    if n_classes == 2:
+        return np.zeros((n_columns + 1, 1))
+    return np.zeros((n_columns + 1, n_classes))
+
+
+def _log_odds(scores: Floats, n_classes: int) -> Floats:
+    if n_classes == 2:
+        return np.hstack([np.zeros_like(scores), scores])
+    return scores
+
+
+def _logistic_regression(
+    rows: StandardRows, targets: Floats, penalty: float, start: Floats
+) -> Floats:
+    """The weights for one-hot ``targets``.
+
+    scikit-learn's cannot centre sparse rows, nor keep a place for a class that a fold lacks.
+    """
+    n_vectors = start.shape[1]
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        weights = flat.reshape(start.shape)
+        log_chances = log_softmax(_log_odds(rows.scores(weights), targets.shape[1]), axis=1)
+        residuals = np.exp(log_chances) - targets
+        slopes = rows.weight_slopes(residuals[:, -n_vectors:])
+        slopes[:-1] += penalty * weights[:-1]
+        loss = penalty * np.sum(weights[:-1] ** 2) / 2 - np.sum(log_chances * targets)
+        return loss, slopes.ravel()
+
+    # Any centre gives a true bound, so one that has not quite converged is no fault.
+    options = {"ftol": 1e-5, "maxiter": 200}
+    result = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+    return np.asarray(result.x.reshape(start.shape))
+
+
+def _folds(rows: StandardRows, groups: Ints | None) -> Ints:
+    """Each row's fold. Rows are dealt out along a fixed direction, so their order plays no part.
+
+    Copies of a row, and the rows of a group, stay together.
+    """
+    direction = np.cos(np.arange(rows.n_columns + 1.0))[:, None]
+    places = rows.scores(direction).ravel()
+    if groups is not None:
+        places = np.asarray(np.bincount(groups, places)[groups], dtype=float)
+    ranks = np.unique(places.astype(np.float32), return_inverse=True)[1]
+    return ranks % _N_FOLDS
+
+
+def _tuned_regression(
+    rows: StandardRows, truth: Ints, n_classes: int, groups: Ints | None
+) -> Floats:
+    """A logistic regression, at the penalty with the best cross-validated Brier score."""
+    targets = (truth[:, None] == np.arange(n_classes)).astype(float)
+    zeros = _zero_weights(rows.n_columns, n_classes)
+    folds = _folds(rows, groups)
+    brier = np.zeros(_PENALTIES.size)
+    for fold in range(_N_FOLDS):
+        inside = rows.take(folds != fold)
+        outside = rows.take(folds == fold)
+        weights = zeros
+        for position, penalty in enumerate(_PENALTIES):
+            weights = _logistic_regression(inside, targets[folds != fold], penalty, weights)
+            chances = softmax(_log_odds(outside.scores(weights), n_classes), axis=1)
+            brier[position] += np.sum((chances - targets[folds == fold]) ** 2)
+        if np.count_nonzero(folds <= fold) >= _ENOUGH_ROWS:
+            break
+    return _logistic_regression(rows, targets, _PENALTIES[brier.argmin()], zeros)
+
+
+def _centre(X: Any, scaling: Scaling, truth: Ints, n_classes: int, groups: Ints | None) -> Floats:
+    """The weights of a logistic regression, for the columns as ``scaling`` gives them.
+
+    Standardising blows up a column that is nearly always 0, such as a rare word, and the regression
+    would learn the rows by heart from it. So each column's penalty is divided by its share of
+    values other than 0.
+    """
+    filled = np.ravel((X != 0).sum(axis=0))[scaling.columns] / X.shape[0]
+    damping = np.sqrt(filled)
+    damped = replace(scaling, spreads=scaling.spreads / damping).rows(X)
+    weights = _tuned_regression(damped, truth, n_classes, groups)
+    weights[:-1] *= damping[:, None]
+    return weights
+
+
+def learned_prior(X: Any, y: Labels, groups: Ints | None) -> Prior:
+    """The prior from training rows. It knows their classes alone."""
+    classes = distinct(y)
+    scaling = Scaling.learned_from(X)
+    centre = _centre(X, scaling, positions(y, classes), classes.size, groups)
+    sigmas = _NOISES / np.median(scaling.rows(X).lengths())
+    return Prior(scaling, classes, centre, tuple(sigmas.tolist()))
+
+
+def blank_prior(n_columns: int, classes: Labels) -> Prior:
+    """The prior without training rows. Around 0 only ``w/σ`` matters, so one σ serves."""
+    centre = _zero_weights(n_columns, classes.size)
+    return Prior(Scaling.unchanged(n_columns), classes, centre, (1.0,))

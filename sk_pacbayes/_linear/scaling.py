@@ -1,0 +1,99 @@
+"""Standardised columns and a constant 1, without making sparse rows dense."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.preprocessing import StandardScaler
+
+from sk_pacbayes._utils.checks import Floats, Ints
+
+# A column whose spread is a smaller share of its mean differs by rounding alone.
+_LEAST_SHARE = 1e-12
+# Dividing by a smaller spread could overflow.
+_LEAST_SPREAD = 1e-100
+
+
+@dataclass(frozen=True)
+class StandardRows:
+    """The rows ``[values − offset, 1]``. The offset stays apart, so that zeros stay zeros.
+
+    A table of weights has a row for each column, and a last row for the constant.
+    """
+
+    values: Any
+    offset: Floats
+
+    @property
+    def n_columns(self) -> int:
+        return self.offset.size
+
+    def take(self, rows: NDArray[np.bool_]) -> "StandardRows":
+        return StandardRows(self.values[np.flatnonzero(rows)], self.offset)
+
+    def only(self, columns: Ints) -> "StandardRows":
+        return StandardRows(self.values[:, columns], self.offset[columns])
+
+    def used_columns(self) -> Ints:
+        """The columns that may be other than 0 in some row."""
+        return np.flatnonzero(abs(self.values).sum(axis=0) + abs(self.offset))
+
+    def scores(self, weights: Floats) -> Floats:
+        """``rows @ weights``."""
+        return np.asarray(self.values @ weights[:-1] + (weights[-1] - self.offset @ weights[:-1]))
+
+    def weight_slopes(self, score_slopes: Floats) -> Floats:
+        """``rows.T @ score_slopes``, which turns slopes in the scores into those in the weights."""
+        total = score_slopes.sum(axis=0)
+        return np.vstack([self.values.T @ score_slopes - np.outer(self.offset, total), total])
+
+    def lengths(self) -> Floats:
+        """The length of each row, as a column. The constant makes it 1 or more."""
+        if sparse.issparse(self.values):
+            squares = self.values.power(2) @ np.ones(self.n_columns)
+        else:
+            squares = np.einsum("ij,ij->i", self.values, self.values)
+        squares += self.offset @ self.offset - 2 * (self.values @ self.offset)
+        return np.sqrt(1 + squares)[:, None]
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The positions of the columns that are read, with the mean and the spread of each."""
+
+    columns: Ints
+    means: Floats
+    spreads: Floats
+
+    @classmethod
+    def learned_from(cls, X: Any) -> "Scaling":
+        """A column that is constant in these rows has no spread to divide by, and is left out."""
+        scaler = StandardScaler(with_mean=False).fit(X)
+        spreads = np.sqrt(scaler.var_)
+        columns = np.flatnonzero(spreads > _LEAST_SHARE * np.abs(scaler.mean_) + _LEAST_SPREAD)
+        return cls(columns, scaler.mean_[columns], spreads[columns])
+
+    @classmethod
+    def unchanged(cls, n_columns: int) -> "Scaling":
+        return cls(np.arange(n_columns), np.zeros(n_columns), np.ones(n_columns))
+
+    def rows(self, X: Any) -> StandardRows:
+        values = X[:, self.columns]
+        if not sparse.issparse(X):
+            return StandardRows((values - self.means) / self.spreads, np.zeros(self.columns.size))
+        # A large offset would cancel the digits of the scores. A mean can exceed the spread only
+        # in a column that is more than half full, so centring those outright costs little.
+        centred = np.where(np.abs(self.means) > self.spreads, self.means, 0.0)
+        ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+        values = sparse.csr_array(values) - ones @ sparse.csr_array(centred[None, :])
+        values.data /= self.spreads[values.indices]
+        return StandardRows(values, (self.means - centred) / self.spreads)
+
+    def in_given_units(self, weights: Floats, n_columns: int) -> tuple[Floats, Floats]:
+        """The coefficients and intercepts that give the same scores on the rows as they came."""
+        slopes = weights[:-1].T / self.spreads
+        coefficients = np.zeros((weights.shape[1], n_columns))
+        coefficients[:, self.columns] = slopes
+        return coefficients, weights[-1] - slopes @ self.means
