@@ -46,6 +46,7 @@ from sk_pacbayes import (
     CertifiedRegressor,
     CertifiedThresholdClassifier,
     GibbsClassifier,
+    LinearGibbsClassifier,
     PACBayesMajorityVote,
     SelectiveClassifier,
     certificate_of,
@@ -130,6 +131,7 @@ MODELS = {
     "soft list": vote(LISTED, voting="soft", posterior="prior"),
     "hard list": vote([*LISTED, SVC(), RandomForestClassifier(4)], posterior="prior"),
     "self-bounding": vote(n_voters=10, method="tandem"),
+    "counted": vote(n_voters=10, method="occam"),
     "out of bag": vote(n_voters=10, method="tandem", holdout="oob"),
     "no probabilities": CertifiedClassifier(LinearSVC(), random_state=0),
     "inner search": CertifiedClassifier(GridSearchCV(GaussianNB(), {}, cv=2), random_state=0),
@@ -275,10 +277,11 @@ def test_wrong_probabilities_cost_the_certificate_only_if_it_speaks_of_them():
     ("model", "named"),
     [
         (GibbsClassifier(n_voters=2), "GibbsClassifier: it draws"),
+        (CertifiedClassifier(LinearGibbsClassifier()), "LinearGibbsClassifier: it draws"),
         (CertifiedClassifier(DummyClassifier(strategy="uniform")), "'uniform'.: it draws"),
         (vote([GaussianNB(), NearestCentroid()], posterior="prior"), "NearestCentroid: skl2onnx"),
     ],
-    ids=["gibbs", "dummy", "no converter"],
+    ids=["gibbs", "linear gibbs", "dummy", "no converter"],
 )
 def test_what_cannot_be_exported_is_refused_by_name(model, named):
     X, y, _ = rows()
