@@ -1,6 +1,7 @@
 """The Gibbs classifier over linear models."""
 
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,11 @@ from sk_pacbayes._linear.reading import as_numbers
 from sk_pacbayes._utils.checks import Floats, check_choice
 from sk_pacbayes._utils.labels import Labels, positions, union
 from sk_pacbayes._utils.rows import Rows
+
+
+def _asks_for_training_rows(holdout: Any) -> bool:
+    """Without any, the classes are taken as known. A share must not come to that by rounding."""
+    return isinstance(holdout, str) or (isinstance(holdout, Real) and float(holdout) < 1)
 
 
 class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
@@ -133,7 +139,7 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
             seeds=seeds_from(self.random_state),
             workers=workers_for(self.n_jobs),
             share=self._share,
-            trains=False,
+            trains=_asks_for_training_rows(holdout),
         )
         plan.check_rows_are_set_aside()
         return plan
@@ -145,7 +151,9 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
 
     def _certify(self, plan: LinearPlan, prior: Prior | None, sides: Sides) -> Measured:
         X = as_numbers(sides.certifying.table())
+        model = "a linear model"
         if prior is None:
+            model += " (of classes that are taken as known beforehand)"
             prior = blank_prior(X.shape[1], sides.labels)
         classes = union(sides.labels, prior.classes, "the training rows")
         self._gaussian, (draft, on_part) = certify_linear(plan, prior, X, sides.certifying, classes)
@@ -153,7 +161,7 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
         self.classes_ = classes.copy()
         self.sigma_ = self._gaussian.sigma
         caveats = class_caveats(sides.labelled.y, prior.classes)
-        return Measured(replace(draft, caveats=tuple(caveats)), on_part)
+        return Measured(replace(draft, model=model, caveats=tuple(caveats)), on_part)
 
     @property
     def coef_(self) -> Floats:

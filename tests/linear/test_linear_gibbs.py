@@ -246,6 +246,13 @@ class TestInput:
         with pytest.raises(ValueError, match=message):
             linear().fit(good, y).predict(good.assign(b=value))
 
+    def test_the_classes_are_taken_as_known_only_on_request_and_the_statement_says_so(self):
+        X, y = data(50)
+        with pytest.raises(ValueError, match="leaves none of the 50 sample"):
+            linear(holdout=0.99).fit(X, y)
+        assert "known beforehand" in linear(holdout=1.0).fit(X, y).certificate_.model
+        assert "known beforehand" not in linear().fit(X, y).certificate_.model
+
     @cases({"method": {"method": "occam"}, "holdout": {"holdout": "oob"}, "delta": {"delta": 1}})
     def test_bad_parameters_are_named(self, case):
         with pytest.raises(ValueError, match=f"{next(iter(case))} must be"):
