@@ -12,6 +12,8 @@ import numpy as np
 
 from sk_pacbayes._certificate.checking import TOLERANCE, Faults, equal, ordered, require
 from sk_pacbayes._certificate.claims import CLASS_TABLES, Claim, Decision, family, safe_threshold
+from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._certificate.grouped import mean_loss
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
 from sk_pacbayes.metrics import AcceptedErrorRate, ErrorRate, Metric, Precision, Recall, Specificity
 from sk_pacbayes.metrics._classification import LabelMetric
@@ -91,24 +93,42 @@ def _all_or_none(claims: Sequence[Claim], lead: Claim, n_rows: int, *, every_row
         yield from require(claim.observed_loss == float(not every_row), cause)
 
 
-def _histogram(claim: Claim, name: str) -> Faults:
-    evidence = claim.evidence
-    values, counts = np.array(evidence.values, float), np.array(evidence.counts, float)
+def _histogram(evidence: Evidence, name: str) -> Faults:
+    """Its counts add up, and the sum of its losses lies between their roundings."""
+    counts = np.array(evidence.counts, float)
     yield from equal(f"n of {name}", evidence.n, counts.sum())
-    if not values.size or claim.observed_loss is None:
-        return
-    if claim.method == "quantile":
-        first = (
-            claim.observed_loss <= values[0]
-            if evidence.rounded
-            else claim.observed_loss == values[0]
-        )
-        yield from require(first, f"the observed figure of {name} is not its first value")
-    elif claim.metric.scores != "ranks":
-        least = np.r_[0, values[:-1]] if evidence.rounded else values
-        means = least @ counts / counts.sum(), claim.observed_loss, values @ counts / counts.sum()
-        agrees = evidence.errors is not None and ordered(*means)
+    if evidence.n and evidence.errors is not None:
+        sums = evidence.rounded_down() @ counts, evidence.errors, np.array(evidence.values) @ counts
+        agrees = ordered(*np.divide(sums, evidence.n))
         yield from require(agrees, f"the observed figure of {name} is not its histogram's mean")
+
+
+def _quantile(evidence: Evidence, observed: float, q: float, name: str) -> Faults:
+    if evidence.limits is not None:
+        shares = [(part.errors or 0) / max(part.n, 1) for part in evidence.parts or ()]
+        fits = ordered(*shares[::-1]) and all(part.n == evidence.n for part in evidence.parts or ())
+        for limit, share in zip(evidence.limits, shares, strict=True):
+            fits = fits and (ordered(1 - q, share) if limit < observed else ordered(share, 1 - q))
+    else:
+        ranks = np.cumsum(evidence.counts or ())
+        first, last = ranks[:-1].searchsorted(q * evidence.n * np.array([1 - 1e-9, 1 + 1e-9]))
+        values = np.array(evidence.values)
+        least = evidence.rounded_down()
+        fits = least[first] <= observed <= values[last]
+    yield from require(fits, f"the observed figure of {name} is not its quantile")
+
+
+def _observed(claim: Claim, observed: float, name: str) -> Faults:
+    """For evidence that has no sum of losses to compare the figure with."""
+    evidence = claim.evidence
+    if claim.metric.method == "quantile":
+        yield from _quantile(evidence, observed, getattr(claim.metric, "q", 0.5), name)
+    elif pairs := evidence.pairs:
+        yield from equal(f"n of {name}", evidence.n, sum(pairs.counts))
+        agrees = ordered(1 - mean_loss(pairs.mirrored()), observed, mean_loss(pairs))
+        yield from require(agrees, f"the observed figure of {name} is not that of its pairs")
+    elif evidence.values is not None and claim.metric.scores != "ranks":
+        yield from require(evidence.errors is not None, f"{name} lacks the sum of its losses")
 
 
 def own_evidence(claim: Claim, *, one_row_each: bool) -> Faults:
@@ -116,10 +136,13 @@ def own_evidence(claim: Claim, *, one_row_each: bool) -> Faults:
     evidence = claim.evidence
     observed = claim.observed_loss
     name = name_of_claim(claim)
-    if evidence.values is not None:
-        yield from _histogram(claim, name)
+    for each in (evidence, *(evidence.parts or ()), *(evidence.gains or ())):
+        if each.values is not None:
+            yield from _histogram(each, name)
     unseen = not evidence.n
     yield from require((observed is None) == unseen, f"n of {name} contradicts its figure")
+    if observed is not None:
+        yield from _observed(claim, observed, name)
     if one_row_each and claim.metric.scores != "ranks":
         yield from equal(f"the rows of {name}", claim.n_rows, evidence.n)
     if evidence.errors is not None and not unseen:
@@ -133,7 +156,7 @@ def _add_up(whole: Claim, parts: Sequence[Claim], where: str) -> Faults:
     yield from equal(f"n of {where}", sum(part.evidence.n for part in parts), whole.evidence.n)
     parts = [part for part in parts if part.evidence.n]
     sizes = np.array([part.evidence.n for part in parts]) / max(whole.evidence.n, 1)
-    if parts and whole.method != "quantile":
+    if parts and whole.method not in ("quantile", "ladder", "ratio"):
         observed = sizes @ [part.observed_loss or 0.0 for part in parts]
         yield from equal(f"the observed error of {where}", whole.observed_loss, observed)
     for field in ("risk", "joint_error", "disagreement", "voter_risks"):

@@ -4,6 +4,7 @@ A new design is a frozen dataclass below ``Design``. Files, ``verify`` and the s
 through the methods here alone.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -11,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sk_pacbayes._certificate import consistency
+from sk_pacbayes._certificate import consistency, grouped
 from sk_pacbayes._certificate.checking import Faults, equal, require
 from sk_pacbayes._certificate.claims import CLASS_TABLES, Claim, Family, family
 from sk_pacbayes._certificate.evidence import Evidence
@@ -20,26 +21,34 @@ from sk_pacbayes._certificate.forms import Tagged
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.rows import row_weights
 from sk_pacbayes.bounds._mean import MOST_VALUES
-from sk_pacbayes.metrics import Metric
+from sk_pacbayes.metrics import ErrorQuantile, Metric
+from sk_pacbayes.metrics._pairing import one_row_of_each
 from sk_pacbayes.metrics._predictions import Predictions
+
+
+def _near_the_quantile(evidence: Evidence, q: float) -> Evidence:
+    """Errors that no bound reaches at a δ above 1e-20 are merged, at each end."""
+    counts = np.asarray(evidence.counts)
+    ranks = np.cumsum(counts)
+    reach = 10 * math.sqrt(q * (1 - q) * evidence.n) + 50
+    is_near = (ranks >= q * evidence.n - reach) & (ranks - counts <= q * evidence.n + reach)
+    is_near[-1:] = True
+    return evidence.merged(np.flatnonzero(is_near))
 
 
 def claim_from_losses(metric: Metric, losses: NDArray[Any], family: Family, n_rows: int) -> Claim:
     """A claim whose bound is still to be computed, from the loss of each independent unit."""
-    errors = float(losses.sum())
-    method = "binomial"
-    evidence = Evidence(losses.size, errors=errors)
-    if losses.dtype != bool:
-        method = metric.method
-        values, counts = np.unique(losses + 0.0, return_counts=True)
-        evidence = replace(evidence, values=values, counts=counts)
+    evidence = Evidence.of(losses)
+    observed = (evidence.errors or 0.0) / losses.size if losses.size else None
+    if isinstance(metric, ErrorQuantile):
+        evidence = _near_the_quantile(evidence, metric.q)
     return Claim(
         metric=metric,
         family=family,
-        method=method,
-        evidence=evidence.with_few_values(MOST_VALUES, method),
+        method="binomial" if losses.dtype == bool else metric.method,
+        evidence=evidence.with_few_values(MOST_VALUES, weigh=metric.method != "quantile"),
         n_rows=n_rows,
-        observed_loss=errors / losses.size if losses.size else None,
+        observed_loss=observed,
     )
 
 
@@ -50,20 +59,18 @@ class Design(Tagged):
     ----------
     unit : what is independent, as a plural
     grouped : whether a unit can have several rows, of several classes
+    methods : those that no other design has
     """
 
     unit: ClassVar[str] = "rows"
     grouped: ClassVar[bool] = False
+    methods: ClassVar[tuple[str, ...]] = ()
 
     # Evidence
 
-    def has_one_row_each(self, metric: Metric) -> bool:
-        """Whether the loss of a unit, for this metric, is that of a single row."""
+    def has_one_row_each(self, claim: Claim) -> bool:
+        """Whether the loss of a unit, in this claim, is that of a single row."""
         return True
-
-    def rows_for(self, metric: Metric, rows: Predictions) -> Ints | None:
-        """The rows that stand for their units in this metric, or None if all of them count."""
-        return None
 
     def claim(self, metric: Metric, rows: Predictions, family: Family) -> Claim:
         """A claim with its evidence, whose bound is still to be computed."""
@@ -84,16 +91,21 @@ class Design(Tagged):
         self, claims: Sequence[Claim], n_rows: int, baseline: float | None, out_of_bag: bool
     ) -> Faults:
         """What cannot be true of evidence that was sampled in this way."""
+        foreign = {name for each in Design._types.values() for name in each.methods}  # type: ignore[attr-defined]
+        foreign -= set(self.methods)
         for claim in claims:
             metric = claim.metric
+            yield from require(claim.method not in foreign, f"{claim.method!r} does not hold here")
             fits = claim.evidence.n <= claim.n_rows <= n_rows
             fits = fits and (claim.uncopied is None or claim.uncopied.n <= n_rows)
             yield from require(fits, f"{consistency.name_of_claim(claim)} has too many units")
             if not out_of_bag:
                 yield from consistency.own_evidence(
-                    claim, one_row_each=self.has_one_row_each(metric)
+                    claim, one_row_each=self.has_one_row_each(claim)
                 )
-            takes_all = metric.is_on_all_rows and (metric.is_row_mean or not self.grouped)
+            takes_all = metric.is_on_all_rows and not (
+                self.grouped and self.has_one_row_each(claim)
+            )
             if takes_all and claim.family != "subgroups":
                 yield from equal("n_rows", n_rows, claim.n_rows)
         if predicted := family(claims, "predicted_classes"):
@@ -147,16 +159,34 @@ class IndependentGroups(Design):
 
     unit = "groups"
     grouped = True
+    methods = ("ladder", "ratio")
 
-    def has_one_row_each(self, metric: Metric) -> bool:
-        return not metric.is_row_mean
+    def has_one_row_each(self, claim: Claim) -> bool:
+        return not (claim.metric.is_row_mean or claim.method in self.methods)
 
-    def rows_for(self, metric: Metric, rows: Predictions) -> Ints | None:
+    def claim(self, metric: Metric, rows: Predictions, family: Family) -> Claim:
         if metric.is_row_mean or rows.groups is None:
-            return None
-        # One row of each group, drawn with a fixed seed and without looking at the rows.
-        order = np.random.default_rng(0).permutation(rows.groups.size)
-        return np.sort(order[np.unique(rows.groups[order], return_index=True)[1]])
+            return super().claim(metric, rows, family)
+        single = replace(rows, groups=None)
+        if metric.scores == "ranks":
+            chosen = one_row_of_each(rows.groups, *metric.ranked(rows))
+            return super().claim(metric, single.take(chosen), family)
+        counts = np.asarray(metric.rows(rows), bool)
+        losses = metric.unit_losses(single)
+        if isinstance(metric, ErrorQuantile):
+            method = "ladder"
+            evidence, observed = grouped.ladder(losses, rows.groups, metric.q)
+        else:
+            method = "ratio"
+            evidence, observed = grouped.ratio(losses, counts, rows.groups)
+        return Claim(
+            metric=metric,
+            family=family,
+            method=method,
+            evidence=evidence,
+            n_rows=losses.size,
+            observed_loss=observed,
+        )
 
     def faults(
         self, claims: Sequence[Claim], n_rows: int, baseline: float | None, out_of_bag: bool
@@ -168,12 +198,12 @@ class IndependentGroups(Design):
                 "with groups, a class table needs a histogram of the groups' losses",
             )
         for claim in family(claims, "metrics", "coverage", "subgroups"):
-            fits = claim.method != "binomial" or self.has_one_row_each(claim.metric)
+            fits = claim.method != "binomial" or self.has_one_row_each(claim)
             yield from require(fits, f"{consistency.name_of_claim(claim)} is not on single rows")
         yield from super().faults(claims, n_rows, baseline, out_of_bag)
 
     def size_of(self, claim: Claim) -> int:
-        return claim.n if claim.metric.is_row_mean else claim.n_rows
+        return claim.n_rows if self.has_one_row_each(claim) else claim.n
 
     def where(self, metric: Metric, *, alone: bool) -> str:
         if _is_group_average(metric):
@@ -181,7 +211,7 @@ class IndependentGroups(Design):
         return " on a random row of a new group" if alone else ""
 
     def seen_on(self, claim: Claim) -> str:
-        if claim.metric.is_row_mean:
+        if not self.has_one_row_each(claim):
             return f"{super().seen_on(claim)} of {counted(claim.n, 'groups')}"
         return f"{super().seen_on(claim)}, each from another group"
 

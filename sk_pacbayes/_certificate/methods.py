@@ -4,6 +4,7 @@ Stored certificates name their methods, so a released one never changes: add a n
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -13,13 +14,14 @@ import numpy as np
 from scipy import stats
 
 from sk_pacbayes import bounds
-from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._certificate.evidence import Evidence, Pairs
 from sk_pacbayes._certificate.forms import Numbers
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.bounds._binomial import LEAST_LEVEL, chernoff, clopper_pearson
 from sk_pacbayes.bounds._counted import priced_binomial, priced_chernoff
 from sk_pacbayes.bounds._gibbs import kl_budget, pinsker
 from sk_pacbayes.bounds._kl import divergence, kl_upper, round_up
+from sk_pacbayes.bounds._mean import ratio_bound
 from sk_pacbayes.bounds._vote import Tangent, c_bound_tangent, chebyshev_tangent, tandem_tangent
 
 
@@ -108,6 +110,26 @@ def _quantile(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
     return float(values[int(proved.argmax())]) if proved.any() else math.inf
 
 
+def _ratio(t: Terms, n: int, pairs: Pairs) -> float:
+    return ratio_bound(pairs.wrong, pairs.right, pairs.counts, t.delta)
+
+
+def _of_part(t: Terms, part: Evidence) -> float:
+    """The bound on the mean loss of one fixed predictor, in one of a claim's parts."""
+    method = _FIXED["binomial" if part.values is None else "mean"]
+    return method.bound(part, replace(t, binary_losses=True))
+
+
+def _ladder(t: Terms, n: int, limits: Numbers, parts: tuple[Evidence, ...]) -> float:
+    """The least limit that at most ``1 − q`` of the errors are proved to exceed.
+
+    The mean bound falls as the limit grows. So if a limit below the true quantile passes, the test
+    just below that quantile passes too, and the choice among the limits is free.
+    """
+    place = bisect_left(parts, True, key=lambda part: _of_part(t, part) <= 1 - t.quantile)
+    return float(limits[place]) if place < len(parts) else math.inf
+
+
 def _kl(t: Terms, n: int, risk: float) -> float:
     return round_up(kl_upper(risk, kl_budget(t.kl, n, t.delta, t.epsilon)))
 
@@ -165,8 +187,7 @@ def _pairwise(tangent: Callable[..., Tangent], *reads: str) -> Method:
     return Method(formula, ("n_pairs", *reads), tangent=tangent)
 
 
-def _of_histogram(formula: Callable[..., float], worst: float = 1.0) -> Method:
-    reads = ("values", "counts")
+def _of_one_predictor(formula: Callable[..., float], *reads: str, worst: float = 1.0) -> Method:
     return Method(
         formula, reads, needs_fixed_predictor=True, out_of_bag=False, worst=worst, offered=False
     )
@@ -229,9 +250,11 @@ def _localized_grid(n: int, delta: float) -> Floats:
 
 _FIXED = {
     "binomial": Method(_binomial, ("errors",), needs_fixed_predictor=True, out_of_bag=False),
-    "mean": _of_histogram(_mean),
-    "running": _of_histogram(_running),
-    "quantile": _of_histogram(_quantile, math.inf),
+    "mean": _of_one_predictor(_mean, "values", "counts"),
+    "running": _of_one_predictor(_running, "values", "counts"),
+    "quantile": _of_one_predictor(_quantile, "values", "counts", worst=math.inf),
+    "ladder": _of_one_predictor(_ladder, "limits", "parts", worst=math.inf),
+    "ratio": _of_one_predictor(_ratio, "pairs"),
 }
 
 SELF_BOUNDING = {

@@ -67,7 +67,7 @@ class Prover:
             quantile=getattr(claim.metric, "q", math.nan),
         )
         if "errors" in method.reads:  # even a soft vote is right or wrong on a row
-            binary = self.design.has_one_row_each(claim.metric) and evidence.values is None
+            binary = self.design.has_one_row_each(claim) and evidence.values is None
             terms = replace(terms, binary_losses=binary)
         return method.bound(evidence, terms)
 
@@ -142,7 +142,7 @@ class Prover:
             yield "a threshold needs a fixed predictor"
         for stated, fresh in zip(claims, self.proved(claims), strict=True):
             # A quantile is one of the stored values, in units of any size.
-            allowed = 0 if stated.method == "quantile" else TOLERANCE
+            allowed = 0 if stated.metric.method == "quantile" else TOLERANCE
             same_loss = math.isclose(stated.loss_bound, fresh.loss_bound, abs_tol=allowed)
             in_own_units = (fresh.bound, stated.metric.bound(stated.loss_bound))
             name = "bound" if stated is claims[0] else f"the bound of {name_of_claim(stated)}"

@@ -283,8 +283,8 @@ def certify_comparison(
     X, y, delta, groups
         As for :func:`certify`.
     metric : Metric, default=None
-        A mean over rows that do not depend on the model, so not precision, F1, AUC or a quantile.
-        None is ``ErrorRate()``. Regressors need one.
+        ``AUC``, or a mean over rows that do not depend on the model, so not precision, F1 or a
+        quantile. None is ``ErrorRate()``. Regressors need one.
 
     Returns
     -------

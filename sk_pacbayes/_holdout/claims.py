@@ -8,7 +8,7 @@ import numpy as np
 
 from sk_pacbayes._base.subgroups import Subgroups
 from sk_pacbayes._certificate.claims import Claim, Family, MissedClass
-from sk_pacbayes._certificate.designs import Design, design_of
+from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes.metrics import ErrorRate, Metric, Precision, Recall
 from sk_pacbayes.metrics._predictions import Predictions
@@ -20,18 +20,16 @@ _VALUES_IN_A_TABLE = 200_000
 def _table(claims: Iterable[Claim]) -> list[Claim]:
     """The claims, with few enough distinct losses between them for a file."""
     claims = list(claims)
-    sizes = np.array([len(claim.evidence.values or ()) for claim in claims])
+    sizes = np.array([claim.evidence.size for claim in claims])
     if sizes.sum() <= _VALUES_IN_A_TABLE:
         return claims
     most = max(8, _VALUES_IN_A_TABLE // int(np.count_nonzero(sizes)))
-    return [
-        replace(claim, evidence=claim.evidence.with_few_values(most, claim.method))
-        for claim in claims
-    ]
-
-
-def claim_on(metric: Metric, rows: Predictions, family: Family) -> Claim:
-    return design_of(rows.groups).claim(metric, rows, family)
+    smaller = []
+    for claim in claims:
+        # Most rows of a quantile share its first value, and its bound lands among the others.
+        evidence = claim.evidence.with_few_values(most, weigh=claim.method != "quantile")
+        smaller.append(replace(claim, evidence=evidence))
+    return smaller
 
 
 def class_tables(design: Design, rows: Predictions, labels: Sequence[Any]) -> list[Claim]:
@@ -63,25 +61,12 @@ def metric_claims(
     design: Design, metrics: Sequence[Metric], rows: Predictions, subgroups: Subgroups | None
 ) -> list[Claim]:
     """The metrics on all rows, then in each subgroup. Without any, the error rate by subgroup."""
-    claims = _table(
-        design.claim(metric, _view(design, metric, rows, None)[0], "metrics") for metric in metrics
-    )
+    claims = _table(design.claim(metric, rows, "metrics") for metric in metrics)
     if subgroups is None:
         return claims
-    by_subgroup = []
-    for metric in metrics or [ErrorRate()]:
-        counting, own = _view(design, metric, rows, subgroups)
-        parts = counting.split(own.of_row, len(own.names))
-        for name, part in zip(own.names, parts, strict=True):
-            by_subgroup.append(replace(design.claim(metric, part, "subgroups"), subgroup=name))
-    return claims + _table(by_subgroup)
-
-
-def _view(
-    design: Design, metric: Metric, rows: Predictions, subgroups: Any
-) -> tuple[Predictions, Any]:
-    """The rows that the metric is measured on, and their subgroups if there are any."""
-    chosen = design.rows_for(metric, rows)
-    if chosen is None:
-        return rows, subgroups
-    return replace(rows.take(chosen), groups=None), subgroups and subgroups.take(chosen)
+    parts = list(rows.split(subgroups.of_row, len(subgroups.names)))
+    return claims + _table(
+        replace(design.claim(metric, part, "subgroups"), subgroup=name)
+        for metric in metrics or [ErrorRate()]
+        for name, part in zip(subgroups.names, parts, strict=True)
+    )

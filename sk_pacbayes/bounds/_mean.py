@@ -114,6 +114,25 @@ def mean_bound(values: ArrayLike, counts: ArrayLike | None = None, *, delta: flo
     return float(lift_root(upper_quantile(support, orders, delta, ceiling)))
 
 
+def ratio_bound(wrong: ArrayLike, right: ArrayLike, counts: ArrayLike, delta: float) -> float:
+    """A bound on ``E wrong / (E wrong + E right)``, from ``counts`` units with each such pair.
+
+    At the true ratio ``m``, the loss ``m + (1 − m)·wrong − m·right`` has the mean ``m``. Its mean
+    bound less ``m`` falls as ``m`` grows, so the true ratio is at most the root.
+    """
+    wrong = np.asarray(wrong)
+    right = np.asarray(right)
+
+    def excess(m: float) -> float:
+        losses = np.clip(m + (1 - m) * wrong - m * right, 0, 1)
+        return mean_bound(losses, counts, delta=delta) - m
+
+    highest = 1 - 1e-9
+    if excess(highest) >= 0:
+        return 1.0
+    return float(lift_root(brentq(excess, 0, highest, xtol=1e-13) + 1e-13))
+
+
 def running_bound(
     values: ArrayLike, counts: ArrayLike | None = None, *, delta: float = 0.05
 ) -> float:

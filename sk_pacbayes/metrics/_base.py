@@ -79,7 +79,7 @@ class Metric:
 
     @property
     def is_row_mean(self) -> bool:
-        """Whether it is a plain mean over rows. If not, one row stands for each group."""
+        """Whether it is a plain mean over rows. If not, it is about one row of a group."""
         return True
 
     @property
@@ -108,6 +108,11 @@ class Metric:
         """The observed figure, where that is not the mean of ``unit_losses``."""
         return None
 
+    def ranked(self, predictions: Predictions) -> tuple[Mask, list[Floats]]:
+        """For a metric that reads ranks: the rows of its class, and each model's scores."""
+        label = self.labels[0]
+        return predictions.is_true(label), [predictions.scores[label]]
+
     def value(self, loss: float) -> float:
         """A mean of ``unit_losses`` in the metric's own units and direction."""
         low, high = self.range
@@ -127,11 +132,17 @@ class Metric:
         return f"{self.title}{where} is at {'least' if self.at_least else 'most'} {figure}"
 
 
+def group_sums(losses: NDArray[Any], units: Ints) -> Floats:
+    """Fractions are added from the smallest up, so the order of the rows changes no digit."""
+    order = slice(None) if losses.dtype == bool else np.argsort(losses)
+    return np.bincount(units[order], losses[order]).astype(float)
+
+
 def group_means(losses: NDArray[Any], groups: Ints | None) -> NDArray[Any]:
     if groups is None:
         return losses
     units = np.unique(groups, return_inverse=True)[1]
-    return np.minimum(1, np.bincount(units, losses) / np.bincount(units))
+    return np.minimum(1, group_sums(losses, units) / np.bincount(units))
 
 
 def scaled(losses: NDArray[Any], low: float, high: float, name: str) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sk_pacbayes._utils.checks import Floats, check_finite, refusal
 from sk_pacbayes.metrics._base import Metric, name_of, plain_label
+from sk_pacbayes.metrics._pairing import paired_losses
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 
 
@@ -198,16 +199,7 @@ class AUC(LabelMetric):
     scores = "ranks"
 
     def unit_losses(self, predictions: Predictions) -> Floats:
-        """Each row of the smaller class gets partners of its own, so the losses are independent."""
-        order = np.random.default_rng(0).permutation(len(predictions))
-        scores, inside = predictions.scores[self.label][order], predictions.is_true(self.label)
-        own, others = scores[inside[order]], scores[~inside[order]]
-        if own.size > others.size:
-            own, others = -others, -own
-        if not own.size:
-            return np.zeros(0)
-        partners = others[: others.size // own.size * own.size].reshape(own.size, -1)
-        return np.mean((partners > own[:, None]) + 0.5 * (partners == own[:, None]), axis=1)
+        return paired_losses(*self.ranked(predictions))[0]
 
     def observed_loss(self, predictions: Predictions) -> float:
         # roc_auc_score refuses infinite scores, and takes too long for a table of subgroups.

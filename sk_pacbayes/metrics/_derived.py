@@ -6,6 +6,8 @@ import numpy as np
 
 from sk_pacbayes._utils.checks import Floats, refusal
 from sk_pacbayes.metrics._base import Metric, scaled
+from sk_pacbayes.metrics._classification import AUC
+from sk_pacbayes.metrics._pairing import paired_losses
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 
 
@@ -21,11 +23,12 @@ class Difference(Metric):
     def __post_init__(self) -> None:
         if not isinstance(self.metric, Metric) or isinstance(self.metric, Difference):
             raise refusal("metric", self.metric, "one of sk_pacbayes.metrics, such as ErrorRate()")
-        if self.metric.rows_depend_on_model or not self.metric.is_row_mean:
+        is_comparable = self.metric.is_row_mean or type(self.metric) is AUC
+        if self.metric.rows_depend_on_model or not is_comparable:
             raise ValueError(
-                f"Two models cannot be compared on {self.metric!r}. The metric must be a mean over "
-                "rows that are the same for both, as ErrorRate, Cost, Recall, Specificity, Brier, "
-                "MeanAbsoluteError, MeanSquaredError, Within and Loss are."
+                f"Two models cannot be compared on {self.metric!r}. The metric must be AUC, or a "
+                "mean over rows that are the same for both, as ErrorRate, Cost, Recall, "
+                "Specificity, Brier, MeanAbsoluteError, MeanSquaredError, Within and Loss are."
             )
 
     @property
@@ -45,6 +48,14 @@ class Difference(Metric):
         return self.metric.is_on_all_rows
 
     @property
+    def is_row_mean(self) -> bool:
+        return self.metric.is_row_mean
+
+    @property
+    def scores(self) -> str | None:
+        return self.metric.scores
+
+    @property
     def range(self) -> tuple[float, float]:
         low, high = self.metric.range
         return low - high, high - low
@@ -60,12 +71,29 @@ class Difference(Metric):
     def rows(self, predictions: Predictions) -> Mask:
         return self.metric.rows(predictions)
 
-    def loss(self, predictions: Predictions) -> Floats:
+    def _both(self, predictions: Predictions) -> tuple[Predictions, Predictions]:
         if predictions.old is None:
             raise ValueError(f"{self!r} needs two models: call certify_comparison.")
+        return predictions, predictions.old
+
+    def ranked(self, predictions: Predictions) -> tuple[Mask, list[Floats]]:
+        (inside, new), (_, old) = map(self.metric.ranked, self._both(predictions))
+        return inside, new + old
+
+    def unit_losses(self, predictions: Predictions) -> Floats:
+        if self.is_row_mean:
+            return super().unit_losses(predictions)
+        new, old = paired_losses(*self.ranked(predictions))
+        return (new - old + 1) / 2
+
+    def observed_loss(self, predictions: Predictions) -> float | None:
+        new, old = map(self.metric.observed_loss, self._both(predictions))
+        return None if new is None or old is None else (new - old + 1) / 2
+
+    def loss(self, predictions: Predictions) -> Floats:
         new, old = (
             scaled(self.metric.loss(each), *self.metric.range, f"The loss of {self.metric!r}")
-            for each in (predictions, predictions.old)
+            for each in self._both(predictions)
         )
         return (new - old) * self.range[1]
 

@@ -67,16 +67,7 @@ class ErrorQuantile(Metric):
         return f"{self._share} of predictions{where} are off by at most {figure}"
 
     def unit_losses(self, predictions: Predictions) -> Floats:
-        """The errors, of which only those that a bound may land on are kept as they are.
-
-        Smaller ones are raised to the observed quantile, and those that no δ above 1e-20 reaches
-        to the largest. That can only raise a bound.
-        """
-        errors, n = np.sort(_errors(predictions)), len(predictions)
-        if not n:
-            return errors
-        errors[int(self.q * n + 10 * math.sqrt(self.q * (1 - self.q) * n)) + 50 :] = errors[-1]
-        return np.maximum(errors, self.observed_loss(predictions))
+        return _errors(predictions)
 
     def observed_loss(self, predictions: Predictions) -> float:
         return float(np.quantile(_errors(predictions), self.q, method="inverted_cdf"))

@@ -79,7 +79,7 @@ def words(certificate):
 FREE = {
     "rows": ("metrics.costs", "metrics.default"),
     "groups": ("baseline",),
-    "regression": ("values", "counts", "metrics.q", "delta"),  # a quantile moves in steps
+    "regression": ("values", "counts", "least", "metrics.q", "delta"),  # a quantile moves in steps
     "threshold": ("decision.threshold",),
     "abstention": ("decision.threshold",),
 }

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import f1_score
 from support.claims import CLASSES, Told, checked, expected, figures, inputs, model_for, table
 from support.tools import cases, quiet, says
 
 from sk_pacbayes import CertifiedClassifier, PACBayesMajorityVote, certify, certify_predictions
-from sk_pacbayes.metrics import F1, ErrorQuantile, Precision, Recall
+from sk_pacbayes.bounds import mean_bound
+from sk_pacbayes.metrics import AUC, F1, ErrorQuantile, Precision, Recall
 
 pytestmark = quiet
 
@@ -47,12 +49,40 @@ def test_without_a_list_of_classes_there_are_no_tables():
     assert [claim.family for claim in certificate.claims] == ["overall"]
 
 
+def test_f1_with_groups_has_the_reference_value():
+    # Two rows in each group: found and absent, found and missed, or both absent.
+    y = np.repeat([[1, 0], [1, 1], [0, 0]], [20, 8, 2], axis=0).ravel()
+    said = np.repeat([[1, 0], [1, 0], [0, 0]], [20, 8, 2], axis=0).ravel()
+    certificate = certify_predictions(y, said, metrics=F1(1), groups=np.arange(60) // 2)
+    claim = checked(certificate).claim(F1(1))
+    assert -5e-10 < claim.loss_bound - 0.359942072 < 2e-9
+    assert claim.observed == pytest.approx(f1_score(y, said))
+
+
+@pytest.mark.parametrize("delta", [0.05, 1e-4])
+def test_a_quantile_with_groups_is_the_least_error_that_few_enough_exceed(delta):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(150), rng.integers(1, 9, 150))
+    errors = rng.exponential(size=groups.size) * rng.uniform(1, 2, 150)[groups]
+    limits = np.sort(errors)[-120:]
+
+    def passes(limit):
+        shares = np.bincount(groups, errors > limit) / np.bincount(groups)
+        return mean_bound(shares, delta=delta) <= 0.1
+
+    exact = next(place for place, limit in enumerate(limits) if passes(limit))
+    found = certify_predictions(errors, 0 * errors, metrics=ErrorQuantile(), groups=groups)
+    assert found.at(delta).bound in limits[exact : exact + 3]
+
+
 @pytest.mark.parametrize("wrong_row", [0, 3])
-def test_the_row_that_stands_for_a_group_is_drawn_and_not_the_first_or_last(wrong_row):
-    groups, wrong = np.arange(4000) // 4, np.arange(4000) % 4 == wrong_row
-    claim = certify_predictions([1] * 4000, 1 - wrong, metrics=F1(1), groups=groups).claim(F1(1))
-    assert claim.n == 1000
-    assert claim.evidence.errors == pytest.approx(250, abs=50)
+def test_each_row_is_as_likely_to_stand_for_its_group_in_an_auc(wrong_row):
+    groups = np.arange(4000) // 4
+    y = groups % 2
+    score = np.where(np.arange(4000) % 4 == wrong_row, -y, y)
+    claim = certify_predictions(y, y, metrics=AUC(1), y_score=score, groups=groups).claim(AUC(1))
+    assert (claim.n, claim.n_rows) == (500, 1000)
+    assert claim.observed == pytest.approx(0.75, abs=0.06)
 
 
 def test_a_large_group_counts_no_more_than_a_small_one():

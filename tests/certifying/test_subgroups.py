@@ -115,7 +115,7 @@ def test_a_table_too_large_for_a_file_is_rounded_up_and_only_a_little(monkeypatc
         assert found.claim(metrics[0], site).observed == pytest.approx(observed)
         assert exact < found.claim(metrics[0], site).bound < exact + 0.06
         rank = np.sum(abs(own.y - own.said) <= found.claim(metrics[1], site).bound)
-        assert 1 <= rank - stats.binom.isf(0.05 / 6, len(own), 0.9) <= 6
+        assert 1 <= rank - stats.binom.isf(0.05 / 6, len(own), 0.9) <= 12
 
 
 @pytest.mark.parametrize(

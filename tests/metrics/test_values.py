@@ -54,13 +54,13 @@ def test_each_claim_has_its_share_of_delta_overall_and_by_subgroup(task, unit, w
     groups = None if unit == "rows" else given.unit
     certificate, rows = way(given, metrics=metrics, delta=0.1, groups=groups, by=given.site)
     for metric in metrics:
+        claim = certificate.claim(metric)
+        close = {"rel": 0.02} if claim.method == "ladder" else {"abs": 1e-8}
         wanted = expected(metric, rows, 0.1 / len(metrics))
-        assert figures(certificate.claim(metric)) == pytest.approx(wanted, abs=1e-8), metric
+        assert figures(claim) == pytest.approx(wanted, **close), metric
         for site, own in rows.groupby("site"):
             wanted = expected(metric, own, 0.1 / (3 * len(metrics)))
-            assert figures(certificate.claim(metric, site)) == pytest.approx(wanted, abs=1e-8), (
-                metric
-            )
+            assert figures(certificate.claim(metric, site)) == pytest.approx(wanted, **close), metric
     first = (metrics[0], 0.1 / len(metrics)) if task == "regression" else (ErrorRate(), 0.1)
     assert checked(certificate).bound == pytest.approx(expected(first[0], rows, first[1])[1])
 

@@ -2,17 +2,18 @@
 
 from sk_pacbayes import Certificate
 from sk_pacbayes._certificate import files, forms
+from sk_pacbayes._certificate.evidence import Evidence
 
 
 def certificate_schema():
     found = schema_of(forms.record_of(Certificate))
-    found["properties"] |= {name: schema_of(form) for name, form in files.TABLES.items()}
+    found["properties"] |= {name: schema_of(form, True) for name, form in files.TABLES.items()}
     found["properties"]["format"] = {"const": files.FORMAT}
     found["required"] += [*files.TABLES, "format"]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | found
 
 
-def schema_of(form):
+def schema_of(form, is_table=False):
     match form:
         case forms.Number():
             return _number(form)
@@ -20,6 +21,8 @@ def schema_of(form):
             return {"type": "string", "pattern": f"^({form.pattern})$"}
         case forms.Nullable():
             return {"anyOf": [schema_of(form.form), {"type": "null"}]}
+        case forms.ListOf(item=forms.Record(cls=cls)) if cls is Evidence and not is_table:
+            return {"type": "array", "items": {"$ref": "#/properties/evidence/items"}}
         case forms.ListOf():
             return {"type": "array", "items": schema_of(form.item)}
         case forms.DictOf():

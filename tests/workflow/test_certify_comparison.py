@@ -87,7 +87,7 @@ def test_models_that_know_other_classes_are_compared_by_label():
     {
         **{
             repr(metric): (MODEL, MODEL, metric, "cannot be compared on")
-            for metric in (Precision(0), NegativePredictiveValue(0), F1(0), AUC(0), ErrorQuantile())
+            for metric in (Precision(0), NegativePredictiveValue(0), F1(0), ErrorQuantile())
         },
         "a list": (MODEL, MODEL, [Recall("sick")], "metric must be one of"),
         "two tasks": (MODEL, NUMBERS, None, "classification and the old one for regression"),
