@@ -60,7 +60,9 @@ def test_each_claim_has_its_share_of_delta_overall_and_by_subgroup(task, unit, w
         assert figures(claim) == pytest.approx(wanted, **close), metric
         for site, own in rows.groupby("site"):
             wanted = expected(metric, own, 0.1 / (3 * len(metrics)))
-            assert figures(certificate.claim(metric, site)) == pytest.approx(wanted, **close), metric
+            assert figures(certificate.claim(metric, site)) == pytest.approx(wanted, **close), (
+                metric
+            )
     first = (metrics[0], 0.1 / len(metrics)) if task == "regression" else (ErrorRate(), 0.1)
     assert checked(certificate).bound == pytest.approx(expected(first[0], rows, first[1])[1])
 

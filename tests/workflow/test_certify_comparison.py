@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from support.claims import CLASSES, Told, ToldNumber, checked, figures, inputs, model_for, table
@@ -99,3 +100,25 @@ def test_models_that_know_other_classes_are_compared_by_label():
 def test_what_cannot_be_compared_is_refused(case):
     with pytest.raises(ValueError, match=case[3]):
         certify_comparison(case[0], case[1], inputs(ROWS), ROWS.y, metric=case[2])
+
+
+def test_two_aucs_are_compared_on_the_same_pairs():
+    rows = table("classification", n=400)
+    rows["score"] = (rows.score + np.random.default_rng(0).random(400)) / 2
+    model = model_for(rows)
+
+    def compared(old_score):
+        X = np.column_stack([inputs(rows), inputs(rows.assign(score=old_score))])
+        old = on_last_columns(model)
+        return checked(certify_comparison(model, old, X, rows.y, metric=AUC("sick")))
+
+    # Scores in the same order differ on no pair, so each of the rows has the value 0.
+    n_sick = np.sum(rows.y == "sick")
+    alike = compared(rows.score**2)
+    assert alike.bound == pytest.approx(2 * mean_bound([0.5], [n_sick]) - 1)
+
+    backwards = compared(1 - rows.score)
+    auc = roc_auc_score(rows.y == "sick", rows.score)
+    assert backwards.empirical_risk == pytest.approx(1 - 2 * auc)
+    assert backwards.empirical_risk <= backwards.bound < 0
+    assert "AUC for sick on new rows under the new model is better" in str(backwards)
