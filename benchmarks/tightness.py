@@ -54,7 +54,7 @@ RATIOS = [
     ("tabular vote: bound / hold-out recipe", "tabular", "recipe", 0.78),
     ("tabular vote: test error / plain forest", "tabular error", "forest error", 0.83),
     ("tabular vote: test error / plain boosting", "tabular error", "boosting error", 0.90),
-    ("tabular vote: fit / plain forest's", "tabular fit", "forest fit", 5),
+    ("tabular vote: fit / plain forest's", "tabular fit", "forest fit", 3.7),
     ("tabular vote: predict / plain forest's", "tabular predict", "forest predict", None),
     ("tabular Gibbs: bound / recipe", "tabular gibbs", "recipe", None),
     ("tabular Gibbs: test risk / plain forest", "tabular gibbs error", "forest error", None),

@@ -1,7 +1,9 @@
 """All that the two classifiers learn from the training rows. It is handed no others."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from sk_pacbayes._ensemble.plan import VotingPlan
 from sk_pacbayes._ensemble.training_votes import training_votes
 from sk_pacbayes._ensemble.voters.cache import Cache
 from sk_pacbayes._ensemble.voters.recipes import Recipe, Trained
+from sk_pacbayes._ensemble.voters.tabular import Tabular, with_drafts
 from sk_pacbayes._ensemble.weights.from_training import training_weights
 from sk_pacbayes._ensemble.weights.prior import PriorSources
 from sk_pacbayes._ensemble.weights.self_bounding import Choice
@@ -71,11 +74,24 @@ def _cache(plan: VotingPlan, training: Rows, labels: Labels) -> Cache:
 
 def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
     settings, workers = plan.settings, plan.workers
-    context = Context(np.random.default_rng(plan.seeds.models), workers, labels, plan.out_of_bag)
     _warn_of_many_classes(plan.recipe, training)
     stored = _cache(plan, training, labels)
-    train = partial(plan.recipe.train, training, context)
-    trained = stored.get("voters", train) if plan.recipe.trains else train()
+
+    def train(method: Callable[..., Trained], *options: Any) -> Trained:
+        seeds = np.random.default_rng(plan.seeds.models)
+        return method(training, Context(seeds, workers, labels, plan.out_of_bag), *options)
+
+    recipe = plan.recipe
+    needs_votes = plan.weighs_on_training_rows or plan.prior_kind == "learned"
+    has_drafts = False
+    if isinstance(recipe, Tabular) and needs_votes:
+        has_drafts = True
+        fold = (plan.cv, plan.seeds.folds)
+        trained = stored.get(("drafts", fold), partial(train, recipe.drafts, *fold))
+    elif recipe.trains:
+        trained = stored.get("voters", partial(train, recipe.train))
+    else:
+        trained = train(recipe.train)
     voters = trained.voters
     # A search says only now what its voters are.
     settings.check_size(len(voters), plan.out_of_bag)
@@ -95,4 +111,11 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
         own_votes = votes()
         with workers.stage("Optimising weights", None, "steps") as progress:
             choice = training_weights(settings, own_votes, prior, progress.advance)
+    if has_drafts:
+        weights = prior if choice is None else choice.weights
+        idle = [name for name, weight in zip(voters.names, weights, strict=True) if not weight]
+        # A cache serves other weights too, so it gets every voter.
+        skipped = idle if plan.memory is None else []
+        final = stored.get("voters", partial(train, recipe.train, skipped))
+        trained = with_drafts(final, trained, idle)
     return Learned(trained, soft, prior, choice)

@@ -77,8 +77,6 @@ def training_votes(
     blocks: list[Any] = []
     voted_on: list[Ints] = []
     for own, others in folds(cv, rows, seed) if trained.refit else ():
-        if len(voted_on) == trained.n_validation_folds:
-            break
         for fitted_on, left_out in _fold_attempts(rows, own, np.intersect1d(others, used)):
             with may_fail():
                 voters = trained.refit(rows.take(fitted_on)).with_classes(classes)  # type: ignore[misc]

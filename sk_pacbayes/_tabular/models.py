@@ -131,14 +131,17 @@ def _few_categories(categorical: Sequence[int]) -> list[Any]:
 
 
 class ExtraTreesVoter(TabularVoter):
+    _effort = 1.0
+
     def _steps(self) -> list[Any]:
         return [CommonCategories(self.categorical)]
 
     def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
         # A node takes 8 numbers and one for each class. Larger leaves keep a tree within 8 MiB.
         leaf = math.ceil(y.size * (8 + self.classes_.size) / 2**19)
+        n_trees = math.ceil(self._effort * _TREES)
         model = ExtraTreesClassifier(
-            _TREES, min_samples_leaf=leaf, n_jobs=1, random_state=self.random_state
+            n_trees, min_samples_leaf=leaf, n_jobs=1, random_state=self.random_state
         )
         return model.fit(X, y, weights)
 
@@ -150,6 +153,8 @@ class ExtraTreesVoter(TabularVoter):
 
 class BoostingVoter(TabularVoter):
     _most_classes = MOST_CLASSES  # it grows a tree for each class in each round
+    _effort = 1.0
+    _learning_rate = 0.2
 
     def _steps(self) -> list[Any]:
         return [
@@ -159,8 +164,8 @@ class BoostingVoter(TabularVoter):
 
     def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
         return HistGradientBoostingClassifier(
-            learning_rate=0.2,
-            max_iter=_ROUNDS,
+            learning_rate=self._learning_rate,
+            max_iter=math.ceil(self._effort * _ROUNDS),
             max_leaf_nodes=12,
             min_samples_leaf=10,
             l2_regularization=1.0,  # without it, the steps on a rare class diverge
@@ -226,6 +231,8 @@ class NarrowKernelVoter(KernelVoter):
 
 
 class NetworkVoter(ScaledVoter):
+    _effort = 1.0
+
     def _steps(self) -> list[Any]:
         return [*super()._steps(), StrongestColumns(MOST_COLUMNS)]
 
@@ -238,7 +245,8 @@ class NetworkVoter(ScaledVoter):
 
     def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
         # About 500 steps, for which a small table needs more passes.
-        epochs = int(np.clip(500 * _BATCH // y.size, _FEWEST_EPOCHS, _MOST_EPOCHS))
+        epochs = np.clip(500 * _BATCH // y.size, _FEWEST_EPOCHS, _MOST_EPOCHS)
+        epochs = math.ceil(self._effort * epochs)
         model = MLPClassifier(
             128,
             alpha=0.01,
@@ -253,3 +261,16 @@ class NetworkVoter(ScaledVoter):
             with interruptible():
                 model.set_params(learning_rate_init=rate, n_iter_no_change=until).fit(X, y)
         return model
+
+
+class ExtraTreesDraft(ExtraTreesVoter):
+    _effort = 1 / 3
+
+
+class BoostingDraft(BoostingVoter):
+    _effort = 1 / 2
+    _learning_rate = 0.3
+
+
+class NetworkDraft(NetworkVoter):
+    _effort = 1 / 2

@@ -57,7 +57,8 @@ def test_a_frame_with_text_is_cached(estimator, tmp_path):
     clf = PACBayesMajorityVote(estimator, memory=tmp_path, random_state=0)
     first = clone(clf).fit(frame, y)
     assert_same(clf.fit(frame.copy(), y), first, frame)
-    assert len(list(tmp_path.rglob("output.pkl"))) == 2  # the voters, and their votes
+    entries = {None: 2, "tabular": 3}  # the voters, their votes, and the tabular drafts
+    assert len(list(tmp_path.rglob("output.pkl"))) == entries[estimator]
 
 
 def cached(folder, **options):

@@ -82,6 +82,29 @@ def test_a_voter_with_next_to_no_weight_has_none_and_is_not_run(method):
     assert clf.score(X, y) > 0.9
 
 
+def test_a_voter_without_weight_stays_a_draft_and_the_others_learn_every_row(tmp_path):
+    X, y = data(150)
+    prior = [1, 0, 1, 0, 1, 1]
+    finished = vote(posterior="prior").fit(X, y)
+    clf = vote(prior=prior).fit(X, y)
+    assert clf.estimators_[3].model_.shape_fit_[0] == 70  # two thirds of the 105 training rows
+    assert finished.estimators_[3].model_.shape_fit_[0] == 105
+    for i in np.flatnonzero(clf.weights_):
+        ours, theirs = clf.estimators_[i], finished.estimators_[i]
+        assert_array_equal(ours.predict_proba(X), theirs.predict_proba(X))
+    held = clf.holdout_indices_
+    cached = vote(prior=prior, memory=tmp_path).fit(X, y)
+    assert_array_equal(cached.predict_votes(X[held]), clf.predict_votes(X[held]))
+    assert_array_equal(cached.voter_risks_, clf.voter_risks_)
+
+
+def test_an_argument_for_a_voter_without_weight_reaches_no_other(short_training):
+    X, y = data(60)
+    plain, weighted = (vote(prior=[1, 1, 0, 1, 1, 1]) for _ in range(2))
+    weighted.fit(X, y, linear__sample_weight=1 + 9 * y)
+    assert_allclose(weighted.predict_proba(X), plain.fit(X, y).predict_proba(X))
+
+
 def test_small_weights_stay_in_a_prior_and_in_a_tempered_gibbs_classifier(short_training):
     prior = np.array([1, 1, 1e-3, 1, 1, 1])
     assert_allclose(vote(prior=prior, posterior="prior").fit(*data()).weights_, prior / prior.sum())

@@ -39,10 +39,9 @@ class Trained:
 
     Attributes
     ----------
-    rows : the training rows, after ``steps``, as ``voters`` take them
+    rows : the training rows to vote on, after ``steps``, as ``voters`` take them
     samples : gives the rows that each voter was fitted on, if each has its own
     refit : fits the same voters on other rows, for cross-validation
-    n_validation_folds : how many of the folds give votes, if not all
     """
 
     voters: Voters
@@ -50,7 +49,6 @@ class Trained:
     steps: tuple[Any, ...] = ()
     samples: Callable[[], Iterable[Ints]] | None = None
     refit: Callable[[Rows], Voters] | None = None
-    n_validation_folds: int | None = None
 
 
 def train_with_categories(
