@@ -195,7 +195,8 @@ def _sketch(sides: Sides, draft: Certificate) -> Sketch | None:
     training, certifying = sides.prints
     if sides.indices is None:  # out of bag, both are all rows
         return sketch_of(training, certifying[:0])
-    if draft.kl is not None or draft.decision is not None:
+    # They helped to choose the weights, a threshold or the winner of a search.
+    if draft.kl is not None or draft.decision is not None or draft.n_candidates > 1:
         return sketch_of(np.concatenate([training, certifying]), certifying[:0])
     return sketch_of(training, certifying)
 

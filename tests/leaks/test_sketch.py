@@ -63,6 +63,12 @@ def test_rows_that_fitted_the_weights_shaped_the_model_too():
     assert not is_refused(gibbs, NEW)
 
 
+def test_so_did_rows_that_picked_the_winner_of_a_search():
+    search = GridSearchCV(wrapped(), {"estimator__C": [0.1, 1]}, cv=2).fit(X, y)
+    assert is_refused(search, search.best_estimator_.holdout_indices_)
+    assert not is_refused(search, NEW)
+
+
 def test_last_months_model_is_not_compared_on_rows_that_trained_it():
     old = wrapped().fit(X, y)
     new = wrapped().fit(ALL_X[:1500], ALL_Y[:1500])
