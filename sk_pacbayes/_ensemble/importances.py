@@ -18,6 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sk_pacbayes._ensemble.voters.fitted import Voter, Voters
 from sk_pacbayes._tabular.encoder import FrameEncoder
 from sk_pacbayes._tabular.models import ExtraTreesVoter
+from sk_pacbayes._tabular.preprocessing import CommonCategories, FilledColumns
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.columns import chosen_positions
@@ -39,7 +40,8 @@ def feature_importances(voters: Voters, weights: Floats, n_columns: int) -> Floa
 
 def _of_voter(voter: Voter, sources: Ints, n_columns: int) -> Floats:
     steps, model = model_types.unwrap(voter.model)
-    if isinstance(model, ExtraTreesVoter):  # its steps keep every column in its place
+    if isinstance(model, ExtraTreesVoter):
+        steps = [*steps, *model.steps_]
         model = model.model_
     if isinstance(model, DummyClassifier):
         return np.zeros(n_columns)
@@ -62,6 +64,8 @@ def _sources(steps: Sequence[Any], sources: Ints) -> Ints:
             continue
         if isinstance(step, Pipeline):
             sources = _sources([inner for _, inner in step.steps], sources)
+        elif isinstance(step, FilledColumns):
+            sources = sources[step.keys_ // 2]
         elif isinstance(step, ColumnTransformer):
             sources = _by_part(step, sources)
         elif isinstance(step, FeatureUnion):
@@ -75,7 +79,7 @@ def _sources(steps: Sequence[Any], sources: Ints) -> Ints:
 def _keeps_columns(step: Any) -> bool:
     if isinstance(step, FunctionTransformer):
         return step.func is None or isinstance(step.func, np.ufunc)
-    is_ours = isinstance(step, dict | FrameEncoder)
+    is_ours = isinstance(step, dict | FrameEncoder | CommonCategories)
     return is_ours or model_types.is_skipped(step) or model_types.is_sampler(step)
 
 

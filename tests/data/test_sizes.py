@@ -59,6 +59,13 @@ def test_empty_columns_change_nothing_and_nan_may_tell_the_label(estimator):
     assert_array_equal(*shares)
 
 
+@pytest.mark.parametrize("options", [{}, {"estimator": "tabular", "prior": [1, 0, 0, 0, 0, 0]}])
+def test_importances_are_those_of_the_users_columns(options):
+    X = sparse.csr_matrix((y[:60], np.full(60, 555), np.arange(61)), (60, 600))
+    clf = PACBayesMajorityVote(random_state=0, **options).fit(X, y[:60])
+    assert_array_equal(clf.feature_importances_, np.arange(600) == 555)
+
+
 def test_out_of_bag_the_rows_choose_no_columns():
     X = sparse.csr_matrix((np.ones(100), y[:100], np.arange(101)), (100, 600))
     clf = PACBayesMajorityVote(n_voters=5, holdout="oob", random_state=0).fit(X, y[:100])
