@@ -154,6 +154,9 @@ class Certificate:
         for name in ("versions", "info", "files"):
             state[name] = FrozenDict(state[name])
         state["caveats"] = as_caveats(self.caveats)
+        first = self.claims[0]
+        if first.family == "overall" and first.baseline is None:
+            state["claims"] = (replace(first, baseline=self.baseline), *self.claims[1:])
         # This is the one place that takes bounds away, so no way of adding a caveat gets round it.
         if self.voiding or not self.proved:
             state["proved"] = not self.voiding

@@ -38,6 +38,8 @@ def structure(claims: Sequence[Claim], baseline: float | None) -> Faults:
     if headline.family != "overall":
         alone = baseline is None and not family(claims, *CLASS_TABLES)
         yield from require(alone, "without an error rate there is no baseline and no class table")
+    elif baseline is not None:
+        yield from equal("baseline", baseline, headline.baseline)
     subjects = {(claim.family, claim.metric, claim.subgroup) for claim in claims}
     yield from require(len(subjects) == len(claims), "it makes one claim twice")
     yield from require(

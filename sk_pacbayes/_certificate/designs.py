@@ -18,7 +18,7 @@ from sk_pacbayes._certificate.claims import CLASS_TABLES, Claim, Family, family
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._certificate.forms import Tagged
-from sk_pacbayes._utils.checks import Ints
+from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.rows import row_weights
 from sk_pacbayes.bounds._mean import MOST_VALUES
 from sk_pacbayes.metrics import ErrorQuantile, Metric
@@ -84,6 +84,15 @@ class Design(Tagged):
         """The error rate of always naming the commonest class."""
         sizes = np.bincount(truth, None if groups is None else row_weights(groups))
         return float((sizes.sum() - sizes.max()) / sizes.sum())
+
+    def shares(self, rows: Predictions) -> tuple[NDArray[Any], Floats]:
+        """The distinct true values in order, and the share of new rows that each stands for."""
+        if rows.groups is None:
+            values, sizes = np.unique(rows.truth, return_counts=True)
+            return values, sizes / len(rows)
+        values, of_row = np.unique(rows.truth, return_inverse=True)
+        weights = np.bincount(of_row, row_weights(rows.groups))
+        return values, weights / weights.sum()
 
     # Checks
 

@@ -4,8 +4,16 @@ import math
 from collections.abc import Sequence
 
 from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._certificate.checking import TOLERANCE
 from sk_pacbayes._certificate.claims import Claim, family
-from sk_pacbayes._certificate.figures import bound_of, counted, is_vacuous, percent
+from sk_pacbayes._certificate.figures import (
+    bound_of,
+    counted,
+    figure,
+    is_vacuous,
+    observed_of,
+    percent,
+)
 from sk_pacbayes._certificate.proving import Prover
 from sk_pacbayes.metrics import ErrorQuantile, ErrorRate
 
@@ -67,6 +75,23 @@ def _at_its_worst(claim: Claim, prover: Prover) -> Caveat:
     return Caveat.of("vacuous", f"{text} {cause}")
 
 
+def _against_constants(claims: Sequence[Claim]) -> list[Caveat]:
+    """One caveat for all the metrics on which a constant prediction does as well."""
+    beaten = []
+    for claim in claims:
+        metric = claim.metric
+        if claim.baseline is None or claim.observed is None or metric == ErrorRate():
+            continue  # the error rate is held to more: its bound must beat the baseline
+        gain = (claim.baseline - claim.observed) * (-1 if metric.at_least else 1)
+        if gain <= TOLERANCE * abs(claim.baseline):
+            constant = figure(metric, claim.baseline)
+            beaten.append(f"{metric.title} is {observed_of(claim)}, against {constant}")
+    if not beaten:
+        return []
+    text = "On the certifying rows, the model is no better than the best constant prediction"
+    return [Caveat.of("baseline", f"{text}: {'; '.join(beaten)}.")]
+
+
 def with_usefulness(
     caveats: Sequence[Caveat], claims: Sequence[Claim], baseline: float | None, prover: Prover
 ) -> list[Caveat]:
@@ -86,4 +111,4 @@ def with_usefulness(
         said_above = claim.metric == claims[0].metric and claims[0].family == "overall"
         if is_vacuous(claim) and not said_above:
             kept.append(_at_its_worst(claim, prover))
-    return kept
+    return kept + _against_constants(family(claims, "metrics"))

@@ -11,6 +11,7 @@ from sk_pacbayes._certificate.claims import Claim, MissedClass
 from sk_pacbayes._certificate.confusion import confusion_of
 from sk_pacbayes._certificate.designs import Design, design_of
 from sk_pacbayes._holdout.asked import Question
+from sk_pacbayes._holdout.baselines import with_baseline
 from sk_pacbayes._holdout.claims import class_tables, metric_claims, missed_classes
 from sk_pacbayes._holdout.outputs import PREDICTED, Columns
 from sk_pacbayes._holdout.pooled import pooled_caveats
@@ -72,8 +73,9 @@ def predictions_of(
 def _draft(
     question: Question, rows: Predictions, model: str, design: Design, first: Sequence[Claim] = ()
 ) -> Certificate:
+    asked = metric_claims(design, question.metrics, rows, question.subgroups)
     return Certificate(
-        claims=(*first, *metric_claims(design, question.metrics, rows, question.subgroups)),
+        claims=(*first, *(with_baseline(claim, design, rows) for claim in asked)),
         delta=question.delta,
         model=model,
         design=design,

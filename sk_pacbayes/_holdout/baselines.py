@@ -1,0 +1,187 @@
+"""Baselines: what a metric shows on the certifying rows for the best constant prediction.
+
+A constant's loss depends on the truth alone. So all that is read here is the distinct true values
+and the share that the sampling design gives to each, whatever the number and order of the rows.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sk_pacbayes import metrics
+from sk_pacbayes._certificate.claims import Claim
+from sk_pacbayes._certificate.designs import Design
+from sk_pacbayes._utils.checks import Floats
+from sk_pacbayes.metrics import Metric
+from sk_pacbayes.metrics._predictions import Predictions
+
+# A loss of unknown shape is searched on this many values, and then measured on all.
+_SEARCHED_VALUES = 2000
+
+
+def with_baseline(claim: Claim, design: Design, rows: Predictions) -> Claim:
+    """The claim with its baseline, if it is on a metric that was asked for and that has one."""
+    metric = claim.metric
+    if claim.family != "metrics" or not len(rows):
+        return claim
+    if (chosen := design.rows_for(metric, rows)) is not None:
+        rows = replace(rows.take(chosen), groups=None)
+    values, shares = design.shares(rows)
+    if rows.classes is None:
+        baseline = _of_numbers(metric, values, shares)
+    else:
+        baseline = _of_classes(metric, Predictions(values, values, rows.classes), shares)
+    # Where a constant is perfect no model can be better, and that says nothing about the model.
+    if baseline is None or baseline == metric.value(0):
+        return claim
+    return replace(claim, baseline=float(baseline))
+
+
+def _of_classes(metric: Metric, truth: Predictions, shares: Floats) -> float | None:
+    """``truth`` has one row for each class that occurs."""
+    kind = type(metric)
+    if kind in (metrics.ErrorRate, metrics.AcceptedErrorRate):
+        return float(1 - shares.max())
+    if metric.labels:
+        share = float(shares @ truth.is_true(metric.labels[0]))
+        known: dict[type, float] = {
+            metrics.Precision: share,  # always name the label
+            metrics.F1: 2 * share / (1 + share),
+            metrics.NegativePredictiveValue: 1 - share,  # never name it
+            metrics.Brier: share * (1 - share),  # give its share as its probability
+            metrics.AUC: 0.5,
+        }
+        if kind in known:
+            return known[kind] if 0 < share < 1 else None
+    if not _is_mean_of_all_rows(metric):
+        return None
+    constants = list((truth.classes or {}).values())
+    if kind is metrics.Cost:  # among the classes that it does not name, the commonest costs least
+        named = {truth.position(label) for label in metric.labels} - {-1}
+        others = [k for k in truth.truth[np.argsort(-shares)] if k not in named]
+        constants = [*named, *(others or [k for k in constants if k not in named])[:1]]
+    return _best_of(metric, truth, shares, constants)
+
+
+def _of_numbers(metric: Metric, values: NDArray[Any], shares: Floats) -> float | None:
+    if isinstance(metric, metrics.ErrorQuantile):
+        return _narrowest(values, shares, metric.q)
+    if isinstance(metric, metrics.Within):
+        return _fullest(values, shares, metric.tolerance)
+    if not _is_mean_of_all_rows(metric):
+        return None
+    if isinstance(metric, metrics.MeanAbsoluteError):
+        constant = _capped_median(values, shares, metric.cap)
+    elif isinstance(metric, metrics.MeanSquaredError):
+        constant = _capped_mean(values, shares, metric.cap)
+    else:
+        constant = _searched(metric, values, shares)
+    return _best_of(metric, Predictions(values, values), shares, [constant])
+
+
+def _is_mean_of_all_rows(metric: Metric) -> bool:
+    """Recall and specificity are not, and a comparison has the old model as its baseline."""
+    needs_more = metric.scores or isinstance(metric, metrics.Difference | metrics.Coverage)
+    return metric.is_row_mean and metric.is_on_all_rows and not needs_more
+
+
+def _mean_loss(metric: Metric, truth: Predictions, shares: Floats, predicted: Any) -> float:
+    """Infinite if the metric has no figure for that prediction."""
+    rows = replace(truth, predicted=np.full(len(truth), predicted))
+    try:
+        with np.errstate(all="ignore"):
+            return float(shares @ metric.unit_losses(rows))
+    except Exception:  # a user's loss need only work for what the model predicts
+        return math.inf
+
+
+def _best_of(
+    metric: Metric, truth: Predictions, shares: Floats, constants: Iterable[Any]
+) -> float | None:
+    least = min(_mean_loss(metric, truth, shares, each) for each in constants)
+    of_the_truth = _mean_loss(metric, truth, shares, truth.truth)
+    if math.isinf(least) or least <= of_the_truth < math.inf:
+        return None
+    return metric.value(least)
+
+
+def _running(terms: Floats) -> Floats:
+    """The sum from one position up to another is the difference of two of these."""
+    return np.concatenate([[0.0], np.cumsum(terms)])
+
+
+def _narrowest(values: NDArray[Any], shares: Floats, q: float) -> float:
+    """Half the width of the narrowest range that holds a share ``q`` of the values."""
+    below = _running(shares)
+    ends = below.searchsorted(below[:-1] + q * (1 - 1e-9))  # sums of shares are rounded
+    starts = np.flatnonzero(ends <= values.size)
+    lasts = np.maximum(starts, ends[starts] - 1)
+    return float(np.subtract(values[lasts], values[starts], dtype=float).min() / 2)
+
+
+def _fullest(values: NDArray[Any], shares: Floats, tolerance: float) -> float:
+    """The largest share of the values that is within the tolerance of one number."""
+    exact = values.astype(float)
+    reach = exact + 2 * tolerance
+    if tolerance:  # numbers count as they are written, as in Within
+        reach += np.finfo(values.dtype).eps * (np.abs(exact) + 2 * tolerance)
+    ends = exact.searchsorted(reach, "right")
+    if ends[0] == values.size:
+        return 1.0
+    below = _running(shares)
+    return float((below[ends] - below[:-1]).max())
+
+
+def _in_caps(values: NDArray[Any], cap: float) -> Floats:
+    """The values in units of the cap, with wide gaps closed so that outliers cost no digits.
+
+    No constant is within the cap of both sides of such a gap, so no capped loss changes.
+    """
+    places = _running(np.minimum(np.diff(values.astype(float)), 3 * cap) / cap)
+    return np.asarray(places - np.median(places))
+
+
+def _capped_median(values: NDArray[Any], shares: Floats, cap: float) -> float:
+    """The constant with the least capped absolute error, which is one of the values."""
+    places = _in_caps(values, cap)
+    mass = _running(shares)
+    moment = _running(shares * places)
+    starts = places.searchsorted(places - 1)
+    ends = places.searchsorted(places + 1)
+    to_the_left = places * (mass[:-1] - mass[starts]) - (moment[:-1] - moment[starts])
+    to_the_right = moment[ends] - moment[:-1] - places * (mass[ends] - mass[:-1])
+    capped = mass[starts] + (mass[-1] - mass[ends])
+    return float(values[np.argmin(to_the_left + to_the_right + capped)])
+
+
+def _capped_mean(values: NDArray[Any], shares: Floats, cap: float) -> float:
+    """The constant with the least capped squared error: the mean of the values within its cap."""
+    places = _in_caps(values, cap)
+    # As a constant moves up, the values within its cap change where one enters or leaves.
+    order = np.argsort(np.concatenate([places - 1, places + 1]), kind="stable")
+    ends = np.cumsum(order < values.size)
+    starts = np.cumsum(order >= values.size)
+    sums = (_running(shares * places**power) for power in range(3))
+    mass, first, second = (each[ends] - each[starts] for each in sums)
+    spread = second - np.divide(first**2, mass, out=np.zeros(mass.size), where=mass > 0)
+    best = np.argmin(spread - mass)
+    within = slice(starts[best], ends[best])
+    return float(np.average(values[within], weights=shares[within]))
+
+
+def _searched(metric: Metric, values: NDArray[Any], shares: Floats) -> float:
+    """The best of the percentiles and the mean, for a loss of any shape."""
+
+    def quantiles(levels: Floats) -> NDArray[Any]:
+        return values[np.minimum(np.cumsum(shares).searchsorted(levels), values.size - 1)]
+
+    constants = [*np.unique(quantiles(np.linspace(0, 1, 101))).tolist(), float(shares @ values)]
+    if values.size > _SEARCHED_VALUES:
+        values = quantiles((np.arange(_SEARCHED_VALUES) + 0.5) / _SEARCHED_VALUES)
+        shares = np.full(_SEARCHED_VALUES, 1 / _SEARCHED_VALUES)
+    truth = Predictions(values, values)
+    return float(min(constants, key=lambda each: _mean_loss(metric, truth, shares, each)))
