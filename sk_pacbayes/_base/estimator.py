@@ -112,7 +112,7 @@ class CertifiedEstimator(BaseEstimator):
         draft = replace(
             draft,
             n_candidates=sides.n_candidates,
-            n_training_rows=len(sides.training),
+            n_training_rows=None if plan.share_if_frozen else len(sides.training),
             sample_weight=sides.is_weighted,
             caveats=(*sides.caveats, *draft.caveats),
         )

@@ -534,7 +534,7 @@ def _from_plain(plain: Any, *, strict: bool) -> Certificate:
     elif not proved:
         raise discrepancy("it is not proved, yet no caveat voids its proof")
     certificate = Certificate(**stated)
-    vars(certificate)["claims"] = certificate.prover.priced(claims)
+    vars(certificate)["claims"] = certificate.prover.priced(certificate.claims)
     return certificate
 
 

@@ -28,8 +28,6 @@ def with_baseline(claim: Claim, design: Design, rows: Predictions) -> Claim:
     metric = claim.metric
     if claim.family != "metrics" or not len(rows):
         return claim
-    if (chosen := design.rows_for(metric, rows)) is not None:
-        rows = replace(rows.take(chosen), groups=None)
     values, shares = design.shares(rows)
     if rows.classes is None:
         baseline = _of_numbers(metric, values, shares)

@@ -5,14 +5,12 @@ import textwrap
 from html import escape
 
 from sk_pacbayes._certificate.certificate import Certificate
-from sk_pacbayes._report.wording import Section, describe
+from sk_pacbayes._report.chart import chart
+from sk_pacbayes._report.escaping import element, printable
+from sk_pacbayes._report.tables import Section
+from sk_pacbayes._report.wording import describe
 
 _WIDTH = 88
-
-
-def printable(words: str) -> str:
-    """Spell out line breaks and control characters, which could pass for layout."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in words)
 
 
 def _wrap(words: str, first: str = "") -> str:
@@ -44,7 +42,7 @@ def text(sections: list[Section]) -> str:
         # The first section needs no title: the promise itself is the headline.
         lines = [f"{printable(section.title)}:"] if position else []
         if section.paragraph:
-            lines.append(_wrap(section.paragraph, "  " if position else ""))
+            lines.append(_wrap(f"{section.paragraph} {section.details}", "  " if position else ""))
         lines += [_wrap(item, "  - ") for item in section.items]
         lines += _text_table(section)
         blocks.append("\n".join(lines))
@@ -69,8 +67,7 @@ def markdown(sections: list[Section]) -> str:
     blocks = []
     for position, section in enumerate(sections):
         blocks.append(f"{'###' if position else '##'} {_markdown(section.title)}")
-        if section.paragraph:
-            blocks.append(_markdown(section.paragraph))
+        blocks += [_markdown(words) for words in (section.paragraph, section.details) if words]
         if section.items:
             blocks.append("\n".join(map(_markdown_item, section.items)))
         if section.rows:
@@ -81,12 +78,6 @@ def markdown(sections: list[Section]) -> str:
             lines.insert(1, "|---" * len(header) + "|")
             blocks.append("\n".join(lines))
     return "\n\n".join(blocks) + "\n"
-
-
-def _element(tag: str, words: str, attributes: str = "") -> str:
-    # Notebooks typeset what stands between "$" and "$", or "\(" and "\)", unless elements part it.
-    content = re.sub(r"[$\\]", r"<span>\g<0></span>", escape(printable(words)))
-    return f"<{tag}{attributes}>{content}</{tag}>"
 
 
 def _digest_class(cell: str) -> str:
@@ -101,25 +92,29 @@ def _html_table(section: Section) -> list[str]:
     values = right if section.header else left
 
     def row(cells: tuple[str, ...], tag: str) -> str:
-        others = "".join(_element(tag, cell, values + _digest_class(cell)) for cell in cells[1:])
-        return f"<tr>{_element('th', cells[0], left)}{others}</tr>"
+        others = "".join(element(tag, cell, values + _digest_class(cell)) for cell in cells[1:])
+        return f"<tr>{element('th', cells[0], left)}{others}</tr>"
 
     head = [f"<thead>{row(section.header, 'th')}</thead>"] if section.header else []
-    return ["<table>", *head, *(row(cells, "td") for cells in section.rows), "</table>"]
+    table = ["<table>", *head, *(row(cells, "td") for cells in section.rows), "</table>"]
+    return ['<div style="overflow-x: auto">', *table, "</div>"]
 
 
-def html(sections: list[Section]) -> str:
+def html(sections: list[Section], drawing: str) -> str:
+    """The drawing comes after the promise and its caveats, which no picture may push aside."""
+    before_drawing = 1 if sections[1].is_warning else 0
     lines = ['<section class="sk-pacbayes-certificate">']
     for position, section in enumerate(sections):
         marked = ' style="border-left: 4px solid #b00020; padding-left: 0.8em"'
         lines.append(f"<section{marked if section.is_warning else ''}>")
-        lines.append(_element("h3" if position else "h2", section.title))
-        if section.paragraph:
-            lines.append(_element("p", section.paragraph))
+        lines.append(element("h3" if position else "h2", section.title))
+        lines += [element("p", words) for words in (section.paragraph, section.details) if words]
         if section.items:
-            lines += ["<ul>", *(_element("li", item) for item in section.items), "</ul>"]
+            lines += ["<ul>", *(element("li", item) for item in section.items), "</ul>"]
         lines += _html_table(section) if section.rows else ()
         lines.append("</section>")
+        if position == before_drawing:
+            lines.append(drawing)
     return "\n".join([*lines, "</section>\n"])
 
 
@@ -141,7 +136,7 @@ table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
 tr {{ border-bottom: 1px solid #ccc; vertical-align: top }}
 tr, li {{ break-inside: avoid }}
 p, li, th, td {{ white-space: pre-wrap }}
-th {{ min-width: 6.5em; font-weight: 600 }}
+th {{ min-width: min(8.5em, 22vw); font-weight: 600 }}
 thead + tbody th {{ font-weight: 400; min-width: 4em }}
 thead th, thead + tbody td {{ white-space: nowrap; min-width: 0 }}
 thead tr {{ border-bottom: 2px solid #555 }}
@@ -167,12 +162,14 @@ thead tr {{ border-bottom: 2px solid #555 }}
 """
 
 
-def page(sections: list[Section]) -> str:
+def page(sections: list[Section], drawing: str) -> str:
     """A whole page. It is ASCII, so it reads the same in whatever encoding it is saved."""
-    whole = _PAGE.format(title=escape(sections[0].title), body=html(sections))
+    whole = _PAGE.format(title=escape(sections[0].title), body=html(sections, drawing))
     return whole.encode("ascii", "xmlcharrefreplace").decode()
 
 
 def statement(certificate: Certificate, form: str) -> str:
-    forms = {"text": text, "markdown": markdown, "html": html, "page": page}
-    return forms[form](describe(certificate))
+    sections = describe(certificate)
+    if form in ("html", "page"):
+        return {"html": html, "page": page}[form](sections, chart(certificate))
+    return {"text": text, "markdown": markdown}[form](sections)

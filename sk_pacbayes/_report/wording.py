@@ -1,9 +1,8 @@
 """What a certificate says, in plain words and free of any markup."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim, Decision, MissedClass
@@ -11,36 +10,23 @@ from sk_pacbayes._certificate.figures import (
     bound_of,
     confidence,
     counted,
-    is_vacuous,
+    figure,
     observed_of,
     percent,
 )
 from sk_pacbayes._certificate.methods import is_pairwise
 from sk_pacbayes._certificate.usefulness import asks_for_error_rate
-from sk_pacbayes.metrics import AcceptedErrorRate, ErrorRate, Metric
+from sk_pacbayes._report.tables import (
+    Section,
+    capitalised,
+    class_tables,
+    confusion_table,
+    subgroup_tables,
+)
+from sk_pacbayes.metrics import AUC, AcceptedErrorRate, ErrorRate
 from sk_pacbayes.metrics._base import name_of
 
 _MOST_NAMED = 5
-_TABLE_TITLES = {
-    "classes": "Rows of each class that are missed (1 - recall)",
-    "predicted_classes": "Predictions of each class that are wrong (1 - precision)",
-}
-
-
-@dataclass(frozen=True)
-class Section:
-    """A title, then whichever of a paragraph, a list and a table it has."""
-
-    title: str
-    paragraph: str = ""
-    items: tuple[str, ...] = ()
-    header: tuple[str, ...] = ()
-    rows: tuple[tuple[str, ...], ...] = ()
-    is_warning: bool = False
-
-
-def capitalised(words: str) -> str:
-    return words[:1].upper() + words[1:]
 
 
 def leading_claims(certificate: Certificate) -> list[Claim]:
@@ -75,18 +61,43 @@ def promise(certificate: Certificate) -> str:
 
 
 def _observed(certificate: Certificate, claim: Claim) -> str:
-    return f"{observed_of(claim)} {certificate.design.seen_on(claim)}"
+    words = f"{observed_of(claim)} {certificate.design.seen_on(claim)}"
+    metric = getattr(claim.metric, "metric", claim.metric)  # in a comparison, what is compared
+    if isinstance(metric, AUC):
+        words += f"; the bound rests on the {claim.n:,} {_rarer_side(certificate, claim, metric)}"
+    return words
+
+
+def _rarer_side(certificate: Certificate, claim: Claim, metric: AUC) -> str:
+    """An AUC is as sure as the rows with its label, or those without it, whichever are fewer."""
+    if not certificate.design.grouped:
+        for own in certificate.family("classes"):
+            if own.metric.labels == metric.labels:
+                side = "of" if own.n_rows == claim.n else "not of"
+                return f"{side} class {name_of(metric.label)}"
+    return "of the rarer class"
 
 
 def _with_evidence(certificate: Certificate, claim: Claim) -> str:
     seen = f"observed {_observed(certificate, claim)}"
     if claim.observed is None:
         seen = "no row counts for it, so this is the worst value"
+    if claim.baseline is not None:
+        seen += f"; baseline {figure(claim.metric, claim.baseline)}"
     return f"{capitalised(_sentence(certificate, claim))} ({seen})."
 
 
+def _about(threshold: float) -> str:
+    """Three digits, of the threshold or of what it lacks to 1. The basis has them all."""
+    short = f"{threshold:.3g}"
+    if 0.9 < threshold < 1:
+        short = f"{threshold:.{min(17, 2 - math.floor(math.log10(1 - threshold)))}f}"
+    return short if float(short) == threshold else f"about {short}"
+
+
 def _decision(certificate: Certificate, decision: Decision) -> str:
-    metric, cut = decision.metric, f"{decision.threshold!r} or more"
+    metric = decision.metric
+    cut = f"{_about(decision.threshold)} or more"
     if isinstance(metric, AcceptedErrorRate):
         rule = f"A row is accepted if the score of its predicted class is {cut}."
         rule = "No row is accepted." if math.isinf(decision.threshold) else rule
@@ -131,7 +142,7 @@ def _without_proof(certificate: Certificate) -> str:
     """The cause and its remedy come first, since all else waits for them."""
     codes = ", ".join(map(repr, dict.fromkeys(caveat.code for caveat in certificate.voiding)))
     return (
-        f"No bound is proved. {' '.join(certificate.voiding)} Every bound here has the value that "
+        f"{' '.join(certificate.voiding)} Every bound here has the value that "
         f"needs no evidence. If you know that the check is mistaken, assuming({codes}) gives the "
         "figures."
     )
@@ -153,8 +164,6 @@ def _opening(certificate: Certificate) -> Section:
         )
     if certificate.proved:
         sentences.append(promise(certificate))
-    else:
-        sentences.insert(0, _without_proof(certificate))
     if certificate.assumed:
         sentences.append(assumption(certificate))
     if certificate.proved and certificate.caveats:
@@ -167,7 +176,10 @@ def _opening(certificate: Certificate) -> Section:
     ]
     items += [*_short_of_target(certificate), *_mostly_missed(certificate)]
     title = "Certificate" if certificate.family("metrics") else "Error certificate"
-    return Section(title, " ".join(sentences), tuple(items), is_warning=not certificate.proved)
+    if certificate.proved:
+        return Section(title, " ".join(sentences), tuple(items))
+    details = " ".join([_without_proof(certificate), *sentences])
+    return Section(title, "No bound is proved.", tuple(items), is_warning=True, details=details)
 
 
 def _evidence(certificate: Certificate) -> str:
@@ -205,12 +217,24 @@ def _allowances(certificate: Certificate) -> list[str]:
     return paid
 
 
+def _baseline(certificate: Certificate) -> str:
+    claims = leading_claims(certificate)
+    baselines = [claim.baseline for claim in claims if claim.baseline is not None]
+    if len(claims) > 1 and baselines:
+        return "the observed figure of the best constant prediction"
+    if asks_for_error_rate(certificate.claims) and certificate.baseline:
+        return f"{percent(certificate.baseline)} error, by always naming the commonest class"
+    if not any(baselines):
+        return ""
+    return f"{figure(claims[0].metric, baselines[0])}, by the best constant prediction"
+
+
 def _facts(certificate: Certificate) -> Section:
     headline, claims = certificate.headline, leading_claims(certificate)
-    rows = [
-        ("Predictor", certificate.posterior.describe(certificate.model, headline)),
-        ("Evidence", _evidence(certificate)),
-    ]
+    rows = [("Predictor", certificate.posterior.describe(certificate.model, headline))]
+    if certificate.n_training_rows:
+        rows.append(("Trained on", counted(certificate.n_training_rows, "rows")))
+    rows.append(("Evidence", _evidence(certificate)))
     if len(claims) == 1 and claims[0].metric != ErrorRate():
         rows.append(("Observed", _observed(certificate, claims[0])))
     elif len(claims) == 1:
@@ -218,9 +242,8 @@ def _facts(certificate: Certificate) -> Section:
         if certificate.predictor == "vote" and certificate.posterior.out_of_bag:
             observed += ", when each row is put to the voters that did not train on it"
         rows.append(("Observed error", observed))
-    if asks_for_error_rate(certificate.claims) and certificate.baseline:
-        commonest = f"{percent(certificate.baseline)} error, by always naming the commonest class"
-        rows.append(("Baseline", commonest))
+    if baseline := _baseline(certificate):
+        rows.append(("Baseline", baseline))
     if headline.family == "overall" and not asks_for_error_rate(certificate.claims):
         error = f"at most {bound_of(headline)} (observed {observed_of(headline)})"
         rows.append(("Error rate", f"{error}, as a separate statement"))
@@ -235,6 +258,8 @@ def _facts(certificate: Certificate) -> Section:
             value = f"(value - {decision.centre!r}) / {decision.spread!r}"
             scale = f"the logistic function of the model's standardised decision value, {value}"
         rows.append(("Score", scale))
+        if math.isfinite(decision.threshold):
+            rows.append(("Threshold", repr(decision.threshold)))
     kind = "a test of one fixed predictor" if certificate.kl is None else "a PAC-Bayes bound"
     methods = list(dict.fromkeys(claim.method for claim in claims))
     rows.append(("Method", f"{', '.join(methods)}{': each' if methods[1:] else ','} {kind}"))
@@ -274,74 +299,19 @@ def _assumptions(certificate: Certificate) -> Section:
     return Section("It assumes", items=items)
 
 
-def as_error_rate(claim: Claim) -> Claim:
-    """A claim of a class table, as the share of its rows that are wrong."""
-    return replace(claim, metric=ErrorRate(), bound=claim.loss_bound)
-
-
-def _class_tables(certificate: Certificate) -> list[Section]:
-    header, sections = ("Class", certificate.unit.title(), "Observed", "At most"), []
-    for family, title in _TABLE_TITLES.items():
-        rows = []
-        for claim in certificate.family(family):
-            error, size = as_error_rate(claim), certificate.design.size_of(claim)
-            label = name_of(claim.metric.labels[0])
-            rows.append((label, f"{size:,}", observed_of(error), bound_of(error)))
-        if rows:
-            together = _together(certificate, "bounds in this table", certificate.family(family))
-            sections.append(Section(title, together, header=header, rows=tuple(rows)))
-    return sections
-
-
-def _together(certificate: Certificate, bounds: str, claims: list[Claim]) -> str:
-    """What stands above a table."""
-    if not certificate.proved:
-        return "No bound in this table is proved, so each has the value that needs no evidence."
-    words = (
-        f"A separate statement: with {confidence(certificate.delta)} confidence, all {bounds} hold "
-        "at once."
-    )
-    if n_vacuous := sum(map(is_vacuous, claims)):
-        words += f" Vacuous, at the worst value: {n_vacuous:,} of them."
-    return words
-
-
-def _subgroup_tables(certificate: Certificate) -> list[Section]:
-    claims = certificate.family("subgroups")
-    tables: dict[Metric, list[tuple[str, ...]]] = defaultdict(list)
-    for claim in claims:
-        observed = "no rows" if claim.observed is None else observed_of(claim)
-        size = f"{certificate.design.size_of(claim):,}"
-        tables[claim.metric].append((name_of(claim.subgroup), size, observed, bound_of(claim)))
-    together = _together(certificate, f"{len(claims):,} bounds by subgroup", claims)
-    if any(claim.observed is None for claim in claims):
-        together += " A subgroup with no rows for a metric gets the worst value."
-    sections = []
-    for place, (metric, rows) in enumerate(tables.items()):
-        side = "At least" if metric.at_least else "At most"
-        sections.append(
-            Section(
-                f"{capitalised(metric.title)}, by subgroup",
-                "" if place else together,
-                header=("Subgroup", certificate.unit.title(), "Observed", side),
-                rows=tuple(rows),
-            )
-        )
-    return sections
-
-
 def describe(certificate: Certificate) -> list[Section]:
     sections = [_opening(certificate)]
     if caveats := _other_caveats(certificate):
         sections.append(Section("Caveats", items=caveats, is_warning=True))
     if certificate.info:
         sections.append(Section("Stated by the issuer", rows=tuple(certificate.info.items())))
-    sections += [_facts(certificate), *_subgroup_tables(certificate)]
+    sections += [_facts(certificate), *subgroup_tables(certificate)]
     if certificate.proved:
         sections.append(_meaning(certificate))
     sections.append(_assumptions(certificate))
     if not certificate.family("metrics"):
-        sections += _class_tables(certificate)
+        sections += class_tables(certificate)
+    sections += confusion_table(certificate)
     if certificate.files:
         sections.append(Section("Files, with their SHA-256", rows=tuple(certificate.files.items())))
     return sections

@@ -88,7 +88,7 @@ FREE = {
 @pytest.mark.parametrize("kind", MAKERS)
 def test_every_figure_that_is_changed_alone_is_refused(kind):
     assert second(kind).verify()
-    assert not unnoticed_edits(second(kind).to_json(), FREE.get(kind, ()))
+    assert not unnoticed_edits(second(kind).to_json(), ("claims.baseline", *FREE.get(kind, ())))
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,8 @@ def test_asked_metrics_lead_are_rounded_to_their_safe_side_and_replace_the_class
     assert f"Sensitivity (recall) for a is at least {math.floor(1e4 * recall) / 100:.2f}%" in text
     assert f"The mean cost is at most {math.ceil(1e4 * cost) / 1e4}" in text
     assert "3 for a taken as b; 1 for any other error" in text
-    assert "1 - recall" not in text and "Baseline" not in text
+    assert "1 - recall" not in text and "commonest class" not in text
+    assert "(observed 0.2 on 1,000 rows; baseline 0.5)" in text
 
 
 def test_the_baseline_is_remarked_on_only_if_the_error_rate_was_asked_for():

@@ -1,6 +1,7 @@
 """Every form of the statement keeps users' names as text, and shows their fields and files."""
 
 import hashlib
+import html
 import re
 import tracemalloc
 from dataclasses import replace
@@ -8,6 +9,7 @@ from html.parser import HTMLParser
 
 import cmarkgfm
 import numpy as np
+import pandas as pd
 import pytest
 from cmarkgfm.cmark import Options
 from support.certificates import with_errors
@@ -62,18 +64,23 @@ def on_github(certificate):
     return Page(cmarkgfm.github_flavored_markdown_to_html(certificate.to_markdown(), options))
 
 
+def without_chart(source):
+    return Page(re.sub(r"(?s)<figure.*</figure>", "", source))
+
+
 FORMS = {
     "markdown": on_github,
-    "html": lambda certificate: Page(certificate.to_html()),
-    "page": lambda certificate: Page(certificate.to_html(standalone=True)),
+    "html": lambda certificate: without_chart(certificate.to_html()),
+    "page": lambda certificate: without_chart(certificate.to_html(standalone=True)),
 }
 
 
 def everywhere(name):
-    """The name as a label, a subgroup, a loss, a field, a file, the model and a caveat."""
+    """The name as a label, subgroup, column, loss, field and file, the model and a caveat."""
     y = np.array([name, "plain"] * 100)
     metrics = [Recall(name), Cost({(name, "plain"): 2}), Loss(np.equal, low=0, high=1, name=name)]
-    certificate = certify_predictions(y, y, metrics=metrics, by=np.sort(y))
+    by = pd.Series(np.sort(y), name=name)
+    certificate = certify_predictions(y, y, metrics=metrics, by=by)
     changes = {"model": name, "caveats": (name,), "files": {name: SHA256_OF_ABC}}
     return replace(certificate, **changes).annotate({name: name})
 
@@ -84,12 +91,16 @@ def words(certificate):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_name_reads_as_it_was_given_and_adds_no_element(name):
-    named, plain = everywhere(name), everywhere("harmless")
-    times = words(plain).count("harmless")
+    same_length = "q" * len(name)  # a confusion table that is too wide becomes a list
+    named, plain = everywhere(name), everywhere(same_length)
+    times = words(plain).count(same_length)
     assert words(named).count(name) == times > 10
     for form in FORMS.values():
         assert form(named).tags == form(plain).tags
         assert form(named).text.count(name) == times
+    whole, harmless = (Page(each.to_html()) for each in (named, plain))
+    assert (whole.tags, whole.attributes) == (harmless.tags, harmless.attributes)
+    assert whole.text.count(name) > times
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -114,21 +125,24 @@ def test_every_form_says_the_same(kind):
     assert "".join(fragment.split()) == "".join(github.split())
     figures = re.compile(r"\d[\d,.]*\d%?")
     assert figures.findall(str(certificate)) == figures.findall(
-        "\n".join(Page(certificate.to_html()).pieces)
+        "\n".join(FORMS["html"](certificate).pieces)
     )
-    assert certificate.to_html() in certificate.to_html(standalone=True)
+    assert html.unescape(certificate.to_html()) in html.unescape(certificate.to_html(True))
 
 
 def test_the_page_needs_nothing_from_outside():
     source = everywhere("患者").to_html(standalone=True)
     assert source.startswith("<!DOCTYPE html>") and source.isascii()
-    assert Page(source).attributes <= {"lang", "charset", "name", "content", "class", "style"}
-    assert not re.search(r"url\(|@import|<script", source)
+    plain = {"lang", "charset", "name", "content", "class", "style"}
+    assert without_chart(source).attributes <= plain
+    assert not re.search(r"url\(|@import|<script|href|src=", source)
 
 
 def test_caveats_follow_the_headline_before_all_else():
     text = Page(made("monitor").annotate({"by": "issuer"}).to_html(standalone=True)).text
-    places = [text.index(each) for each in ("With 95%", "[alarm]", "issuer", "Predictor")]
+    places = [
+        text.index(each) for each in ("With 95%", "[alarm]", "Overall", "issuer", "Predictor")
+    ]
     assert places == sorted(places)
 
 

@@ -165,7 +165,8 @@ def test_a_target_must_hold_on_the_uncopied_rows_too_and_pays_there_for_every_th
 def test_any_bound_at_its_worst_is_called_vacuous_and_a_table_says_so_once():
     errors = np.arange(1.0, 301)
     assert codes(certify_predictions(errors, 0 * errors, metrics=[MeanAbsoluteError(1)])) == [
-        "vacuous"
+        "vacuous",
+        "baseline",
     ]
     assert codes(certify_losses([3] * 50, high=3)) == ["vacuous"]
     truth = [0] * 99 + [1]

@@ -19,6 +19,7 @@ from sk_pacbayes import (
     certify_votes,
 )
 
+SHAPES = ("svg", "line", "rect", "circle", "text")
 TAGS = "section h2 h3 p table thead tr th td ul li span"
 MARKUP = [
     "<script>alert(1)</script>",
@@ -140,7 +141,7 @@ def test_holdout_size_is_not_advised_where_it_does_not_apply():
 def test_a_class_that_is_never_predicted_shows_no_observed_precision():
     truth = ["a"] * 50 + ["b"] * 50 + ["c"] * 5
     certificate = certify_predictions(truth, truth[:100] + ["a"] * 5)
-    assert words(certificate).endswith("c 0 - 100.00%")
+    assert "c 0 - 100.00% Confusion table" in words(certificate)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -165,8 +166,8 @@ def everywhere(name):
 @pytest.mark.parametrize("name", MARKUP)
 def test_names_stay_text_in_html(name):
     page = Page(everywhere(name).to_html())
-    assert page.tags <= set(TAGS.split())
-    assert "".join(page.pieces).count(name) == 3
+    assert page.tags <= set(TAGS.split()) | {"div", "figure", "figcaption", *SHAPES}
+    assert "".join(page.pieces).count(name) == 6
     # A notebook typesets a formula only if both of its ends lie in one piece of text.
     assert all(piece in "$\\" for piece in page.pieces if "$" in piece or "\\" in piece)
 
@@ -174,7 +175,7 @@ def test_names_stay_text_in_html(name):
 @pytest.mark.parametrize("name", MARKUP)
 def test_names_stay_text_in_markdown(name):
     source = everywhere(name).to_markdown()
-    assert html.unescape(re.sub(r"\\(.)", r"\1", source)).count(name) == 3
+    assert html.unescape(re.sub(r"\\(.)", r"\1", source)).count(name) == 5
     live = re.sub(r"\\.|(?m:^#+ )", "", source)
     assert not set(live) & set("<>*_`~$[]#")
     class_row = next(line for line in live.splitlines() if "| 200 |" in line)

@@ -77,6 +77,21 @@ def test_a_threshold_near_an_end_gets_a_scale_that_shows_it():
     assert ThresholdDisplay.from_estimator(clf).ax_.get_xscale() == "logit"
 
 
+@pytest.mark.parametrize("gap", [0.5, 2.0])
+def test_the_scores_of_a_rare_class_fill_the_axis(gap):
+    rng = np.random.default_rng(0)
+    y = rng.random(10_000) < 0.02
+    X = rng.normal(size=(y.size, 1)) + gap * y[:, None]
+    clf = thresholded(Recall(True), 0.7).fit(X, y)
+    ax = ThresholdDisplay.from_estimator(clf).ax_
+    scores = [*np.quantile(clf.predict_proba(X)[:, 1], [0.05, 0.95]), clf.threshold_]
+    assert scores[1] < 0.1
+    pixels = ax.transData.transform([(score, 0) for score in scores])
+    low, high, cut = ax.transAxes.inverted().transform(pixels)[:, 0]
+    assert low > 0 and high < 1 and high - low > 0.3
+    assert 0.1 < cut < 0.9
+
+
 def test_what_has_nothing_to_draw_is_refused():
     with pytest.raises(NotFittedError):
         ThresholdDisplay.from_estimator(thresholded(Recall(1), 0.8))

@@ -71,7 +71,8 @@ def test_each_metric_has_its_own_units_and_direction():
     assert names(ax)[3:] == ["Overall (600 rows)", "north (399)", "south (201)"]
     assert [text[0] for text in words(ax) if text.startswith(("≤", "≥"))] == list("≥≥≥≤≤≤")
     assert {"Sensitivity (recall) for sick", "The mean cost"} <= set(words(ax))
-    assert not any("Baseline" in text for text in words(ax))
+    (mark,) = (line for line in ax.lines if "Baseline" in line.get_label())
+    assert_allclose(mark.get_xdata(), np.mean(Y == "well"))  # the cost of calling everyone sick
     seen = [np.mean(SAID[(Y == "sick") & (site == SITES)] == "sick") for site in parts[1:]]
     assert_allclose(ax.lines[0].get_xdata()[1:], seen)
 

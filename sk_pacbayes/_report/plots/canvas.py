@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._report import wording
-from sk_pacbayes._report.render import printable
+from sk_pacbayes._report.escaping import printable
 from sk_pacbayes.metrics._base import name_of
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def legend_below(ax: Axes, handles: Sequence[Any]) -> None:
     from matplotlib.transforms import ScaledTranslation
 
     below = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
-    ax.legend(
+    legend = ax.legend(
         handles=handles,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
@@ -87,3 +87,5 @@ def legend_below(ax: Axes, handles: Sequence[Any]) -> None:
         frameon=False,
         fontsize="small",
     )
+    for text in legend.get_texts():  # one may name a user's column
+        text.set(parse_math=False, usetex=False)

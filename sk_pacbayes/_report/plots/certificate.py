@@ -69,10 +69,7 @@ def _own_scale(ax: Axes, panel: Panel, places: list[float], size: float) -> Tran
 def _draw_bars(ax: Axes, panel: Panel, places: list[float], units: Transform) -> list[Any]:
     """A bar covers the values that its claim allows, as far as the scale goes."""
     (left, right), handles = panel.limits, []
-    bounds = np.minimum([bar.claim.bound for bar in panel.bars], right)
-    starts, ends = np.broadcast_arrays(
-        *(bounds, right) if panel.metric.at_least else (left, bounds)
-    )
+    starts, ends = np.clip([bar.allowed for bar in panel.bars], left, right).T
     for series, color in {bar.series: bar.color for bar in panel.bars}.items():
         rows = [bar.series == series for bar in panel.bars]
         shape = np.array(places)[rows], (ends - starts)[rows], 0.7, starts[rows]
@@ -87,9 +84,10 @@ def _draw_marks(
     label = "Observed error" if panel.bars[0].claim.family == "overall" else "Observed"
     handles = ax.plot(seen, places, "o", color=canvas.INK, ms=size / 2, transform=units)
     handles[0].set(label=label, clip_on=False, zorder=3)
-    for value, label in panel.marks:
-        across = [value, value], [places[0] - 0.5, places[0] + 0.5]
-        handles += ax.plot(*across, color=canvas.ORANGE, lw=2.5, label=label, transform=units)
+    for mark in panel.marks:
+        across = [mark.value, mark.value], [places[0] - 0.5, places[0] + 0.5]
+        color = canvas.INK if mark.kind == "Target" else canvas.ORANGE
+        handles += ax.plot(*across, color=color, lw=2.5, label=mark.label, transform=units)
     if panel.limits[0] < 0 < panel.limits[1]:
         down = [0, 0], [places[0] - 0.5, places[-1] + _MARGIN]
         ax.plot(*down, color=canvas.INK, lw=0.8, transform=units)

@@ -11,8 +11,8 @@ import numpy as np
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.figures import counted, figure
 from sk_pacbayes._holdout.monitor import Monitor
+from sk_pacbayes._report.escaping import printable
 from sk_pacbayes._report.plots import canvas
-from sk_pacbayes._report.render import printable
 from sk_pacbayes._report.wording import capitalised
 from sk_pacbayes._utils.checks import Floats, refusal
 

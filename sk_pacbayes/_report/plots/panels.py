@@ -13,7 +13,8 @@ from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.figures import bound_of, counted
 from sk_pacbayes._certificate.usefulness import asks_for_error_rate
 from sk_pacbayes._report.plots.canvas import BLUE, GREY, PALE_BLUE, short_name
-from sk_pacbayes._report.wording import as_error_rate, capitalised, leading_claims
+from sk_pacbayes._report.tables import as_error_rate, capitalised
+from sk_pacbayes._report.wording import leading_claims
 from sk_pacbayes.metrics import ErrorRate, Metric
 
 _APART = "(a separate statement)"
@@ -22,20 +23,33 @@ _MOST_BARS = 400  # in all panels, which is a picture of about 100 inches
 
 
 class Bar(NamedTuple):
-    """A claim. Those of one ``series`` share a line of the legend."""
+    """A claim. Those of one ``series`` share a line of the legend, and a ``heading`` on a page."""
 
     name: str
     claim: Claim
     figure: str
     series: str
     color: str
+    heading: str
+
+    @property
+    def allowed(self) -> tuple[float, float]:
+        """The values that the claim leaves open."""
+        if self.claim.metric.at_least:
+            return self.claim.bound, math.inf
+        return -math.inf, self.claim.bound
 
 
 class Mark(NamedTuple):
     """A value to compare the first bar with."""
 
     value: float
-    label: str
+    kind: str
+    remark: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind}: {self.remark}"
 
 
 @dataclass(frozen=True)
@@ -53,12 +67,13 @@ class Panel:
 
 
 def _bar(name: str, claim: Claim, series: str, color: str) -> Bar:
+    heading = " ".join(series.split())
     if math.isinf(claim.bound):  # its bar ends only because the scale does
-        return Bar(name, claim, "no finite bound", "Too little evidence", GREY)
+        return Bar(name, claim, "no finite bound", "Too little evidence", GREY, heading)
     figure = f"{'≥' if claim.metric.at_least else '≤'} {bound_of(claim)}"
     if claim.observed is None and claim.family != "classes":
-        return Bar(name, claim, f"{figure} (no rows)", "Too little evidence", GREY)
-    return Bar(name, claim, figure, series, color)
+        return Bar(name, claim, f"{figure} (no rows)", "Too little evidence", GREY, heading)
+    return Bar(name, claim, figure, series, color, heading)
 
 
 def _named(certificate: Certificate, claim: Claim, name: Any) -> str:
@@ -66,14 +81,21 @@ def _named(certificate: Certificate, claim: Claim, name: Any) -> str:
 
 
 def _worst(claims: list[Claim], most: int) -> list[Claim]:
-    return sorted(claims, key=lambda claim: -claim.loss_bound)[:most]
+    return sorted(claims, key=lambda c: (-c.loss_bound, -(c.observed_loss or 0)))[:most]
 
 
-def _classes(certificate: Certificate) -> list[Bar]:
-    claims, series = certificate.family("classes"), f"By class {_APART}"
-    if len(claims) > _MOST_PARTS:
-        series = f"The {_MOST_PARTS} largest of {len(claims):,} bounds by class\n{_APART}"
-        claims = _worst(claims, _MOST_PARTS)
+def _apart(certificate: Certificate, series: str, gap: str = " ") -> str:
+    return f"{series}{gap}{_APART}" if certificate.proved else series
+
+
+def _classes(certificate: Certificate, most: int) -> list[Bar]:
+    claims = certificate.family("classes")
+    series = _apart(certificate, "By class")
+    if len(claims) > most:
+        series = _apart(certificate, f"The {most} largest of {len(claims):,} bounds by class", "\n")
+        if not certificate.proved:
+            series = f"The {most} worst of {len(claims):,} classes"
+        claims = _worst(claims, most)
     return [
         _bar(_named(certificate, c, c.metric.labels[0]), as_error_rate(c), series, PALE_BLUE)
         for c in claims
@@ -81,20 +103,24 @@ def _classes(certificate: Certificate) -> list[Bar]:
 
 
 def _subgroups(certificate: Certificate, claims: list[Claim], most: int) -> list[Bar]:
-    series = f"By subgroup {_APART}"
+    series = _apart(certificate, f"By {short_name(certificate.subgroup_column or 'subgroup')}")
     if (size := len(claims)) > most:
         claims = _worst([claim for claim in claims if claim.observed is not None], most)
-        series = f"Of {size:,} subgroups, the {len(claims)} worst that have rows\n{_APART}"
+        series = f"Of {size:,} subgroups, the {len(claims)} worst that have rows"
+        series = _apart(certificate, series, "\n")
     return [_bar(_named(certificate, c, c.subgroup), c, series, PALE_BLUE) for c in claims]
 
 
 def _marks(certificate: Certificate, claim: Claim) -> list[Mark]:
-    marks, decision = [], certificate.decision
-    if claim.metric == ErrorRate() and asks_for_error_rate(certificate.claims):
-        marks.append(Mark(certificate.baseline or 0.0, "Baseline: always the commonest class"))
+    marks = []
+    if certificate.family("metrics") and claim.baseline is not None:
+        marks.append(Mark(claim.baseline, "Baseline", "the best constant prediction"))
+    elif claim.metric == ErrorRate() and asks_for_error_rate(certificate.claims):
+        marks.append(Mark(certificate.baseline or 0.0, "Baseline", "always the commonest class"))
+    decision = certificate.decision
     if decision and claim.metric == decision.metric:
         verdict = "met" if certificate.target_met else "NOT proved"
-        marks.append(Mark(decision.target, f"Target: {verdict}"))
+        marks.append(Mark(decision.target, "Target", verdict))
     return marks
 
 
@@ -104,7 +130,7 @@ def _ends(metric: Metric) -> tuple[float, float]:
     return min(best, worst), max(best, worst)
 
 
-def _limits(metric: Metric, panels: list[Panel]) -> tuple[float, float]:
+def limits_of(metric: Metric, panels: list[Panel]) -> tuple[float, float]:
     """From the best value, or from 0 if a figure can have either sign, to beyond every figure."""
     low, high = _ends(metric)
     values = [high if metric.at_least else min(max(0, low), high)]
@@ -122,14 +148,14 @@ def _with_limits(panels: list[Panel]) -> list[Panel]:
     alike = defaultdict(list)
     for panel in panels:
         alike[_ends(panel.metric), panel.metric.at_least].append(panel)
-    limits = {key: _limits(each[0].metric, each) for key, each in alike.items()}
+    limits = {key: limits_of(each[0].metric, each) for key, each in alike.items()}
     return [replace(p, limits=limits[_ends(p.metric), p.metric.at_least]) for p in panels]
 
 
-def panels_of(certificate: Certificate) -> list[Panel]:
+def panels_of(certificate: Certificate, most_parts: int = _MOST_PARTS) -> list[Panel]:
     """Subgroups, or metrics that were asked for, take the place of the classes."""
     leading, panels = leading_claims(certificate), []
-    most = max(1, min(_MOST_PARTS, _MOST_BARS // len(leading)))
+    most = max(1, min(most_parts, _MOST_BARS // len(leading)))
     subgroups = defaultdict(list)
     for claim in certificate.family("subgroups"):
         subgroups[claim.metric].append(claim)
@@ -141,6 +167,6 @@ def panels_of(certificate: Certificate) -> list[Panel]:
             bars = [_bar(name, claim, "Bound", BLUE)]
             bars += _subgroups(certificate, subgroups.get(claim.metric, []), most)
         if claim.family == "overall" and not subgroups:
-            bars += _classes(certificate)
+            bars += _classes(certificate, most)
         panels.append(Panel(claim.metric, tuple(bars), tuple(_marks(certificate, claim))))
     return _with_limits(panels)

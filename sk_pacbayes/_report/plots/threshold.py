@@ -20,8 +20,8 @@ from sk_pacbayes.metrics import AcceptedErrorRate, Metric
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Nearer than this to 0 or 1, a linear axis would hide the threshold in its edge.
-_EDGE = 0.01
+# Nearer than this share of it to 0 or 1, a linear axis would hide the threshold in its edge.
+_EDGE = 0.05
 
 
 def _name(metric: Metric) -> str:
@@ -29,22 +29,53 @@ def _name(metric: Metric) -> str:
     return "error rate" if isinstance(metric, AcceptedErrorRate) else type(metric).__name__.lower()
 
 
-def _threshold_axis(ax: Axes, decision: Decision) -> None:
+def _score(value: float, position: Any = None) -> str:
+    """As a label or a tick, with the digits that matter near 1."""
+    if 1 - value < 0.0099:
+        return f"1 − {1 - value:.3g}"
+    return f"{value:.3g}"
+
+
+def _span(thresholds: Floats, shares: Floats, tail: float) -> tuple[float, float]:
+    """Between which thresholds some share moves from within ``tail`` of one end to the other."""
+    before, after = shares[:, :-1], shares[:, 1:]
+    is_inside = (np.maximum(before, after) > tail) & (np.minimum(before, after) < 1 - tail)
+    steps = np.flatnonzero(is_inside.any(axis=0))
+    if not steps.size:
+        return 0.0, 1.0
+    return float(thresholds[steps[0]]), float(thresholds[steps[-1] + 1])
+
+
+def _threshold_axis(ax: Axes, decision: Decision, thresholds: Floats, shares: Floats) -> None:
+    """Over the range where the scores lie. ``shares`` are the curves that run from end to end."""
     labels = decision.metric.labels
     name = canvas.short_name(labels[0]) if labels else "the predicted class"
     ax.set_xlabel(f"Threshold on the score of {name}", parse_math=False, usetex=False)
-    if 0 < min(decision.threshold, 1 - decision.threshold) < _EDGE:
+    left, right = _span(thresholds, shares, 0.005)
+    first, last = _span(thresholds, shares, 0.1)
+    is_squeezed = last - first < (right - left) / 3
+    if decision.met and decision.threshold > 0:
+        cut = decision.threshold
+        left = min(left, cut)
+        right = max(right, cut)
+        is_squeezed |= min(cut, 1 - cut) < _EDGE * (right - left)
+    if is_squeezed:
         ax.set_xscale("logit")
-        ax.set_xlim(CANDIDATES[1], CANDIDATES[-1])
+        ax.locator_params("x", nbins=6)
+        ax.xaxis.set_major_formatter(_score)
+        ax.xaxis.set_minor_formatter("")
+        ax.set_xlim(*np.clip([left, right], CANDIDATES[1], CANDIDATES[-1]))
     else:
-        ax.set_xlim(0, 1)
+        margin = 0.03 * (right - left)
+        ax.set_xlim(max(0, left - margin), min(1, right + margin))
 
 
 class ThresholdDisplay:
     """The trade-off along the threshold, with the target and the certified point marked.
 
     The curves are what the certifying rows showed at each candidate. They are not certified, and a
-    threshold that is read off them has no proof.
+    threshold that is read off them has no proof. The axis covers the range where the scores lie,
+    on a logit scale if they crowd at an end, as those of a rare class do.
 
     Parameters
     ----------
@@ -158,11 +189,13 @@ class ThresholdDisplay:
         if decision.met:
             ax.axvline(cut, color=canvas.GREY, lw=0.8)
         if decision.met and self.certificate.proved:
-            shown = f"1 − {1 - cut:.3g}" if 1 - cut < _EDGE else f"{cut:.3g}"
-            label = f"Certified: {bound_of(claim)} at the threshold {shown}"
+            label = f"Certified: {bound_of(claim)} at the threshold {_score(cut)}"
             handles += ax.plot(cut, claim.bound, "o", color=canvas.BLUE, label=label)
             handles[-1].set(mec=canvas.INK, ms=8, clip_on=False, zorder=3)
-        _threshold_axis(ax, decision)
+        shares = [self.counterpart]
+        if not metric.rows_depend_on_model:
+            shares.append(self.observed)
+        _threshold_axis(ax, decision, self.thresholds, np.array(shares))
         canvas.state(ax, self.certificate)
         canvas.legend_below(ax, handles)
         self.ax_, self.counterpart_ax_, self.figure_ = ax, twin, ax.figure

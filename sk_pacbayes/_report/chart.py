@@ -1,0 +1,163 @@
+"""The chart of a page: observed figures and bounds, as inline SVG.
+
+Each claim is a line of its own, with its name and its figure as HTML beside a drawing whose
+positions are percentages. So the text wraps and keeps its size at any width, and a printer can
+break between lines. The styles stand inline, since a model card brings no sheet of ours.
+"""
+
+import math
+from dataclasses import replace
+from html import escape
+from itertools import groupby
+
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.figures import figure, observed_of
+from sk_pacbayes._report.escaping import element, printable
+from sk_pacbayes._report.plots.canvas import BLUE, GREY, ORANGE
+from sk_pacbayes._report.plots.panels import Bar, Mark, Panel, limits_of, panels_of
+
+# The tables have all classes and subgroups, so the chart can keep to a glance.
+_MOST_PARTS = 12
+_LINE = (
+    "display: grid; grid-template-columns: minmax(0, 2fr) minmax(0, 4fr) minmax(5.5em, 1.4fr); "
+    "column-gap: 1em; align-items: center; break-inside: avoid"
+)
+_MARK_STYLES = {
+    "Baseline": f'stroke="{ORANGE}" stroke-width="3"',
+    "Target": 'stroke="currentColor" stroke-width="2" stroke-dasharray="4 2"',
+}
+
+
+def _svg(shapes: list[str], description: str = "", width: str = "100%") -> str:
+    """A drawing without a description is hidden from screen readers."""
+    role = 'aria-hidden="true"'
+    if description:
+        role = f'role="img" aria-label="{escape(printable(description))}"'
+    style = "overflow: visible; vertical-align: middle"
+    return f'<svg {role} width="{width}" height="22" style="{style}">{"".join(shapes)}</svg>'
+
+
+def _bar(start: float, end: float, color: str) -> str:
+    return f'<rect x="{start:.2f}%" width="{end - start:.2f}%" y="4" height="14" fill="{color}"/>'
+
+
+def _dot(place: float) -> str:
+    return f'<circle cx="{place:.2f}%" cy="11" r="3.5" fill="currentColor"/>'
+
+
+def _upright(place: float, style: str, height: int = 22) -> str:
+    return f'<line x1="{place:.2f}%" x2="{place:.2f}%" y2="{height}" {style}/>'
+
+
+def _place(panel: Panel, value: float) -> float:
+    """In percent of the width."""
+    left, right = panel.limits
+    if value <= left:
+        return 0.0
+    if value >= right:
+        return 100.0
+    return 100 * (value - left) / (right - left)
+
+
+def _ticks(panel: Panel) -> dict[float, str]:
+    """Round values and their labels, few enough for a narrow screen."""
+    left, right = panel.limits
+    if not 1e-300 < right - left < 1e300:
+        return {}
+    power = 10.0 ** math.floor(math.log10(right - left) - 1)
+    for step in (factor * power for factor in (2, 5, 10, 20, 50, 100)):
+        first = math.ceil(left / step - 1e-9)
+        last = math.floor(right / step + 1e-9)
+        values = [k * step for k in range(first, last + 1)]
+        if panel.metric.in_percent:
+            labels = [f"{100 * value:.10g}%" for value in values]
+        else:
+            labels = [f"{value:,.10g}" for value in values]
+        if len(labels) * (max(map(len, labels), default=0) + 2) <= 30:
+            break
+    return dict(zip(values, labels, strict=True))
+
+
+def _line(name: str, drawing: str, value: str, style: str = "") -> str:
+    cells = element("div", name) + drawing + element("div", value)
+    return f'<div style="{_LINE}{style}">{cells}</div>'
+
+
+def _claim(panel: Panel, bar: Bar, marks: tuple[Mark, ...], *, proved: bool) -> str:
+    claim = bar.claim
+    faint = f'stroke="{GREY}" stroke-opacity="0.4"'
+    shapes = [_upright(_place(panel, value), faint) for value in _ticks(panel)]
+    said = [f"{bar.name}: no rows"]
+    if claim.observed is not None:
+        said = [f"{bar.name}: observed {observed_of(claim)}"]
+    if proved:
+        low, high = bar.allowed
+        shapes.append(_bar(_place(panel, low), _place(panel, high), bar.color))
+        said.append(f"proved {bar.figure}")
+    if panel.limits[0] < 0 < panel.limits[1]:
+        shapes.append(_upright(_place(panel, 0), 'stroke="currentColor"'))
+    for mark in marks:
+        shapes.append(_upright(_place(panel, mark.value), _MARK_STYLES[mark.kind]))
+        said.append(f"{mark.kind.lower()} {figure(panel.metric, mark.value)}")
+    if claim.observed is not None:
+        shapes.append(_dot(_place(panel, claim.observed)))
+    drawing = _svg(shapes, ", ".join(said))
+    return _line(bar.name, drawing, bar.figure if proved else "not proved")
+
+
+def _scale(panel: Panel) -> str:
+    shapes = [f'<line x2="100%" stroke="{GREY}"/>']
+    for value, label in _ticks(panel).items():
+        where = f'x="{_place(panel, value):.2f}%" y="15" text-anchor="middle"'
+        shapes.append(f'<text {where} font-size="11" fill="currentColor">{label}</text>')
+    return _line("", _svg(shapes), "")
+
+
+def _zoomed(panel: Panel) -> Panel:
+    """Without a baseline that is so far off that it would squeeze the bars into a corner."""
+    near = replace(panel, marks=tuple(mark for mark in panel.marks if mark.kind != "Baseline"))
+    left, right = limits_of(panel.metric, [near])
+    if 4 * (right - left) < panel.limits[1] - panel.limits[0]:
+        return replace(near, limits=(left, right))
+    return panel
+
+
+def _panel(panel: Panel, *, proved: bool) -> list[str]:
+    first, *parts = panel.bars
+    title = panel.title
+    if first.claim.baseline and all(mark.kind != "Baseline" for mark in panel.marks):
+        title += f" (the baseline, {figure(panel.metric, first.claim.baseline)}, is off the scale)"
+    if proved and first.claim.family == "coverage":
+        title += " (a separate statement)"
+    lines = [element("div", title, ' style="font-weight: 600"')]
+    lines.append(_claim(panel, first, panel.marks, proved=proved))
+    for series, bars in groupby(parts, lambda bar: bar.heading):
+        lines.append(element("div", series, ' style="font-style: italic; margin-top: 0.3em"'))
+        lines += [_claim(panel, bar, (), proved=proved) for bar in bars]
+    return ['<div style="margin-top: 0.6em; break-inside: avoid">', *lines, _scale(panel), "</div>"]
+
+
+def _legend(panels: list[Panel], *, proved: bool) -> str:
+    keys = {"Observed": _dot(50)}
+    if proved:
+        keys["Values that the proof allows"] = _bar(0, 100, BLUE)
+    for mark in (mark for panel in panels for mark in panel.marks):
+        keys[mark.label] = _upright(50, _MARK_STYLES[mark.kind])
+    style = "display: inline-block; margin-right: 1.2em"
+    return "".join(
+        f'<span style="{style}">{_svg([shape], width="16")} {escape(words)}</span>'
+        for words, shape in keys.items()
+    )
+
+
+def chart(certificate: Certificate) -> str:
+    """Without a proof it has the observed figures alone."""
+    panels = list(map(_zoomed, panels_of(certificate, _MOST_PARTS)))
+    proved = certificate.proved
+    lines = [
+        '<figure style="margin: 1.2em 0; max-width: 54em; font-size: 0.88em">',
+        f'<figcaption style="break-after: avoid">{_legend(panels, proved=proved)}</figcaption>',
+        *(line for panel in panels for line in _panel(panel, proved=proved)),
+        "</figure>",
+    ]
+    return "\n".join(lines)
