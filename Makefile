@@ -20,7 +20,9 @@ lint: $(VENV)/lint/ready
 	$(VENV)/lint/bin/ruff format --check .
 	$(VENV)/lint/bin/mypy
 
+# Runs every example. The page of one that is gone would linger in doc/gallery.
 doc: $(VENV)/doc/ready
+	rm -rf doc/gallery
 	$(VENV)/doc/bin/python -m sphinx -q -E -W --keep-going doc build/doc
 	@echo "The manual is in build/doc/index.html"
 

@@ -1,40 +1,53 @@
-"""Compare bounds and posteriors on one forest, for handwritten digits."""
+"""
+Compare bounds and posteriors
+=============================
+
+One forest on one split of the digits, weighed and bounded in twelve ways. They share ``delta``, so
+all hold at once. :doc:`/choosing` says what to expect on other data.
+"""
 
 import math
 
+import matplotlib.pyplot as plt
+from matplotlib.ticker import PercentFormatter
 from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
 
 X, y = load_digits(return_X_y=True)
-CHOICES = [
-    (PACBayesMajorityVote, "binomial", "c-bound"),
-    (PACBayesMajorityVote, "binomial", "prior"),
+choices = [
+    (PACBayesMajorityVote, "binomial", "auto"),
+    (PACBayesMajorityVote, "occam", "auto"),
     (PACBayesMajorityVote, "c-bound", "auto"),
     (PACBayesMajorityVote, "chebyshev", "auto"),
     (PACBayesMajorityVote, "tandem", "auto"),
     (PACBayesMajorityVote, "first-order", "auto"),
     (GibbsClassifier, "kl", "prior"),
-    (GibbsClassifier, "kl", "tempered"),
     (GibbsClassifier, "kl", "conditioned"),
-    (GibbsClassifier, "mcallester", "tempered"),
+    (GibbsClassifier, "kl", "tempered"),
     (GibbsClassifier, "catoni", "tempered"),
+    (GibbsClassifier, "mcallester", "tempered"),
     (GibbsClassifier, "hoeffding", "tempered"),
-    (GibbsClassifier, "occam", "tempered"),
-    (GibbsClassifier, "localized", "tempered"),
 ]
-delta = 0.05 / len(CHOICES)  # so that all rows hold at once
+delta = 0.05 / len(choices)
 
-print(f"{'predictor':<10}{'method':<13}{'posterior':<12}{'observed':>9}{'at most':>9}")
-for family, method, posterior in CHOICES:
+names, observed, bounds = [], [], []
+for family, method, posterior in choices:
     # The same seed gives each the same split and the same trees.
     forest = RandomForestClassifier(50)
     clf = family(forest, method=method, posterior=posterior, delta=delta, random_state=0)
     certificate = clf.fit(X, y).certificate_
-    bound = math.ceil(1000 * certificate.bound) / 1000  # a bound is rounded up
-    print(
-        f"{certificate.predictor:<10}{method:<13}{posterior:<12}"
-        f"{certificate.empirical_risk:>9.1%}{bound:>9.1%}"
-    )
-print("\nWith 95% confidence, all of these bounds hold at once.")
+    names.append(f"{certificate.predictor}: {method}, {posterior}")
+    observed.append(certificate.empirical_risk)
+    bounds.append(math.ceil(1000 * certificate.bound) / 1000)  # a bound is rounded up
+
+figure, ax = plt.subplots(layout="constrained")
+bars = ax.barh(names, bounds, color="lightsteelblue", label="bound")
+ax.bar_label(bars, fmt="{:.1%}", padding=3)
+ax.scatter(observed, names, color="black", label="observed")
+ax.set(xlabel="error rate", xlim=(0, 1.15 * max(bounds)))
+ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+ax.invert_yaxis()
+ax.legend()
+plt.show()

@@ -1,36 +1,37 @@
-"""Certify a model of the Wisconsin breast cancer data, for a report."""
+"""
+Report on groups and subgroups
+==============================
 
-import sys
-from pathlib import Path
+A model restores lost pixels in scans of digits. The pixels of one scan are not independent, so a
+scan is a group, as a patient would be. Its digit is its subgroup, as a hospital would be.
+"""
 
-import joblib
-from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+import matplotlib.pyplot as plt
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.datasets import load_digits
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from sk_pacbayes import Certificate, certify, holdout_size
+from sk_pacbayes import Certificate, CertificateDisplay, CertifiedClassifier
+from sk_pacbayes.metrics import Recall, Specificity
 
-data = load_breast_cancer()
-X, y = data.data, data.target_names[data.target]
+digits = load_digits()
+windows = sliding_window_view(digits.images, (5, 5), axis=(1, 2)).reshape(-1, 25)
+X = np.delete(windows, 12, axis=1)  # all but the centre
+y = np.where(windows[:, 12] > 8, "ink", "paper")
+scan = np.arange(len(y)) // 16
 
-# Fix the target, the number of rows and the model before any result is seen.
-TARGET = 0.08
-n = holdout_size(expected_error=0.03, target=TARGET)
-X_train, X_held, y_train, y_held = train_test_split(X, y, test_size=n, random_state=0)
-model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X_train, y_train)
+metrics = [Recall("ink"), Specificity("ink")]
+clf = CertifiedClassifier(LinearDiscriminantAnalysis(), metrics=metrics, random_state=0)
+clf.fit(X, y, groups=scan, by=digits.target[scan])
 
-certificate = certify(model, X_held, y_held)
-print(certificate.to_markdown())
-print(f"The target of {TARGET:.0%} is {'met' if certificate.bound <= TARGET else 'not met'}.")
+CertificateDisplay.from_estimator(clf)
+plt.show()
 
-# The report's reader needs only the JSON to recheck the arithmetic.
-Certificate.from_json(certificate.to_json()).verify()
+# %%
+# The reader needs only the JSON to recheck the arithmetic.
+sent = clf.certificate_.annotate({"model": "pixel restorer v1"}).to_json()
 
-if len(sys.argv) > 1:
-    folder = Path(sys.argv[1])
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "certificate.md").write_text(certificate.to_markdown(), encoding="utf-8")
-    (folder / "certificate.json").write_text(certificate.to_json())
-    joblib.dump(model, folder / "model.joblib")
+received = Certificate.from_json(sent)
+received.verify()
+print(received)

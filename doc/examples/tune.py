@@ -1,20 +1,26 @@
-"""Tune a pipeline on handwritten digits, at no cost to its bound."""
+"""
+Tune a pipeline
+===============
 
+The classifier is the last step of an ordinary pipeline, inside an ordinary search. It has PCA
+fitted again without the certifying rows, and the winner's bound pays for all three candidates.
+"""
+
+import matplotlib.pyplot as plt
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import make_pipeline
 
-from sk_pacbayes import CertifiedClassifier
+from sk_pacbayes import CertificateDisplay, PACBayesMajorityVote
 
 X, y = load_digits(return_X_y=True)
 
-pipeline = Pipeline([("pca", PCA()), ("trees", ExtraTreesClassifier(50))])
-grid = {"pca__n_components": [5, 15, 30], "trees__min_samples_leaf": [1, 5]}
+pipe = make_pipeline(PCA(), PACBayesMajorityVote(n_voters=50, random_state=0))
+search = GridSearchCV(pipe, {"pca__n_components": [5, 10, 20]}, cv=2).fit(X, y)
 
-# The search stands inside, so PCA and the choice of settings see training rows only.
-clf = CertifiedClassifier(GridSearchCV(pipeline, grid, cv=2), random_state=0).fit(X, y)
+print(f"Chosen: {search.best_params_}\n")
+print(search.best_estimator_[-1].certificate_)
 
-print(f"Chosen: {clf.estimator_.best_params_}\n")
-print(clf.certificate_)
+CertificateDisplay.from_estimator(search)
+plt.show()

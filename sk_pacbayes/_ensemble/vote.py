@@ -80,7 +80,7 @@ class PACBayesMajorityVote(CertifiedEnsemble):
         Their names, for a prior given as a dict.
     voter_risks_ : ndarray of shape (n_voters,)
         Each voter's mean loss on the certifying rows.
-    feature_importances_ : ndarray of shape (n_features_in_,)
+    feature_importances_ : ndarray of shape (n_features,)
         The weighted mean of the voters' own, for each column of ``X``. It is absent if a voter
         with weight has none, or if a step mixes columns.
     holdout_indices_ : ndarray or None
