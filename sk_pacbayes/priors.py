@@ -15,10 +15,17 @@ class LearnedPrior(BaseEstimator):
     votes on the ``m`` training rows, and ``P`` is the default prior. No certifying row takes part,
     so it costs nothing. It helps most when most voters are poor.
 
+    Read more in :doc:`/theory`.
+
     Parameters
     ----------
     lam : float or "auto", default="auto"
         λ, above 0. "auto" tunes it on the training votes.
+
+    See Also
+    --------
+    HierarchicalPrior : Mixes it with other priors.
+    PrivatePrior : Learns from the certifying rows, at a price.
 
     Examples
     --------
@@ -36,12 +43,18 @@ class HierarchicalPrior(BaseEstimator):
 
     The KL from the mixture is at most the KL from any one prior ``j`` plus ``ln(1/w_j)``.
 
+    Read more in :doc:`/theory`.
+
     Parameters
     ----------
     priors : list
         Each is None, an array, a dict, a :class:`LearnedPrior` or another mixture.
     weights : array-like of shape (n_priors,), default=None
         The weight ``w_j`` of each prior; equal if None.
+
+    See Also
+    --------
+    LearnedPrior : Favours the voters that do well on the training rows.
 
     Examples
     --------
@@ -61,10 +74,16 @@ class PrivatePrior(BaseEstimator):
     default prior ``P`` and half that voter. The bound pays ``ε²/2 + ε√(ln(4/δ)/2n) + ln(2)/n`` on
     top of its usual budget. Only "kl", "mcallester" and "first-order" hold with it.
 
+    Read more in :doc:`/theory`.
+
     Parameters
     ----------
     epsilon : float
         ε, above 0. Values near ``1/√n`` cost about as much as one nat of KL or two.
+
+    See Also
+    --------
+    LearnedPrior : Learns from the training rows, at no cost.
 
     Examples
     --------

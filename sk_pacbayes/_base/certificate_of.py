@@ -84,6 +84,8 @@ def certificate_of(fitted: Any) -> Certificate:
     step that was put around it after its fit. Where the pipelines and searches leave no proof, it
     raises an error in place of giving a certificate without bounds.
 
+    Read more in :doc:`/tuning`.
+
     Parameters
     ----------
     fitted : estimator
@@ -130,6 +132,8 @@ def bound_scorer(estimator: Any, X: Any = None, y: Any = None, sample_weight: An
 
     The score only ranks candidates. Report the winner's ``bound_``, which pays for the choice,
     and not ``best_score_``. A candidate without a proof gets the worst score that there is.
+
+    Read more in :doc:`/tuning`.
 
     Parameters
     ----------

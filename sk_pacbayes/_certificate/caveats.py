@@ -27,7 +27,17 @@ MOSTLY_VOID = frozenset({"biased-split", "index-order", "outer-model"})
 
 
 class CertificateWarning(UserWarning):
-    """A doubt about a bound's validity or use. The certificate keeps it among its ``caveats``."""
+    """A doubt about a bound's validity or use. The certificate keeps it among its ``caveats``.
+
+    An estimator warns in ``fit`` of what bears on its predictions: columns, labels and a missed
+    target. The other caveats warn when a bound, ``certificate_`` or ``target_met_`` is read.
+
+    Read more in :doc:`/caveats`.
+
+    See Also
+    --------
+    Certificate.assuming : The figures that hold if a caveat is mistaken.
+    """
 
 
 def announce(caveats: Iterable[str]) -> None:

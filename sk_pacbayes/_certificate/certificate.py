@@ -54,6 +54,8 @@ class Certificate:
     is at most ``bound``. Print it for the statement in words. It cannot be changed, and holds no
     row of the data.
 
+    Read more in :doc:`/report` and :doc:`/certificate`.
+
     Attributes
     ----------
     claims : tuple of Claim
@@ -114,6 +116,12 @@ class Certificate:
         The versions of the libraries that made it.
     info, files : dict
         What :meth:`annotate` added: text by text, and each file's SHA-256 by its name.
+
+    See Also
+    --------
+    Claim : One of its bounds.
+    CertificateDisplay : Draws it.
+    certificate_of : Finds it inside pipelines and searches.
 
     Examples
     --------

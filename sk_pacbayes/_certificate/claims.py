@@ -77,6 +77,8 @@ class Price(NamedTuple):
 class Claim:
     """A bound on one metric, overall or in one subgroup.
 
+    Read more in :doc:`/report`.
+
     Attributes
     ----------
     metric : Metric
@@ -84,7 +86,8 @@ class Claim:
     subgroup : object
         The value of ``by`` that it is about, or None for all rows.
     bound : float
-        In the metric's own units: a lower bound if ``metric.at_least``, and else an upper one.
+        In the metric's own units: a lower bound if ``metric.at_least``, and else an upper one. If a
+        caveat voids the proof, it is the value that needs no evidence.
     observed : float or None
         The figure on the certifying rows, in the same units. None if no row counts for it.
     baseline : float or None
@@ -108,6 +111,10 @@ class Claim:
     uncopied : Evidence or None
         If copies of training rows flattered the figures, the same on the certifying rows that have
         no copy. The bound is then the worse of the two.
+
+    See Also
+    --------
+    Certificate.claim : Finds the claim on a metric.
     """
 
     metric: Annotated[Metric, METRICS]

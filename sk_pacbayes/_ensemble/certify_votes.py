@@ -62,6 +62,8 @@ def certify_votes(
     The bound is on the plurality vote with ``certificate.weights``. The rows must be new to all
     voters.
 
+    Read more in :doc:`/choosing`.
+
     Parameters
     ----------
     votes : array-like or data frame of shape (n_samples, n_voters)
@@ -85,6 +87,11 @@ def certify_votes(
     -------
     Certificate
         Its ``weights`` and ``ballots`` follow the columns of ``votes``.
+
+    See Also
+    --------
+    PACBayesMajorityVote : Trains the voters too, and predicts.
+    certify_losses : Takes losses in place of labels.
 
     Examples
     --------
@@ -184,6 +191,8 @@ def certify_losses(
     column for each hypothesis. It gets the tempered posterior, and a PAC-Bayes bound on the mean
     loss of a hypothesis drawn from it. The rows must be new to all of them.
 
+    Read more in :doc:`/metrics`.
+
     Parameters
     ----------
     losses : array-like of shape (n_samples,) or (n_samples, n_hypotheses)
@@ -191,7 +200,8 @@ def certify_losses(
     low, high : float, default=0 and 1
         The range of the loss on any possible row, fixed beforehand. A loss outside it is an error.
     method : str, default="auto"
-        For a table, any method of :class:`GibbsClassifier`, with the same default.
+        For a table, the bound: "kl", "mcallester", "catoni", "hoeffding", "occam" or "localized".
+        "auto" is "catoni" with ``lam="auto"``, and else "kl".
     prior : array-like, dict or HierarchicalPrior of those, default=None
         For a table, weights that do not depend on the rows; equal if None.
     lam : float or "auto", default="auto"
@@ -206,6 +216,11 @@ def certify_losses(
     -------
     Certificate
         Its ``bound`` is in the units of the loss. Its ``weights`` follow the columns of a table.
+
+    See Also
+    --------
+    certify_votes : Bounds a vote, from its voters' labels.
+    sk_pacbayes.metrics.Loss : A loss of your own, as a metric of a model.
 
     Examples
     --------

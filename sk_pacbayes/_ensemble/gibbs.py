@@ -22,15 +22,23 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
 
     ``fit`` sets some rows aside and trains the voters on the rest. The rows set aside then both
     weigh the voters and certify the result. The rows must be independent draws from the source of
-    the new rows. Its fitted attributes are those of :class:`PACBayesMajorityVote`.
+    the new rows. As the last step of a pipeline, it has the earlier steps fitted again on the
+    training rows alone.
+
+    Read more in :doc:`/choosing`.
 
     Parameters
     ----------
     estimator : classifier, list, "tabular" or None, default=None
-        As for :class:`PACBayesMajorityVote`, but None is five random forests of 20 trees, or out
-        of bag one forest's 100 trees.
-    n_voters, prior, delta, holdout, cv, memory, n_jobs, random_state, verbose
-        As for :class:`PACBayesMajorityVote`.
+        Where the voters come from. None is five random forests of 20 trees, or out of bag one
+        forest's 100 trees. "tabular" is six strong models of different kinds. Both take a data
+        frame as it comes. An ensemble gives its members, a list each of its models, and any other
+        classifier bootstrap copies. :doc:`/voters` has the whole rule.
+    n_voters : int, default=None
+        The number of default voters, or of bootstrap copies (20 if None).
+    prior : array-like, dict or prior object, default=None
+        Weights by position or by voter name, which need not sum to 1, or an object from
+        :mod:`sk_pacbayes.priors`. None is the ensemble's own weights, or else equal ones.
     posterior : {"tempered", "bayes", "conditioned", "prior"}, default="tempered"
         How the weights are fitted: tempered on the error rate, tempered on the log loss, the prior
         on the voters within ``radius`` of the best, or the prior itself.
@@ -44,6 +52,64 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
         "catoni" for a tempered posterior with ``lam="auto"`` and no private prior, and else "kl".
     voting : {"hard", "soft"}, default="hard"
         Whether the drawn voter gives its label, or a label drawn from its probabilities.
+    delta : float, default=0.05
+        The chance that the bound is allowed to fail.
+    holdout : float, int, splitter, "oob" or "auto", default="auto"
+        The share or count of rows (or groups) that certify, or "oob" to set no row aside. A
+        splitter gives the test rows of its first split, or ``TimeSeriesSplit`` of its last. "auto"
+        is 30%. With only frozen voters it is all rows, or 70% if a prior must be learned from the
+        rest.
+    cv : int or splitter, default=3
+        Folds of the training rows, where a :class:`~sk_pacbayes.priors.LearnedPrior` on a list of
+        models needs out-of-sample votes on them.
+    memory : str, path or joblib.Memory, default=None
+        Where fitted voters are cached, so that a search over the other settings does not train them
+        again. It needs a fixed ``random_state``.
+    n_jobs : int, default=None
+        The number of joblib workers. It changes no result.
+    random_state : int, RandomState or None, default=None
+        Seeds the split, each voter without a seed, and the draws of ``predict``. Picking a seed by
+        its bound voids the proof.
+    verbose : int, default=0
+        1 shows the progress of ``fit``.
+
+    Attributes
+    ----------
+    bound_ : float
+        With probability ``1 - delta``, the error rate on new rows is at most this. It pays for a
+        search around the classifier, and is 1 if a caveat voids the proof.
+    certificate_ : Certificate
+        The statement with its evidence, class bounds and caveats. Most caveats warn when this or
+        ``bound_`` is read, and not in ``fit``.
+    weights_, prior_ : ndarray of shape (n_voters,)
+        The posterior, which is each voter's chance to be drawn and is read-only, and the prior.
+    lam_ : float or None
+        The λ in use, if there is one.
+    estimators_ : list
+        The fitted voters. Use :meth:`predict_votes` for their labels, since members of an ensemble
+        may predict class positions and expect transformed rows.
+    voter_names_ : list of str
+        Their names, for a prior given as a dict.
+    voter_risks_ : ndarray of shape (n_voters,)
+        Each voter's mean loss on the certifying rows.
+    feature_importances_ : ndarray of shape (n_features,)
+        The weighted mean of the voters' own, for each column of ``X``. It is absent if a voter with
+        weight has none, or if a step mixes columns.
+    holdout_indices_ : ndarray or None
+        The positions of the certifying rows in ``X``, or in that of a pipeline around the
+        classifier. None out of bag.
+    classes_ : ndarray of shape (n_classes,)
+        The classes in ``y`` and those that the voters know.
+    n_features_in_ : int
+        The number of columns, if ``X`` has columns.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` has text names.
+
+    See Also
+    --------
+    PACBayesMajorityVote : Lets all voters vote, and always gives a row the same label.
+    LinearGibbsClassifier : Draws a linear model from a Gaussian.
+    certify_losses : The same bounds on any table of losses.
 
     Examples
     --------
@@ -131,7 +197,7 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
         Returns
         -------
         float
-            The bound. See :func:`sk_pacbayes.bounds.oracle_bound`.
+            The bound of :func:`sk_pacbayes.bounds.oracle_bound`, or 1 if a caveat voids the proof.
         """
         certificate = self.certificate_
         posterior: Any = certificate.posterior

@@ -11,7 +11,10 @@ class PACBayesMajorityVote(CertifiedEnsemble):
     """A weighted majority vote with a proved bound on its error rate.
 
     ``fit`` sets some rows aside, trains the voters on the rest, and certifies the vote on those
-    that it set aside. The rows must be independent draws from the source of the new rows.
+    that it set aside. The rows must be independent draws from the source of the new rows. As the
+    last step of a pipeline, it has the earlier steps fitted again on the training rows alone.
+
+    Read more in :doc:`/start` and :doc:`/tuning`.
 
     Parameters
     ----------
@@ -19,7 +22,7 @@ class PACBayesMajorityVote(CertifiedEnsemble):
         Where the voters come from. None is the 100 trees of a random forest. "tabular" is six
         strong models of different kinds: more accurate, and slower. Both take a data frame as it
         comes. An ensemble gives its members, a list each of its models, and any other classifier
-        bootstrap copies. The manual's page on voters has the whole rule.
+        bootstrap copies. :doc:`/voters` has the whole rule.
     n_voters : int, default=None
         The number of default voters, or of bootstrap copies (20 if None).
     prior : array-like, dict or prior object, default=None
@@ -45,9 +48,10 @@ class PACBayesMajorityVote(CertifiedEnsemble):
     delta : float, default=0.05
         The chance that the bound is allowed to fail.
     holdout : float, int, splitter, "oob" or "auto", default="auto"
-        The share or count of rows (or groups) that certify; a splitter, whose first test rows
-        certify; or "oob", to set no row aside. "auto" is 30%. With only frozen voters it is all
-        rows, or 70% if weights or a prior must be learned from the rest.
+        The share or count of rows (or groups) that certify, or "oob" to set no row aside. A
+        splitter gives the test rows of its first split, or ``TimeSeriesSplit`` of its last. "auto"
+        is 30%. With only frozen voters it is all rows, or 70% if weights or a prior must be learned
+        from the rest.
     cv : int or splitter, default=3
         Folds of the training rows, where a list of models needs out-of-sample votes on them.
     memory : str, path or joblib.Memory, default=None
@@ -64,10 +68,10 @@ class PACBayesMajorityVote(CertifiedEnsemble):
     ----------
     bound_ : float
         With probability ``1 - delta``, the error rate on new rows is at most this. It pays for a
-        search around the classifier. As the last step of a pipeline, the classifier has the earlier
-        steps fitted again without the certifying rows. Where there is no proof, it is 1.
+        search around the classifier, and is 1 if a caveat voids the proof.
     certificate_ : Certificate
-        The statement with its evidence, class bounds and caveats.
+        The statement with its evidence, class bounds and caveats. Most caveats warn when this or
+        ``bound_`` is read, and not in ``fit``.
     weights_, prior_ : ndarray of shape (n_voters,)
         The posterior, which is read-only, and the prior. A counted vote's weights are its shares of
         ``certificate_.ballots``.
@@ -84,13 +88,20 @@ class PACBayesMajorityVote(CertifiedEnsemble):
         The weighted mean of the voters' own, for each column of ``X``. It is absent if a voter
         with weight has none, or if a step mixes columns.
     holdout_indices_ : ndarray or None
-        The positions of the certifying rows. None out of bag.
+        The positions of the certifying rows in ``X``, or in that of a pipeline around the
+        classifier. None out of bag.
     classes_ : ndarray of shape (n_classes,)
         The classes in ``y`` and those that the voters know.
     n_features_in_ : int
         The number of columns, if ``X`` has columns.
     feature_names_in_ : ndarray of str
         Their names, if ``X`` has text names.
+
+    See Also
+    --------
+    GibbsClassifier : Draws one voter for each row.
+    CertifiedClassifier : Bounds one model of your own, on any metric.
+    certify_votes : Weighs and certifies voters that were fitted elsewhere.
 
     Examples
     --------

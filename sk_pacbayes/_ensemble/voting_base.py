@@ -254,7 +254,7 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
         Returns
         -------
         dict
-            The bound, by the name of its method.
+            The bound, by the name of its method. Each is 1 if a caveat voids the proof.
         """
         check_is_fitted(self)
         certificate = self.certificate_

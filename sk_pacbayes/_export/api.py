@@ -15,6 +15,8 @@ def to_onnx(model: Any, X: Any) -> "onnx.ModelProto":
     count. Agreement on ``X`` is a test and no proof, so pass many rows. This needs the ``onnx``
     extra.
 
+    Read more in :doc:`/deploy`.
+
     Parameters
     ----------
     model : estimator

@@ -76,6 +76,8 @@ class Monitor:
     An update takes effect wholly or not at all. Several threads may update, read, copy and store
     one monitor.
 
+    Read more in :doc:`/retrain`.
+
     Parameters
     ----------
     metric : Metric, default=None
@@ -100,6 +102,12 @@ class Monitor:
         What ``n`` was at the row that raised the alarm.
     certificate : Certificate
         The statement as of now.
+
+    See Also
+    --------
+    MonitorDisplay : Draws its bounds over time.
+    certify_predictions : A tighter bound, for a number of rows that was fixed beforehand.
+    certify_comparison : Compares a retrained model with the one in use.
 
     Examples
     --------

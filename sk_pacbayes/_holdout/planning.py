@@ -26,6 +26,8 @@ def holdout_size(
     The chance of reaching it is a sawtooth in the number of rows. This is the smallest number from
     which that chance stays at ``power`` or above.
 
+    Read more in :doc:`/start`.
+
     Parameters
     ----------
     expected_error : float
@@ -41,6 +43,10 @@ def holdout_size(
     -------
     int
         The number of independent rows. It does not apply to groups.
+
+    See Also
+    --------
+    CertifiedClassifier : Takes the count as ``holdout``.
 
     Examples
     --------

@@ -32,8 +32,11 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
 
     The models come from a Gaussian. ``fit`` standardises the columns on the training rows, and
     centres the prior on a logistic regression of them. The other rows then move the Gaussian to
-    where the bound is least, and certify it. The rows must be independent draws from the source
-    of the new rows.
+    where the bound is least, and certify it. The rows must be independent draws from the source of
+    the new rows. As the last step of a pipeline, it has the earlier steps fitted again on the
+    training rows alone.
+
+    Read more in :doc:`/choosing`.
 
     Parameters
     ----------
@@ -43,9 +46,10 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
     delta : float, default=0.05
         The chance that the bound is allowed to fail.
     holdout : "auto", float, int or splitter, default="auto"
-        The rows that certify: a share, a count, or the test rows of a splitter's first split.
-        "auto" is 60%. With 1.0 every row both trains and certifies. The prior is then centred on
-        0, the columns are used as they are, and the classes of ``y`` are taken as known beforehand.
+        The share or count of rows (or groups) that certify. A splitter gives the test rows of its
+        first split, or ``TimeSeriesSplit`` of its last. "auto" is 60%. With 1.0 every row both
+        trains and certifies. The prior is then centred on 0, the columns are used as they are, and
+        the classes of ``y`` are taken as known beforehand.
     n_jobs : int, default=None
         The number of threads that try values of σ and evaluate rows. None is 1, unless joblib is
         configured otherwise, and -1 is all cores. The result does not depend on it.
@@ -55,9 +59,11 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
     Attributes
     ----------
     bound_ : float
-        The bound on the error rate of ``predict``.
+        With probability ``1 - delta``, the error rate on new rows is at most this. It pays for a
+        search around the classifier, and is 1 if a caveat voids the proof.
     certificate_ : Certificate
-        The statement, with its evidence and caveats.
+        The statement with its evidence, class bounds and caveats. Most caveats warn when this or
+        ``bound_`` is read, and not in ``fit``.
     coef_ : ndarray of shape (1, n_features) for two classes, or (n_classes, n_features)
         The Gaussian's mean, in the units of ``X``. A column that is constant on the training rows
         is not read, and has 0.
@@ -69,7 +75,8 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
     classes_ : ndarray of shape (n_classes,)
         The labels.
     holdout_indices_ : ndarray of int
-        The positions of the certifying rows.
+        The positions of the certifying rows in ``X``, or in that of a pipeline around the
+        classifier.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str

@@ -21,6 +21,12 @@ class Metric:
     A new one is a frozen dataclass with a ``title``, a ``loss`` and, if not all rows count,
     ``rows``. Certificates store it by its class name and fields, so neither may change once it
     is released.
+
+    Read more in :doc:`/metrics`.
+
+    See Also
+    --------
+    Loss : A loss of your own, without a new class.
     """
 
     _types: ClassVar[dict[str, type["Metric"]]] = {}
@@ -240,6 +246,8 @@ def check_storable(metric: Metric) -> None:
 class Loss(Metric):
     """The mean of a loss of your own is at most the bound.
 
+    Read more in :doc:`/metrics`.
+
     Parameters
     ----------
     function : callable
@@ -249,6 +257,11 @@ class Loss(Metric):
         The range of the loss on any possible row, fixed beforehand. A loss outside it is an error.
     name : str
         What the statement calls it.
+
+    See Also
+    --------
+    Cost : A loss for each pair of labels.
+    sk_pacbayes.certify_losses : Bounds losses that are computed already.
 
     Examples
     --------

@@ -14,7 +14,15 @@ from sk_pacbayes.metrics._predictions import Mask, Predictions
 
 @dataclass(frozen=True)
 class ErrorRate(Metric):
-    """The share of wrong predictions is at most the bound."""
+    """The share of wrong predictions is at most the bound.
+
+    Read more in :doc:`/metrics`.
+
+    See Also
+    --------
+    Cost : Weighs each kind of mistake.
+    Recall : The share of one class that is found.
+    """
 
     title = "the error rate"
 
@@ -28,12 +36,19 @@ class Cost(Metric):
 
     The bound's margin grows with the range of the costs, ``default`` and 0 included.
 
+    Read more in :doc:`/metrics`.
+
     Parameters
     ----------
     costs : dict
         The cost of each ``(true, predicted)`` pair of labels.
     default : float, default=1
         The cost of a wrong prediction that is not listed. A right one that is not listed costs 0.
+
+    See Also
+    --------
+    ErrorRate : Every mistake costs the same.
+    Loss : Any function of the truth and the prediction.
 
     Examples
     --------
@@ -116,6 +131,18 @@ class Recall(LabelMetric):
     """The share of the rows of class ``label`` that are predicted as it is at least the bound.
 
     ``Sensitivity`` is another name for this class.
+
+    Read more in :doc:`/metrics`.
+
+    Parameters
+    ----------
+    label : object
+        The class that is set against all others, as it is written in ``y``.
+
+    See Also
+    --------
+    Specificity : The same for the other rows.
+    sk_pacbayes.CertifiedThresholdClassifier : Meets a target on it.
     """
 
     word = "sensitivity (recall)"
@@ -129,7 +156,20 @@ Sensitivity = Recall
 
 @dataclass(frozen=True)
 class Specificity(LabelMetric):
-    """The share of the other rows that are not predicted as ``label`` is at least the bound."""
+    """The share of the other rows that are not predicted as ``label`` is at least the bound.
+
+    Read more in :doc:`/metrics`.
+
+    Parameters
+    ----------
+    label : object
+        The class that is set against all others, as it is written in ``y``.
+
+    See Also
+    --------
+    Recall : The same for the rows of the class.
+    sk_pacbayes.CertifiedThresholdClassifier : Meets a target on it.
+    """
 
     word = "specificity"
 
@@ -139,7 +179,20 @@ class Specificity(LabelMetric):
 
 @dataclass(frozen=True)
 class Precision(LabelMetric):
-    """The share of the rows predicted as ``label`` that have it is at least the bound."""
+    """The share of the rows predicted as ``label`` that have it is at least the bound.
+
+    Read more in :doc:`/metrics`.
+
+    Parameters
+    ----------
+    label : object
+        The class that is set against all others, as it is written in ``y``.
+
+    See Also
+    --------
+    NegativePredictiveValue : The same for the other predictions.
+    sk_pacbayes.CertifiedThresholdClassifier : Meets a target on it.
+    """
 
     word = "precision"
     rows_depend_on_model = True
@@ -150,7 +203,19 @@ class Precision(LabelMetric):
 
 @dataclass(frozen=True)
 class NegativePredictiveValue(LabelMetric):
-    """The share of the rows not predicted as ``label`` that lack it is at least the bound."""
+    """The share of the rows not predicted as ``label`` that lack it is at least the bound.
+
+    Read more in :doc:`/metrics`.
+
+    Parameters
+    ----------
+    label : object
+        The class that is set against all others, as it is written in ``y``.
+
+    See Also
+    --------
+    Precision : The same for the predictions of the class.
+    """
 
     word = "negative predictive value"
     rows_depend_on_model = True
@@ -161,7 +226,20 @@ class NegativePredictiveValue(LabelMetric):
 
 @dataclass(frozen=True)
 class F1(LabelMetric):
-    """The harmonic mean of precision and recall for ``label`` is at least the bound."""
+    """The harmonic mean of precision and recall for ``label`` is at least the bound.
+
+    Read more in :doc:`/metrics`.
+
+    Parameters
+    ----------
+    label : object
+        The class that is set against all others, as it is written in ``y``.
+
+    See Also
+    --------
+    Precision : The share of the class's predictions that are right.
+    Recall : The share of the class that is found.
+    """
 
     word = "F1"
     in_percent = is_row_mean = False
@@ -177,7 +255,19 @@ class F1(LabelMetric):
 
 @dataclass(frozen=True)
 class Brier(LabelMetric):
-    """The mean squared error of the probability of ``label`` is at most the bound."""
+    """The mean squared error of the probability of ``label`` is at most the bound.
+
+    Read more in :doc:`/metrics`.
+
+    Parameters
+    ----------
+    label : object
+        The class whose score is read, as it is written in ``y``. It is set against all others.
+
+    See Also
+    --------
+    AUC : Reads only the order of the scores.
+    """
 
     word = "the Brier score"
     at_least = in_percent = False
@@ -192,6 +282,17 @@ class AUC(LabelMetric):
     """The chance that a row of class ``label`` scores above another row is at least the bound.
 
     This is the area under the ROC curve. A tie counts as a half.
+
+    Read more in :doc:`/metrics`.
+
+    Parameters
+    ----------
+    label : object
+        The class whose score is read, as it is written in ``y``. It is set against all others.
+
+    See Also
+    --------
+    Brier : Reads the scores as probabilities.
     """
 
     word = "AUC"

@@ -16,6 +16,17 @@ class Difference(Metric):
     """How much worse a new model is on ``metric`` than an old one is at most the bound.
 
     It is the claim of :func:`~sk_pacbayes.certify_comparison`. Below 0, the new model is better.
+
+    Read more in :doc:`/retrain`.
+
+    Parameters
+    ----------
+    metric : Metric
+        ``AUC``, or a mean over rows that are the same for both models.
+
+    See Also
+    --------
+    sk_pacbayes.certify_comparison : Makes this claim.
     """
 
     metric: Metric
@@ -106,7 +117,15 @@ def _accepted(metric: Metric, predictions: Predictions) -> Mask:
 
 @dataclass(frozen=True)
 class AcceptedErrorRate(Metric):
-    """The error rate on the rows that a selective classifier accepts is at most the bound."""
+    """The error rate on the rows that a selective classifier accepts is at most the bound.
+
+    Read more in :doc:`/decisions`.
+
+    See Also
+    --------
+    Coverage : The share of rows that are accepted.
+    sk_pacbayes.SelectiveClassifier : Makes this claim.
+    """
 
     title = "the error rate among accepted rows"
     rows_depend_on_model = True
@@ -120,7 +139,15 @@ class AcceptedErrorRate(Metric):
 
 @dataclass(frozen=True)
 class Coverage(Metric):
-    """The share of rows that a selective classifier accepts is at least the bound."""
+    """The share of rows that a selective classifier accepts is at least the bound.
+
+    Read more in :doc:`/decisions`.
+
+    See Also
+    --------
+    AcceptedErrorRate : The error rate on the accepted rows.
+    sk_pacbayes.SelectiveClassifier : Makes this claim.
+    """
 
     title = "the share of rows that are handled"
     at_least = True

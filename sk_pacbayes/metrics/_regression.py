@@ -37,10 +37,16 @@ class ErrorQuantile(Metric):
 
     It needs no cap on the errors. With too few rows, 28 or fewer for the defaults, it is infinite.
 
+    Read more in :doc:`/metrics`.
+
     Parameters
     ----------
     q : float, default=0.9
         The share, strictly between 0 and 1.
+
+    See Also
+    --------
+    Within : Fixes the error, and bounds the share.
     """
 
     q: float = 0.9
@@ -108,7 +114,18 @@ class CappedError(Metric):
 class MeanAbsoluteError(CappedError):
     """The mean absolute error is at most the bound, where a larger error counts as ``cap``.
 
-    ``cap`` is in the units of ``y``. Choose it from their meaning, and not from the errors.
+    Read more in :doc:`/metrics`.
+
+    Parameters
+    ----------
+    cap : float
+        What any larger error counts as, in the units of ``y``. Choose it from the meaning of ``y``,
+        and not from the errors.
+
+    See Also
+    --------
+    MeanSquaredError : Weighs large errors more.
+    ErrorQuantile : Needs no cap.
     """
 
     word, power = "absolute", 1
@@ -118,7 +135,18 @@ class MeanAbsoluteError(CappedError):
 class MeanSquaredError(CappedError):
     """The mean squared error is at most the bound, where a larger error counts as ``cap``.
 
-    ``cap`` is in the units of ``y``, not their square.
+    Read more in :doc:`/metrics`.
+
+    Parameters
+    ----------
+    cap : float
+        What any larger error counts as, in the units of ``y``, not their square. Choose it from the
+        meaning of ``y``, and not from the errors.
+
+    See Also
+    --------
+    MeanAbsoluteError : Weighs large errors less.
+    ErrorQuantile : Needs no cap.
     """
 
     word, power = "squared", 2
@@ -129,6 +157,18 @@ class Within(Metric):
     """The share of predictions that are off by ``tolerance`` or less is at least the bound.
 
     Numbers count as they are written: 0.4 is within 0.3 of 0.1, though not in floating point.
+
+    Read more in :doc:`/metrics`.
+
+    Parameters
+    ----------
+    tolerance : float
+        The largest error that is good enough, in the units of ``y``. Fix it before any error is
+        seen.
+
+    See Also
+    --------
+    ErrorQuantile : Fixes the share, and bounds the error.
     """
 
     tolerance: float

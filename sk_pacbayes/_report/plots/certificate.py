@@ -136,6 +136,8 @@ class CertificateDisplay:
     baseline is marked on the overall bar only. Of more than 40 subgroups or classes, those with the
     worst bounds are drawn, and the legend says so. The title says if there are caveats.
 
+    Read more in :doc:`/report`.
+
     Parameters
     ----------
     certificate : Certificate
@@ -147,6 +149,11 @@ class CertificateDisplay:
         The axes with the bars.
     figure_ : matplotlib Figure
         Their figure.
+
+    See Also
+    --------
+    Certificate.to_html : The whole statement as a page.
+    ThresholdDisplay : The trade-off behind a certified threshold.
 
     Examples
     --------

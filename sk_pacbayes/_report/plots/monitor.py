@@ -28,6 +28,8 @@ class MonitorDisplay:
     doubling of the rows. So where a loss can lie between its extremes, the curves are valid but a
     little wider than what it showed at the time. The marked point is its bound now.
 
+    Read more in :doc:`/retrain`.
+
     Parameters
     ----------
     n : ndarray of shape (n_points,)
@@ -47,6 +49,10 @@ class MonitorDisplay:
         The axes.
     figure_ : matplotlib Figure
         Their figure.
+
+    See Also
+    --------
+    Monitor : Keeps the figures that are drawn.
 
     Examples
     --------

@@ -51,6 +51,8 @@ class PosteriorDisplay:
 
     Up to 30 voters are named. The risks are observed on the certifying rows, and are no bounds.
 
+    Read more in :doc:`/report`.
+
     Parameters
     ----------
     names : list of str
@@ -70,6 +72,11 @@ class PosteriorDisplay:
         Their twin, with the risks.
     figure_ : matplotlib Figure
         Their figure.
+
+    See Also
+    --------
+    TemperatureDisplay : How the risk and the bound depend on λ.
+    CertificateDisplay : The bounds themselves.
 
     Examples
     --------

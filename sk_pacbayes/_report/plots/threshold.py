@@ -77,6 +77,8 @@ class ThresholdDisplay:
     threshold that is read off them has no proof. The axis covers the range where the scores lie,
     on a logit scale if they crowd at an end, as those of a rare class do.
 
+    Read more in :doc:`/decisions`.
+
     Parameters
     ----------
     thresholds : ndarray of shape (n_points,)
@@ -95,6 +97,11 @@ class ThresholdDisplay:
         Their twin, with what it costs.
     figure_ : matplotlib Figure
         Their figure.
+
+    See Also
+    --------
+    CertifiedThresholdClassifier : Finds a threshold that meets a target.
+    SelectiveClassifier : Finds the rows that are safe to handle.
 
     Examples
     --------
