@@ -19,8 +19,10 @@ from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.metrics import Metric
 from sk_pacbayes.metrics._predictions import Predictions
 
-# A loss of unknown shape is searched on this many values, and then measured on all.
-_SEARCHED_VALUES = 2000
+# The best number is sought on at most so many values, and then measured on all. A loss of unknown
+# shape gets fewer, since it is tried on a hundred constants.
+_MOST_VALUES = 50_000
+_MOST_TRIED_VALUES = 2000
 
 
 def with_baseline(claim: Claim, design: Design, rows: Predictions) -> Claim:
@@ -73,9 +75,13 @@ def _of_numbers(metric: Metric, values: NDArray[Any], shares: Floats) -> float |
     if not _is_mean_of_all_rows(metric):
         return None
     if isinstance(metric, metrics.MeanAbsoluteError):
-        constant = _capped_median(values, shares, metric.cap)
+        constant = _capped_median(*_thinned(values, shares, _MOST_VALUES), metric.cap)
     elif isinstance(metric, metrics.MeanSquaredError):
-        constant = _capped_mean(values, shares, metric.cap)
+        constant = _capped_mean(*_thinned(values, shares, _MOST_VALUES), metric.cap)
+        # With the values that were left out, the mean within its cap is at least as good.
+        is_near = np.abs(np.subtract(values, constant, dtype=float)) <= metric.cap
+        if is_near.any():
+            constant = float(np.average(values[is_near], weights=shares[is_near]))
     else:
         constant = _searched(metric, values, shares)
     return _best_of(metric, Predictions(values, values), shares, [constant])
@@ -110,6 +116,17 @@ def _best_of(
 def _running(terms: Floats) -> Floats:
     """The sum from one position up to another is the difference of two of these."""
     return np.concatenate([[0.0], np.cumsum(terms)])
+
+
+def _quantiles(values: NDArray[Any], shares: Floats, levels: Floats) -> NDArray[Any]:
+    return values[np.minimum(np.cumsum(shares).searchsorted(levels), values.size - 1)]
+
+
+def _thinned(values: NDArray[Any], shares: Floats, most: int) -> tuple[NDArray[Any], Floats]:
+    """If the values are too many, evenly spaced quantiles with equal shares stand for them."""
+    if values.size <= most:
+        return values, shares
+    return _quantiles(values, shares, (np.arange(most) + 0.5) / most), np.full(most, 1 / most)
 
 
 def _narrowest(values: NDArray[Any], shares: Floats, q: float) -> float:
@@ -168,18 +185,13 @@ def _capped_mean(values: NDArray[Any], shares: Floats, cap: float) -> float:
     spread = second - np.divide(first**2, mass, out=np.zeros(mass.size), where=mass > 0)
     best = np.argmin(spread - mass)
     within = slice(starts[best], ends[best])
-    return float(np.average(values[within], weights=shares[within]))
+    return float(np.average(values[within].astype(float), weights=shares[within]))
 
 
 def _searched(metric: Metric, values: NDArray[Any], shares: Floats) -> float:
     """The best of the percentiles and the mean, for a loss of any shape."""
-
-    def quantiles(levels: Floats) -> NDArray[Any]:
-        return values[np.minimum(np.cumsum(shares).searchsorted(levels), values.size - 1)]
-
-    constants = [*np.unique(quantiles(np.linspace(0, 1, 101))).tolist(), float(shares @ values)]
-    if values.size > _SEARCHED_VALUES:
-        values = quantiles((np.arange(_SEARCHED_VALUES) + 0.5) / _SEARCHED_VALUES)
-        shares = np.full(_SEARCHED_VALUES, 1 / _SEARCHED_VALUES)
+    percentiles = np.unique(_quantiles(values, shares, np.linspace(0, 1, 101)))
+    constants = [*percentiles.tolist(), float(shares @ values)]
+    values, shares = _thinned(values, shares, _MOST_TRIED_VALUES)
     truth = Predictions(values, values)
     return float(min(constants, key=lambda each: _mean_loss(metric, truth, shares, each)))

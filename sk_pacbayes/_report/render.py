@@ -136,7 +136,7 @@ table {{ border-collapse: collapse; font-variant-numeric: tabular-nums }}
 tr {{ border-bottom: 1px solid #ccc; vertical-align: top }}
 tr, li {{ break-inside: avoid }}
 p, li, th, td {{ white-space: pre-wrap }}
-th {{ min-width: min(8.5em, 22vw); font-weight: 600 }}
+th {{ min-width: min(9em, 24vw); font-weight: 600 }}
 thead + tbody th {{ font-weight: 400; min-width: 4em }}
 thead th, thead + tbody td {{ white-space: nowrap; min-width: 0 }}
 thead tr {{ border-bottom: 2px solid #555 }}

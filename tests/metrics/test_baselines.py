@@ -114,6 +114,13 @@ def test_an_offset_and_outliers_cost_no_digits():
     assert claim(m.MeanSquaredError(5), y).baseline == pytest.approx((64 + 4 * 25) / 100)
 
 
+def test_many_values_with_a_long_tail_give_the_variance_and_the_deviation_from_the_median():
+    y = np.random.default_rng(0).lognormal(0, 2, 120_000)
+    assert claim(m.MeanSquaredError(1e9), y).baseline == pytest.approx(y.var(), rel=1e-9)
+    deviation = np.abs(y - np.median(y)).mean()
+    assert claim(m.MeanAbsoluteError(1e9), y).baseline == pytest.approx(deviation, rel=1e-7)
+
+
 def test_a_tolerance_counts_numbers_as_they_are_written():
     assert 0.7 + 2 * 0.05 < 0.8
     assert claim(m.Within(0.05), np.tile([0.7, 0.8, 5.5, 9.5], 25)).baseline == pytest.approx(0.5)
