@@ -222,8 +222,7 @@ def _best_counted_vote(predictor: EnsemblePredictor, sample: Sample, workers: Wo
     if has_choice and settings.posterior != "prior":
         contests = read_contests(predictor.vote(prior), prior, sample, workers)
         with workers.stage("Searching for ballots", None, "votes") as progress:
-            tick = progress.advance
-            finalists += search_ballots(contests, prior, settings.delta, predictor.soft, tick)
+            finalists += search_ballots(contests, prior, settings.delta, progress.advance)
 
     def bound(outcome: Outcome) -> float:
         draft = outcome[0]

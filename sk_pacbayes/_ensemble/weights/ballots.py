@@ -27,8 +27,10 @@ _MOST_SHAKES = 200
 _PATIENCE = 60
 # A shaken vote is kept though its bound is about this much worse, so as to leave a local minimum.
 _TOLERANCE = 0.01
-# The number of ballots that a swap tries to take out, and of soft moves that are worked out fully.
-_SHORTLIST = 16
+# A swap tries to take out each of this many ballots, the least useful first.
+_MOST_TAKEN = 16
+# Of a soft vote's moves, this many that look best are worked out exactly.
+_SHORTLIST = 8
 
 Loss = Callable[[Floats], Floats]
 """A row's loss, from the true class's lead over its nearest rival."""
@@ -89,13 +91,16 @@ class _Search:
     contests: Contests
     prior: Floats
     delta: float
-    soft: bool
     tick: Tick
     records: dict[int, tuple[float, float, Ints]] = field(default_factory=dict)
 
     @cached_property
     def n(self) -> int:
         return max(1, round(self.contests.weights.sum()))
+
+    @cached_property
+    def _is_soft(self) -> bool:
+        return any(np.any(gains != np.rint(gains)) for gains in self.contests.by_column)
 
     @cached_property
     def _first_prices(self) -> Floats:
@@ -110,9 +115,8 @@ class _Search:
         return min(1.0, float(_total(self.contests, _error, leads)) / self.n)
 
     def prior_bound(self) -> float:
-        by_column = np.bincount(self.contests.columns, self.prior)
-        shares = np.einsum("ijk,k->ij", self.contests.shares, by_column)
-        leads = 1 - shares.sum(axis=0) - shares + self.contests.head_starts
+        weights = np.bincount(self.contests.columns, self.prior)
+        leads = np.einsum("i,ijk->jk", weights, self.contests.by_column) + self.contests.head_starts
         return priced_chernoff(self._risk(leads), self.n, self.delta, vote_price(None, self.prior))
 
     def judged(self, vote: _Vote) -> _Judged:
@@ -137,7 +141,7 @@ class _Search:
         """
         costs = _totals_with_one_more(contests, loss, leads) + prices
         shortlist = np.array([costs.argmin()])
-        if self.soft:
+        if self._is_soft:
             shortlist = np.argsort(costs, axis=None, kind="stable")[:_SHORTLIST]
         votes, voters = np.unravel_index(shortlist, costs.shape)
         exact = (
@@ -161,7 +165,7 @@ class _Search:
         held = np.flatnonzero(vote.ballots)
         without = leads - close.gains(held)
         refunds = (self._first_prices[held] + np.log(vote.ballots[held])) / error_cost
-        idle = np.argsort(_total(close, _error, without) - refunds, kind="stable")[:_SHORTLIST]
+        idle = np.argsort(_total(close, _error, without) - refunds, kind="stable")[:_MOST_TAKEN]
         prices = self._prices(vote.ballots) / error_cost - refunds[idle, None]
         prices[np.arange(idle.size), held[idle]] = math.inf  # for its own ballot again
         taken, given, cost = self._cheapest(close, _error, without[idle], prices)
@@ -230,11 +234,9 @@ class _Search:
         return min(self.records, key=bound)
 
 
-def search_ballots(
-    contests: Contests, prior: Floats, delta: float, soft: bool, tick: Tick
-) -> list[Ints]:
+def search_ballots(contests: Contests, prior: Floats, delta: float, tick: Tick) -> list[Ints]:
     """The ballots of the few votes that are worth judging on all rows."""
-    search = _Search(contests, prior, delta, soft, tick)
+    search = _Search(contests, prior, delta, tick)
     search.shake(min(map(search.grow, _SLOPES), key=_BOUND))
     # All rows pay for more ballots than the table's part of them does, but a long vote has also
     # fitted more of that part's noise. So both ends are tried, and the middle.

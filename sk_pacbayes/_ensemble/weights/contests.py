@@ -5,7 +5,7 @@ every counted vote and is computed afterwards, from the real vote on all rows. R
 picked and sorted by a hash of their votes, so their order changes nothing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from sk_pacbayes._utils.rows import chunks
 
 # A row's classes beyond its strongest rivals count as one rival.
 _MOST_RIVALS = 9
-# The table has 128 MiB at most, unless that would leave next to no rows.
+# Each of its two layouts has 128 MiB at most, unless that would leave next to no rows.
 _MOST_CELLS = 2**25
 _FEWEST_ROWS = 512
 # With few voters, the time goes with rows × rivals.
@@ -39,6 +39,8 @@ class Contests:
     columns : that of each voter. Voters that agree on all rows share one, though not their price
     head_starts : by rival and row, a little above 0 if the true class wins a tie, and else below
     weights : the number of independent units that each row stands for
+    by_column : what ``gains`` gives for each column, on all rows. It is laid out for that reading
+    rows : in a part of the table, the positions of its rows in ``by_column``
     thinning : the units of all rows, as a multiple of those in the table
     """
 
@@ -46,18 +48,24 @@ class Contests:
     columns: Ints
     head_starts: Floats
     weights: Floats
+    by_column: NDArray[np.float32]
+    rows: Ints | None = None
     thinning: float = 1.0
 
     def part(self, rows: Ints) -> "Contests":
-        shares = self.shares.take(rows, axis=1)
-        head_starts = self.head_starts.take(rows, axis=1)
-        return Contests(shares, self.columns, head_starts, self.weights[rows])
+        """Some rows of the whole table."""
+        return replace(
+            self,
+            shares=self.shares.take(rows, axis=1),
+            head_starts=self.head_starts.take(rows, axis=1),
+            weights=self.weights[rows],
+            rows=rows,
+        )
 
-    def gains(self, voters: Any) -> Floats:
+    def gains(self, voters: Any) -> NDArray[np.float32]:
         """By voter, rival and row: what one ballot adds to the true class's lead over the rival."""
-        shares = self.shares.take(self.columns[voters], axis=2)
-        shares = np.moveaxis(shares, 2, 0).astype(float, order="C")
-        return 1 - shares.sum(axis=1, keepdims=True) - shares
+        gains = self.by_column[self.columns[voters]]
+        return gains if self.rows is None else gains.take(self.rows, axis=2)
 
 
 class _Lines(NamedTuple):
@@ -164,4 +172,8 @@ def read_contests(request: Request, prior: Floats, sample: Sample, workers: Work
     by_voter = fingerprints(shares.reshape(-1, prior.size).T)
     _, voters, columns = np.unique(by_voter, return_index=True, return_inverse=True)
     shares = shares.take(voters, axis=2)
-    return Contests(shares, columns, head_starts.take(rows, axis=1), weights, thinning)
+    by_column = np.moveaxis(shares, 2, 0).copy()
+    for column in by_column:  # one at a time, which needs no further copy of the table
+        column[:] = 1 - column.sum(axis=0) - column
+    head_starts = head_starts.take(rows, axis=1)
+    return Contests(shares, columns, head_starts, weights, by_column, thinning=thinning)
