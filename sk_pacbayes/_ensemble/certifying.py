@@ -8,6 +8,7 @@ import numpy as np
 
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
+from sk_pacbayes._certificate.confusion import confusion_of
 from sk_pacbayes._certificate.counted import CountedVote
 from sk_pacbayes._certificate.designs import design_of
 from sk_pacbayes._certificate.evidence import Evidence
@@ -125,9 +126,9 @@ def _vote_errors(predicted: Ints, sample: Sample, n_classes: int) -> tuple[Float
     return errors.astype(float), votes.astype(float)
 
 
-def _self_bounding_claims(
+def _self_bounding(
     predictor: EnsemblePredictor, weights: Floats, sums: Sums, sample: Sample, workers: Workers
-) -> tuple[Claim, ...]:
+) -> Certificate:
     settings, labels = predictor.settings, predictor.source.classes.tolist()
     request, predicted = predictor.vote(weights), None
     if settings.predictor == "vote" and sample.unseen is not None:
@@ -158,8 +159,20 @@ def _self_bounding_claims(
         n_rows=sample.rows.size,
         observed_loss=observed,
     )
-    if design_of(sample.groups).grouped:
-        return (headline,)
+    design = design_of(sample.groups)
+    draft = Certificate(
+        claims=(headline,),
+        delta=settings.delta,
+        model=predictor.model,
+        design=design,
+        n_rows=sample.rows.size,
+        baseline=design.baseline(sample.truth, sample.groups),
+    )
+    if predicted is not None and sample.unseen is None:  # out of bag, each row has another vote
+        rows = Predictions(sample.truth, predicted, positions_of(predictor.source.classes))
+        draft = replace(draft, confusion=confusion_of(rows))
+    if design.grouped:
+        return draft
     method = method_on_a_part(settings.predictor, settings.method)
     sizes = np.bincount(sample.truth, minlength=len(labels)).tolist()
     table = (
@@ -173,7 +186,7 @@ def _self_bounding_claims(
         )
         for label, evidence, size, loss in zip(labels, classes, sizes, by_class, strict=True)
     )
-    return (headline, *table)
+    return replace(draft, claims=(headline, *table))
 
 
 def _fixed_vote(
@@ -207,7 +220,8 @@ def _counted_vote(
     sums = measure(predictor.vote(weights), sample, workers)
     draft = _fixed_vote(predictor, weights, sums, sample)
     claims = posterior.restated(draft.claims, draft.design)
-    if predictor.ties_err:  # precision depends on where each tie goes
+    if predictor.ties_err:  # precision and the confusion table depend on where each tie goes
+        draft = replace(draft, confusion=())
         claims = tuple(claim for claim in claims if claim.family != "predicted_classes")
     draft = replace(draft, claims=claims, posterior=posterior)
     return Outcome(draft, Choice(weights), Losses.from_sums(sums).risks)
@@ -244,15 +258,7 @@ def certify_ensemble(predictor: EnsemblePredictor, sample: Sample, workers: Work
     else:
         choice, prior, sums = _fit(predictor, sample, workers)
         kl = divergence(choice.weights, prior)
-        design = design_of(sample.groups)
-        draft = Certificate(
-            claims=_self_bounding_claims(predictor, choice.weights, sums, sample, workers),
-            delta=settings.delta,
-            model=predictor.model,
-            design=design,
-            n_rows=sample.rows.size,
-            baseline=design.baseline(sample.truth, sample.groups),
-        )
+        draft = _self_bounding(predictor, choice.weights, sums, sample, workers)
     posterior = replace(
         weighted_voters(settings, choice, prior),
         kl=kl,
@@ -274,7 +280,7 @@ def measured_again(
     sums = measure(predictor.vote(weights), sample, workers)
     if predictor.settings.reads_the_vote:
         return _fixed_vote(predictor, weights, sums, sample)
-    return replace(draft, claims=_self_bounding_claims(predictor, weights, sums, sample, workers))
+    return replace(draft, claims=_self_bounding(predictor, weights, sums, sample, workers).claims)
 
 
 def weighted_voters(settings: Settings, choice: Choice, prior: Floats) -> WeightedVoters:

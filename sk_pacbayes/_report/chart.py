@@ -19,8 +19,8 @@ from sk_pacbayes._report.plots.panels import Bar, Mark, Panel, limits_of, panels
 # The tables have all classes and subgroups, so the chart can keep to a glance.
 _MOST_PARTS = 12
 _LINE = (
-    "display: grid; grid-template-columns: minmax(0, 2fr) minmax(0, 4fr) minmax(5.5em, 1.4fr); "
-    "column-gap: 1em; align-items: center; break-inside: avoid"
+    "display: grid; column-gap: 1em; align-items: center; break-inside: avoid; "
+    "grid-template-columns: minmax(0, 2fr) minmax(0, 4fr) minmax(var(--figures), 1.8fr)"
 )
 _MARK_STYLES = {
     "Baseline": f'stroke="{ORANGE}" stroke-width="3"',
@@ -78,9 +78,9 @@ def _ticks(panel: Panel) -> dict[float, str]:
     return dict(zip(values, labels, strict=True))
 
 
-def _line(name: str, drawing: str, value: str, style: str = "") -> str:
+def _line(name: str, drawing: str, value: str) -> str:
     cells = element("div", name) + drawing + element("div", value)
-    return f'<div style="{_LINE}{style}">{cells}</div>'
+    return f'<div style="{_LINE}">{cells}</div>'
 
 
 def _claim(panel: Panel, bar: Bar, marks: tuple[Mark, ...], *, proved: bool) -> str:
@@ -154,8 +154,11 @@ def chart(certificate: Certificate) -> str:
     """Without a proof it has the observed figures alone."""
     panels = list(map(_zoomed, panels_of(certificate, _MOST_PARTS)))
     proved = certificate.proved
+    # The last column is wide enough that no number breaks.
+    longest = max(len(x) for panel in panels for bar in panel.bars for x in bar.figure.split())
+    style = f"margin: 1.2em 0; max-width: 54em; font-size: 0.88em; --figures: {longest + 3}ch"
     lines = [
-        '<figure style="margin: 1.2em 0; max-width: 54em; font-size: 0.88em">',
+        f'<figure style="{style}">',
         f'<figcaption style="break-after: avoid">{_legend(panels, proved=proved)}</figcaption>',
         *(line for panel in panels for line in _panel(panel, proved=proved)),
         "</figure>",

@@ -148,7 +148,8 @@ thead tr {{ border-bottom: 2px solid #555 }}
 }}
 @media print {{
   body {{ font-size: 10.5pt; max-width: none; margin: 0 }}
-  h3 + ul {{ break-inside: avoid }}
+  h3 + ul, table:not(:has(tr:nth-child(13))) {{ break-inside: avoid }}
+  div {{ overflow: visible !important }}
 }}
 @page {{
   margin: 18mm;

@@ -9,7 +9,7 @@ from sk_pacbayes._certificate.figures import bound_of, confidence, is_vacuous, o
 from sk_pacbayes.metrics import ErrorRate, Metric
 from sk_pacbayes.metrics._base import name_of
 
-_WIDEST_TABLE = 80  # in characters, which fit a terminal and a sheet of paper
+_WIDEST_TABLE = 88  # in characters, as the text is
 _MOST_MISTAKES = 10
 _TABLE_TITLES = {
     "classes": "Rows of each class that are missed (1 - recall)",
@@ -104,9 +104,9 @@ def confusion_table(certificate: Certificate) -> list[Section]:
     labels = sorted({x for pair in counts for x in pair}, key=lambda x: (isinstance(x, str), x))
     names = list(map(name_of, labels))
     corner = "True class"
-    widths = [max(len(name), len(f"{max(counts.values()):,}")) + 4 for name in names]
+    widths = [max(len(name), len(f"{max(counts.values()):,}")) + 2 for name in names]
     is_whole = sum(counts.values()) == certificate.n_rows
-    if is_whole and max(len(corner), *widths) + sum(widths) <= _WIDEST_TABLE:
+    if is_whole and max(len(corner) + 2, *widths) + sum(widths) <= _WIDEST_TABLE:
         rows = tuple(
             (name, *(f"{counts.get((true, said), 0):,}" for said in labels))
             for true, name in zip(labels, names, strict=True)

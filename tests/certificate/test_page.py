@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -13,10 +14,10 @@ import pytest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
-from support.certificates import edited, is_refused, with_errors
+from support.certificates import edited, fitted, is_refused, rows, with_errors
 from support.metric_certificates import KINDS, SAID, SCORES, SITES, X, Y, made
 
-from sk_pacbayes import Certificate, CertifiedClassifier, certify_predictions
+from sk_pacbayes import Certificate, CertifiedClassifier, certify_predictions, certify_votes
 from sk_pacbayes import metrics as m
 
 
@@ -94,6 +95,20 @@ def test_the_confusion_table_is_that_of_scikit_learn():
     lines = str(certify_predictions(y, said)).splitlines()
     assert lines[-4].split() == ["True", "class", "0", "1", "2"]
     assert np.loadtxt(lines[-3:])[:, 1:].tolist() == confusion_matrix(y, said).tolist()
+
+
+@pytest.mark.parametrize("method", ["binomial", "tandem"])
+def test_the_confusion_table_of_a_vote_counts_its_predictions(method):
+    vote = fitted(method)
+    X, y = (each[vote.holdout_indices_] for each in rows())
+    counts = {(cell.true, cell.predicted): cell.n_rows for cell in vote.certificate_.confusion}
+    assert counts == Counter(zip(y, vote.predict(X), strict=True))
+
+
+def test_without_one_prediction_for_each_row_there_is_no_confusion_table():
+    ties_err = certify_votes(np.column_stack([Y, SAID]), Y)
+    for certificate in (fitted("kl").certificate_, fitted("oob").certificate_, ties_err):
+        assert "Confusion" not in str(certificate)
 
 
 @pytest.mark.parametrize("n_classes", [26, 60])
