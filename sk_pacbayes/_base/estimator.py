@@ -23,6 +23,7 @@ from sk_pacbayes._base.plan import Plan, workers_for
 from sk_pacbayes._base.sides import Given, Sides, sides_of
 from sk_pacbayes._certificate.caveats import announce
 from sk_pacbayes._certificate.certificate import Certificate, issue
+from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._diagnostics.copies import allowing_for_copies
 from sk_pacbayes._diagnostics.sketch import Sketch, sketch_of
 from sk_pacbayes._diagnostics.timing import warned_in_fit, warned_on_reading
@@ -109,12 +110,15 @@ class CertifiedEstimator(BaseEstimator):
             trained = self._train(plan, sides.training, sides.labels)
         draft, on_part = self._certify(plan, trained, sides)
 
+        caveats = sides.caveats
+        if not isinstance(draft.design, KnownShares):
+            caveats += sides.without_prevalence
         draft = replace(
             draft,
             n_candidates=sides.n_candidates,
             n_training_rows=None if plan.share_if_frozen else len(sides.training),
             sample_weight=sides.is_weighted,
-            caveats=(*sides.caveats, *draft.caveats),
+            caveats=(*caveats, *draft.caveats),
         )
         if on_part is not None:
             draft = allowing_for_copies(draft, sides.copies, on_part)

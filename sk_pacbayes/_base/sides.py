@@ -15,6 +15,7 @@ from sk_pacbayes._diagnostics.groups import inner_groups, offered_groups, unused
 from sk_pacbayes._diagnostics.indexes import index_caveats
 from sk_pacbayes._diagnostics.steps import Steps, leaky_step, step_types
 from sk_pacbayes._diagnostics.surroundings import Surroundings, surroundings_of
+from sk_pacbayes._diagnostics.weights import sampling_weights
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import Prints
@@ -81,6 +82,7 @@ class Sides:
     indices : the positions of the certifying rows in the user's ``X``, or None out of bag
     prints : the fingerprints of the training rows and of the certifying rows, before any step
     n_candidates : the candidates of all searches around the estimator, multiplied
+    without_prevalence : caveats that hold unless the shares of the classes are given
     steps : the types of the steps before the estimator
     """
 
@@ -94,6 +96,7 @@ class Sides:
     n_candidates: int
     is_weighted: bool
     caveats: tuple[str, ...]
+    without_prevalence: tuple[str, ...]
     steps: tuple[str, ...]
 
 
@@ -162,6 +165,7 @@ def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tu
     )
     everything = Certifying(rows.X, np.arange(len(rows)), rows.y, rows.groups, subgroups)
     known = rows if labelled.size == len(rows) else rows.take(labelled)
+    weighing = sampling_weights(known) if estimator._task == "classification" else []
     sides = Sides(
         training=training,
         certifying=everything.part(chosen),
@@ -173,6 +177,7 @@ def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tu
         n_candidates=around.n_candidates,
         is_weighted=_is_weighted(rows),
         caveats=caveats,
+        without_prevalence=(*split.without_prevalence, *weighing),
         steps=step_types(around.steps),
     )
     return sides, split

@@ -1,7 +1,7 @@
 """Which rows train and which certify. A random split looks at neither ``X`` nor ``y``."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -38,11 +38,12 @@ _ALLOWED = "'auto', 'oob', a share above 0 and up to 1, a count of 1 or more, or
 
 @dataclass(frozen=True)
 class Split:
-    """Sorted positions of the rows on each side."""
+    """Sorted positions of the rows on each side, and doubts. Known class shares lift some."""
 
     training: Ints
     certifying: Ints
     caveats: tuple[str, ...] = ()
+    without_prevalence: tuple[str, ...] = ()
 
 
 def check_holdout(holdout: Any) -> None:
@@ -90,12 +91,12 @@ def _first_split(splitter: Any, rows: Rows) -> tuple[Any, bool]:
     return next(iter(splitter.split(rows.X, rows.y, groups)), None), True
 
 
-def _reads_rows(splitter: Any, rows: Rows, seed: int, test: Any) -> bool:
+def _reads_rows(splitter: Any, rows: Rows, seed: int, test: Any, y: Any) -> bool:
     """Whether a splitter that repeats itself gives other test rows for a blank table."""
 
     def repeats(X: Any) -> bool:
         try:
-            first = next(iter(seeded(splitter, seed).split(X, None, rows.groups)))
+            first = next(iter(seeded(splitter, seed).split(X, y, rows.groups)))
         except Exception:
             return False
         return np.array_equal(first[1], test)
@@ -105,21 +106,29 @@ def _reads_rows(splitter: Any, rows: Rows, seed: int, test: Any) -> bool:
 
 def _bias(splitter: Any, rows: Rows, seed: int, test: Any, took_labels: bool) -> tuple[str, ...]:
     name = f"holdout={type(splitter).__name__}(...)"
-    if took_labels:
-        cause = "is stratified or otherwise reads the labels"
-    elif not is_sklearns(splitter) and _reads_rows(splitter, rows, seed, test):
-        cause = "picks rows by what they hold"
-    elif isinstance(splitter, _ORDERED) or (isinstance(splitter, KFold) and not splitter.shuffle):
+    y = rows.y if took_labels else None
+    if not is_sklearns(splitter) and _reads_rows(splitter, rows, seed, test, y):
+        text = (
+            f"{name} picks rows by what they hold, so the certifying rows are not independent "
+            "draws. Use a share such as holdout=0.3."
+        )
+        return (Caveat.of("biased-split", text),)
+    is_unshuffled = isinstance(splitter, KFold | StratifiedKFold) and not splitter.shuffle
+    if is_unshuffled or isinstance(splitter, _ORDERED):
         text = (
             f"{name} takes rows by their order. The bound holds only if the certifying rows are "
             "independent draws from the source of the new rows, which drift or sorting breaks."
         )
         return (Caveat.of("biased-split", text, voids=False),)
-    else:
-        return ()
+    return ()
+
+
+def _by_labels(splitter: Any) -> tuple[str, ...]:
+    """Such a split leaves the rows of each class independent, and that is all."""
     text = (
-        f"{name} {cause}, so the certifying rows are not independent draws. Use a share such as "
-        "holdout=0.3."
+        f"holdout={type(splitter).__name__}(...) is stratified or otherwise reads the labels, so "
+        "the certifying rows are not independent draws. Use a share such as holdout=0.3, or give "
+        "the classes' shares of new rows as prevalence= to CertifiedClassifier."
     )
     return (Caveat.of("biased-split", text),)
 
@@ -145,7 +154,8 @@ def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
             f"{name} puts rows of one group on both sides, so the certifying groups are not new "
             "to the voters. Use GroupShuffleSplit, or a share such as holdout=0.3."
         )
-    return Split(training, certifying, _bias(splitter, rows, seed, first[1], took_labels))
+    caveats = _bias(splitter, rows, seed, first[1], took_labels)
+    return Split(training, certifying, caveats, _by_labels(splitter) if took_labels else ())
 
 
 def _split_labelled(holdout: Any, rows: Rows, labelled: Ints, seed: int) -> Split:
@@ -164,7 +174,7 @@ def _split_labelled(holdout: Any, rows: Rows, labelled: Ints, seed: int) -> Spli
         raise ValueError(f"holdout={holdout!r} gives no row with a label to certify on.")
     units = _units(rows)
     training = usable[~np.isin(units[usable], units[certifying])]
-    return Split(training, certifying, split.caveats)
+    return replace(split, training=training, certifying=certifying)
 
 
 def split_rows(holdout: Any, rows: Rows, labelled: Ints, seed: int, *, trains: bool) -> Split:

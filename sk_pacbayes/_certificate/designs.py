@@ -100,7 +100,9 @@ class Design(Tagged):
         self, claims: Sequence[Claim], n_rows: int, baseline: float | None, out_of_bag: bool
     ) -> Faults:
         """What cannot be true of evidence that was sampled in this way."""
-        foreign = {name for each in Design._types.values() for name in each.methods}  # type: ignore[attr-defined]
+        foreign = {
+            name for each in Design._types.values() for name in vars(each).get("methods", ())
+        }
         foreign -= set(self.methods)
         for claim in claims:
             metric = claim.metric

@@ -47,6 +47,7 @@ class Method:
     ----------
     formula : the bound, from the terms, ``n`` of 1 or more, and what it reads
     reads : the fields of the evidence that it uses, beside ``n``
+    may_read : those that follow, which may be None
     tangent : the bound with its derivatives, for a method that is minimised by descent
     grid : for a bound whose λ is fixed beforehand, the values among which "auto" picks
     needs_fixed_predictor : the weights must not see the certifying rows
@@ -66,6 +67,7 @@ class Method:
     private: bool = False
     worst: float = 1.0
     offered: bool = True
+    may_read: tuple[str, ...] = ()
 
     @property
     def pairwise(self) -> bool:
@@ -81,7 +83,7 @@ class Method:
         missing = any(each is None for each in arguments)
         if unseen or missing or (self.pairwise and not evidence.n_pairs):
             return self.worst
-        return self.formula(terms, *arguments)
+        return self.formula(terms, *arguments, *(getattr(evidence, x) for x in self.may_read))
 
 
 # Thousands of classes or subgroups share a few pairs of counts.
@@ -128,6 +130,18 @@ def _ladder(t: Terms, n: int, limits: Numbers, parts: tuple[Evidence, ...]) -> f
     """
     place = bisect_left(parts, True, key=lambda part: _of_part(t, part) <= 1 - t.quantile)
     return float(limits[place]) if place < len(parts) else math.inf
+
+
+def _prevalence(
+    t: Terms, n: int, parts: tuple[Evidence, ...], gains: tuple[Evidence, ...] | None
+) -> float:
+    """``B/(B + G)``, with each class's losses bounded from above and its gains from below."""
+    each = replace(t, delta=t.delta / max(1, len(parts) + len(gains or ())))
+    wrong = sum((part.weight or 0) * _of_part(each, part) for part in parts)
+    if gains is None:
+        return round_up(wrong)
+    right = sum((part.weight or 0) * (1 - _of_part(each, part.mirrored())) for part in gains)
+    return round_up(wrong / (wrong + right)) if right else 1.0
 
 
 def _kl(t: Terms, n: int, risk: float) -> float:
@@ -255,6 +269,7 @@ _FIXED = {
     "quantile": _of_one_predictor(_quantile, "values", "counts", worst=math.inf),
     "ladder": _of_one_predictor(_ladder, "limits", "parts", worst=math.inf),
     "ratio": _of_one_predictor(_ratio, "pairs"),
+    "prevalence": replace(_of_one_predictor(_prevalence, "parts"), may_read=("gains",)),
 }
 
 SELF_BOUNDING = {

@@ -1,17 +1,21 @@
 """What is asked about a fixed predictor, checked before any model is run."""
 
 import reprlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from sk_pacbayes._base.subgroups import Subgroups
 from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._certificate.designs import Design, design_of
+from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._holdout.outputs import FixedModel
+from sk_pacbayes._holdout.prevalence import all_shares, check_prevalence
 from sk_pacbayes._utils.checks import Ints, check_chance, refusal
 from sk_pacbayes._utils.labels import spelling
 from sk_pacbayes.metrics import AUC, F1, ErrorQuantile, Metric, Precision, Recall
 from sk_pacbayes.metrics._base import check_storable
+from sk_pacbayes.metrics._predictions import Predictions
 
 
 def check_metrics(metrics: Any) -> tuple[Metric, ...]:
@@ -68,17 +72,54 @@ class Question:
     delta: float
     metrics: tuple[Metric, ...] = ()
     subgroups: Subgroups | None = None
+    prevalence: Mapping[Any, float] | None = None
 
     @classmethod
     def of(
-        cls, task: str, delta: Any, metrics: tuple[Metric, ...], subgroups: Subgroups | None = None
+        cls,
+        task: str,
+        delta: Any,
+        metrics: tuple[Metric, ...],
+        subgroups: Subgroups | None = None,
+        prevalence: Any = None,
     ) -> "Question":
         for metric in metrics:
             if metric.task not in (None, task):
                 raise ValueError(f"{metric!r} is a metric for {metric.task}, but this is {task}.")
         if task == "regression":
             metrics = metrics or (ErrorQuantile(),)
-        return cls(task, check_chance("delta", delta), metrics, subgroups)
+        return cls(
+            task,
+            check_chance("delta", delta),
+            metrics,
+            subgroups,
+            check_prevalence(prevalence, task),
+        )
+
+    def with_all_shares(
+        self, seen: Collection[Any], known: Collection[Any], groups: Ints | None
+    ) -> "Question":
+        """With ``prevalence`` held to the classes that the rows have, and to any others."""
+        if self.prevalence is None:
+            return self
+        if groups is not None:
+            raise ValueError(
+                "prevalence cannot be used with groups: it needs the rows of each class to be "
+                "independent, and those of one group are not. Keep one row of each group."
+            )
+        shares = all_shares(self.prevalence, seen, known)
+        for metric in self.metrics:
+            if metric.scores == "ranks" and len(shares) > 2:
+                raise ValueError(
+                    f"With prevalence, {metric!r} needs two classes, and there are {len(shares)}: "
+                    "its pairs would not meet the other classes in their shares."
+                )
+        return replace(self, prevalence=shares)
+
+    def design_for(self, rows: Predictions) -> Design:
+        if self.prevalence is None:
+            return design_of(rows.groups)
+        return KnownShares.of(self.prevalence, rows)
 
     @property
     def scored(self) -> tuple[Any, ...]:

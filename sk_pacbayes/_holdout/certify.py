@@ -29,6 +29,7 @@ from sk_pacbayes._utils.numbers import check_numbers
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import Rows, as_array, as_table
 from sk_pacbayes.metrics import AUC, Brier, Difference, ErrorRate, Metric
+from sk_pacbayes.metrics._predictions import Predictions
 
 
 def _has_fractions(values: Any) -> bool:
@@ -105,6 +106,14 @@ def _run(question: Question, model: Any, rows: Rows) -> tuple[Columns, list[str]
     return outputs, caveats
 
 
+def _with_all_shares(question: Question, rows: Predictions) -> Question:
+    if question.prevalence is None:
+        return question
+    classes = list(rows.classes or ())
+    seen = [classes[k] for k in np.unique(rows.truth)]
+    return question.with_all_shares(seen, classes, rows.groups)
+
+
 def _issued(
     question: Question, rows: Rows, draft_on: Callable[[Ints], Certificate], caveats: list[str]
 ) -> Certificate:
@@ -124,6 +133,7 @@ def certify(
     groups: Any = None,
     metrics: Any = None,
     by: Any = None,
+    prevalence: Any = None,
 ) -> Certificate:
     """Bound the error of any fitted classifier or regressor, from rows that it never saw.
 
@@ -149,6 +159,9 @@ def certify(
     by : array-like of shape (n_samples,), default=None
         Each row's subgroup, such as its site. Every metric is bounded in each, as one more
         statement. There may be 1,000.
+    prevalence : dict, default=None
+        Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
+        rows may then have been sampled by class, and every figure is about these shares.
 
     Returns
     -------
@@ -167,10 +180,12 @@ def certify(
     _check_model("model", model)
     asked = check_metrics(metrics)
     rows = _rows(task := _task(asked, model, y), X, y, groups)
-    question = Question.of(task, delta, asked, check_subgroups(by, len(rows), rows.groups))
+    subgroups = check_subgroups(by, len(rows), rows.groups)
+    question = Question.of(task, delta, asked, subgroups, prevalence)
     _check_question(question, rows, model)
     known, (outputs, caveats) = _known_classes(question, model), _run(question, model, rows)
     predictions = predictions_of(question, rows.y, outputs, rows.groups, known)
+    question = _with_all_shares(question, predictions)
     caveats += question.unseen_labels(predictions.classes or ())
     caveats += reversed_scores(predictions)
     caveats += index_caveats(X=X, y=y, groups=groups, by=by)
@@ -208,6 +223,7 @@ def certify_predictions(
     metrics: Any = None,
     by: Any = None,
     y_score: Any = None,
+    prevalence: Any = None,
 ) -> Certificate:
     """Bound the error of a model that lives elsewhere, from its output alone.
 
@@ -228,6 +244,9 @@ def certify_predictions(
         For ``AUC`` and ``Brier``: the score of their label, or a column for each class. Names that
         speak of classes, such as "sick" or "prob_sick", are matched with the labels. Other columns
         are taken in the sorted order of the classes.
+    prevalence : dict, default=None
+        Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
+        rows may then have been sampled by class, and every figure is about these shares.
 
     Returns
     -------
@@ -243,7 +262,7 @@ def certify_predictions(
     task = _task(asked, None, y_true, y_pred)
     y = _checked(task, y_true, None, "y_true")
     units = check_groups(groups, y.size)
-    question = Question.of(task, delta, asked, check_subgroups(by, y.size, units))
+    question = Question.of(task, delta, asked, check_subgroups(by, y.size, units), prevalence)
     if y_pred is None:
         _check_scores_suffice(asked)
         predicted = y  # it only fills the place: neither metric reads it
@@ -257,6 +276,7 @@ def certify_predictions(
     caveats += question.unseen_labels(positions_of(classes))
     outputs = {PREDICTED: predicted, **_given_scores(question, y_score, classes, y.size)}
     rows = predictions_of(question, y, outputs, units)
+    question = _with_all_shares(question, rows)
     caveats += reversed_scores(rows)
     state = metric_statement if y_pred is None else fixed_statement
     return announced(state(question, rows, "a fixed model"), caveats)
@@ -271,6 +291,7 @@ def certify_comparison(
     metric: Metric | None = None,
     delta: float = 0.05,
     groups: Any = None,
+    prevalence: Any = None,
 ) -> Certificate:
     """Bound how much worse a new model can be than an old one, from rows that neither saw.
 
@@ -285,6 +306,9 @@ def certify_comparison(
     metric : Metric, default=None
         ``AUC``, or a mean over rows that do not depend on the model, so not precision, F1 or a
         quantile. None is ``ErrorRate()``. Regressors need one.
+    prevalence : dict, default=None
+        Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
+        rows may then have been sampled by class, and every figure is about these shares.
 
     Returns
     -------
@@ -311,7 +335,8 @@ def certify_comparison(
         raise ValueError(f"The new model is for {task} and the old one for {other}.")
     if task == "regression" and metric is None:
         raise refusal("metric", None, "given for regressors, such as MeanAbsoluteError(cap)")
-    question, rows = Question.of(task, delta, asked), _rows(task, X, y, groups)
+    question = Question.of(task, delta, asked, prevalence=prevalence)
+    rows = _rows(task, X, y, groups)
     _check_question(question, rows, new, old)
     runs = [_run(question, model, rows) for model in (new, old)]
     classes = None
@@ -325,7 +350,7 @@ def certify_comparison(
         predictions_of(question, rows.y, each, rows.groups, classes) for each, _ in runs
     )
     unseen = question.unseen_labels(ours.classes or ())
-    compared = replace(question, metrics=(difference,))
+    compared = replace(_with_all_shares(question, ours), metrics=(difference,))
     both = replace(ours, old=theirs)
     names = f"new: {describe_model(new)}; old: {describe_model(old)}"
     caveats = [*runs[0][1], *runs[1][1], *unseen, *index_caveats(X=X, y=y, groups=groups)]

@@ -3,6 +3,7 @@
 import warnings
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,12 +96,15 @@ class Decider(WrappedClassifier):
         has_label = np.array([label in classes for label in training.y.tolist()])
         if not has_label.all():
             training = training.take(np.flatnonzero(has_label))
-        return Start(known, self._training_scores(plan, training, known))
+        return Start(known, self._training_scores(plan, training, known, labels))
 
-    def _scored(self, outputs: Columns, predictions: Predictions) -> ScoredRows:
-        return ScoredRows(outputs[SCORE], lambda reached: self._decided(predictions, reached))
+    def _scored(self, question: Question, outputs: Columns, rows: Predictions) -> ScoredRows:
+        decided = partial(self._decided, rows)
+        return ScoredRows(outputs[SCORE], decided, question.design_for(rows))
 
-    def _training_scores(self, plan: WrapperPlan, rows: Rows, known: Labels) -> ScoredRows:
+    def _training_scores(
+        self, plan: WrapperPlan, rows: Rows, known: Labels, labels: Labels
+    ) -> ScoredRows:
         """Scores of the training rows, out of sample where that can be. They only pick a start."""
         check_groups_reach("cv", self.cv, rows)
         winner = getattr(self.estimator_, "best_estimator_", self.estimator)
@@ -122,9 +126,9 @@ class Decider(WrappedClassifier):
         }
         chosen = np.concatenate([each for each, _ in parts])
         groups = None if rows.groups is None else rows.groups[chosen]
-        question = replace(plan.question, metrics=())
+        question = replace(self._question(plan, labels, groups), metrics=())
         predictions = predictions_of(question, rows.y[chosen], outputs, groups, known)
-        return self._scored(outputs, predictions)
+        return self._scored(question, outputs, predictions)
 
     def _check_scores_repeat(self, certifying: Certifying, scores: Floats) -> None:
         """``predict`` and ``accepts`` ask the model anew, so its answer must not be a draw."""
@@ -137,14 +141,15 @@ class Decider(WrappedClassifier):
 
     def _measure(self, plan: WrapperPlan, start: Start, sides: Sides) -> Measured:
         certifying = sides.certifying
-        question = replace(plan.question, subgroups=certifying.subgroups)
+        question = self._question(plan, sides.labels, certifying.groups)
+        question = replace(question, subgroups=certifying.subgroups)
         metric = question.metrics[0]
         reader = self._reader(question.scored)
         outputs = run(reader, self._model, certifying.X, certifying.positions, plan.workers)
         self._check_scores_repeat(certifying, outputs[SCORE])
         known = start.known
         predictions = predictions_of(question, certifying.y, outputs, certifying.groups, known)
-        rows = self._scored(outputs, predictions)
+        rows = self._scored(question, outputs, predictions)
 
         level = question.delta / (len(question.metrics) * sides.n_candidates)
         decision = find_threshold(metric, self._target(), level, rows, start.scores)
@@ -197,6 +202,9 @@ class CertifiedThresholdClassifier(Decider):
         metric's average over the groups that have rows for it.
     metrics : list of Metric, default=None
         What else to bound. They hold together with the target, and share ``delta`` with it.
+    prevalence : dict, default=None
+        Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
+        rows may then have been sampled by class, and every figure is about these shares.
     delta, holdout, n_jobs, random_state
         As for :class:`CertifiedClassifier`. For precision, a frozen model gives 30% of the rows to
         find where the search starts.
@@ -234,6 +242,7 @@ class CertifiedThresholdClassifier(Decider):
         target: float,
         *,
         metrics: Any = None,
+        prevalence: Any = None,
         delta: float = 0.05,
         holdout: Any = "auto",
         cv: Any = 3,
@@ -244,6 +253,7 @@ class CertifiedThresholdClassifier(Decider):
         self.metric = metric
         self.target = target
         self.metrics = metrics
+        self.prevalence = prevalence
         self.delta = delta
         self.holdout = holdout
         self.cv = cv
@@ -291,6 +301,9 @@ class SelectiveClassifier(Decider):
     max_error : float
         The largest error rate on the accepted rows, strictly between 0 and 1. With ``groups``, it
         is the average of that rate over the groups that have an accepted row.
+    prevalence : dict, default=None
+        Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
+        rows may then have been sampled by class, and every figure is about these shares.
     delta, holdout, n_jobs, random_state
         As for :class:`CertifiedClassifier`. A frozen model gives 30% of the rows to find where the
         search starts.
@@ -325,6 +338,7 @@ class SelectiveClassifier(Decider):
         estimator: Any,
         max_error: float,
         *,
+        prevalence: Any = None,
         delta: float = 0.05,
         holdout: Any = "auto",
         cv: Any = 3,
@@ -333,6 +347,7 @@ class SelectiveClassifier(Decider):
     ) -> None:
         self.estimator = estimator
         self.max_error = max_error
+        self.prevalence = prevalence
         self.delta = delta
         self.holdout = holdout
         self.cv = cv

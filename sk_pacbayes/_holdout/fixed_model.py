@@ -9,7 +9,7 @@ import numpy as np
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim, MissedClass
 from sk_pacbayes._certificate.confusion import confusion_of
-from sk_pacbayes._certificate.designs import Design, design_of
+from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._holdout.asked import Question
 from sk_pacbayes._holdout.baselines import with_baseline
 from sk_pacbayes._holdout.claims import class_tables, metric_claims, missed_classes
@@ -87,7 +87,7 @@ def _draft(
 
 def metric_statement(question: Question, rows: Predictions, model: str) -> Certificate:
     """A draft with the claims that were asked for, and no others."""
-    return _draft(question, rows, model, design_of(rows.groups))
+    return _draft(question, rows, model, question.design_for(rows))
 
 
 def fixed_statement(
@@ -100,7 +100,7 @@ def fixed_statement(
     """
     if rows.classes is None:
         return metric_statement(question, rows, model)
-    design = design_of(rows.groups)
+    design = question.design_for(rows)
     labels = list(rows.classes)
     missed: tuple[MissedClass, ...] = ()
     if design.grouped:

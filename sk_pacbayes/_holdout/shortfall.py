@@ -13,12 +13,13 @@ from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.claims import Decision
 from sk_pacbayes._certificate.figures import figure, safely
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
-from sk_pacbayes._holdout.thresholds import ScoredRows, likely_bound, n_units
+from sk_pacbayes._holdout.thresholds import ClassRates, ScoredRows, likely_bound, n_units
 from sk_pacbayes.metrics import AcceptedErrorRate, Metric, Precision, Recall
 from sk_pacbayes.metrics._base import name_of
 from sk_pacbayes.metrics._predictions import Predictions
 
 _MOST_UNITS = 10**12
+_GROWTHS = (2, 3, 5, 10, 20, 50, 100, 1000)
 
 
 def _needed(decision: Decision, loss: float) -> int:
@@ -82,9 +83,29 @@ def _more_rows(
     return f"{text} With the same share set aside, that is about {in_all}."
 
 
+def _advice_by_class(decision: Decision, rows: ScoredRows, rates: ClassRates) -> str:
+    """With known shares, a rare class makes each mistake on a common one weigh much."""
+    sizes = rows.class_sizes
+    # A few right rows at the top may be luck, so judge by a bound that pays for the choice.
+    best = int(np.argmin(rates.likely_bounds(sizes, decision.level / CANDIDATES.size)))
+    for growth in _GROWTHS:
+        if rates.likely_bounds(growth * sizes, decision.level)[best] <= decision.target_loss:
+            # The margin of a class is its share over the root of its size.
+            short = int(np.argmax(rates.weights**2 / np.maximum(sizes, 1)))
+            label = name_of(rates.labels[short])
+            return (
+                f"More rows are needed: about {growth:,} times as many, above all of the class "
+                f"{label}, which has {sizes[short]:,.0f} certifying rows."
+            )
+    loss = float(rates.observed()[best])
+    return _better_model(decision, rows, None if math.isnan(loss) else loss)
+
+
 def _advice(
     decision: Decision, rows: ScoredRows, training: ScoredRows | None, given: Predictions
 ) -> str:
+    if rates := rows.class_rates(decision.metric):
+        return _advice_by_class(decision, rows, rates)
     metric, own = decision.metric, rows.tally(decision.metric)
     errors, n = own if training is None else own + training.tally(metric)
     losses = errors / np.maximum(n, 1)

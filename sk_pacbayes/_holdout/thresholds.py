@@ -8,17 +8,19 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from sk_pacbayes._certificate.claims import Decision, safe_threshold
+from sk_pacbayes._certificate.designs import Design
+from sk_pacbayes._certificate.known_shares import KnownShares, Terms
+from sk_pacbayes._certificate.posterior import FixedModel
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes.bounds._binomial import clopper_pearson
-from sk_pacbayes.bounds._mean import histogram, mean_bound
 from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, Metric, Recall, Specificity
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 
@@ -34,12 +36,49 @@ def n_units(rows: Predictions) -> int:
     return len(rows) if rows.groups is None else np.unique(rows.groups).size
 
 
+class ClassRates(NamedTuple):
+    """With known class shares, what a metric shows at each candidate. It plans, and proves nothing.
+
+    Attributes
+    ----------
+    wrong, right : for each class and candidate, the share of the class that counts and is that
+    """
+
+    labels: tuple[Any, ...]
+    wrong: Floats
+    right: Floats
+    weights: Floats
+    terms: Terms
+
+    def observed(self) -> Floats:
+        wrong = self.weights @ self.wrong
+        with np.errstate(invalid="ignore"):
+            return np.asarray(wrong / (wrong + self.weights @ self.right))
+
+    def likely_bounds(self, sizes: Floats, level: float) -> Floats:
+        """The bounds if classes of these sizes showed the same rates."""
+        losses, gains = self.terms
+        level /= len(losses) + len(gains or ())
+
+        def upper(rates: Floats, classes: list[int]) -> Floats:
+            n = sizes[classes, None]
+            return likely_bound(rates[classes] * n, n, level)
+
+        wrong = self.weights[losses] @ upper(self.wrong, losses)
+        if gains is None:
+            return np.asarray(wrong)
+        return np.asarray(
+            wrong / (wrong + self.weights[gains] @ (1 - upper(1 - self.right, gains)))
+        )
+
+
 @dataclass(frozen=True)
 class ScoredRows:
     """Rows with a score each. ``decided`` gives the predictions, from those that reach a cut."""
 
     scores: Floats
     decided: Callable[[Mask], Predictions]
+    design: Design
 
     def at(self, threshold: float) -> Predictions:
         return self.decided(self.scores >= threshold)
@@ -69,7 +108,7 @@ class ScoredRows:
                 figure, last = read(self.at(CANDIDATES[place])), n_below[place]
             yield figure
 
-    def tally(self, metric: Metric) -> Floats:
+    def tally(self, metric: Metric, among: Mask | bool = True) -> Floats:
         """Two lines: at each candidate, the sum of the losses and the number of their units."""
         if self.is_grouped:
 
@@ -80,28 +119,49 @@ class ScoredRows:
             return np.array(list(self._each(totals, range(CANDIDATES.size))), float).T
 
         def sums(rows: Predictions) -> NDArray[Any]:
-            counts = metric.rows(rows)
+            counts = metric.rows(rows) & among
             return np.array([self._sums_below(x) for x in (counts & metric.loss(rows), counts)])
 
         # A row's loss depends only on which side of the threshold it is.
         below, above = (sums(self.decided(np.full(self.scores.size, x))) for x in (False, True))
         return below[:, :-1] + above[:, -1:] - above[:, :-1]
 
+    @property
+    def class_sizes(self) -> Floats:
+        return np.array(getattr(self.design, "sizes", ()), float)
+
+    def class_rates(self, metric: Metric) -> ClassRates | None:
+        """None unless known class shares bear on the metric."""
+        design = self.design
+        if not isinstance(design, KnownShares) or (terms := design.terms(metric)) is None:
+            return None
+        rows = self.at(0)
+        tallies = np.array([self.tally(metric, rows.is_true(label)) for label in design.labels])
+        wrong, counting = tallies.swapaxes(0, 1) / np.maximum(self.class_sizes, 1)[:, None]
+        weights = np.array(design.weights(terms))
+        return ClassRates(design.labels, wrong, counting - wrong, weights, terms)
+
     def bounds(self, metric: Metric, level: float, order: Ints) -> Iterable[float]:
         """The bound on the mean loss at each of these candidates, as a claim would have it."""
-        if not self.is_grouped:
+        if not self.is_grouped and self.class_rates(metric) is None:
             errors, n = self.tally(metric)[:, order]
             return clopper_pearson(errors, n, level)
+        model = FixedModel()
+        terms = model.terms(level, self.design)
 
         def bound(rows: Predictions) -> float:
-            losses = metric.unit_losses(rows)
-            return mean_bound(*histogram(losses), delta=level) if losses.size else 1.0
+            claim = self.design.claim(metric, rows, "metrics")
+            return model.method(claim.method).bound(claim.evidence, terms)
 
         return self._each(bound, order)
 
     def observed(self, metric: Metric) -> Floats:
         """The metric at each candidate, or NaN where no row counts."""
-        return np.array([metric.value(k / n) if n else np.nan for k, n in self.tally(metric).T])
+        if rates := self.class_rates(metric):
+            losses = rates.observed().tolist()
+        else:
+            losses = [k / n if n else np.nan for k, n in self.tally(metric).T]
+        return np.array([np.nan if np.isnan(loss) else metric.value(loss) for loss in losses])
 
 
 def likely_bound(errors: Floats | float, n: Floats | float, level: float) -> Floats:
@@ -110,14 +170,18 @@ def likely_bound(errors: Floats | float, n: Floats | float, level: float) -> Flo
         return np.asarray(np.nan_to_num(1 - betaincinv(n - errors, errors + 1, level), nan=1.0))
 
 
-def _order(metric: Metric, level: float, n_certifying: int, training: ScoredRows | None) -> Ints:
-    """The candidates in the order of their tests, from the training rows and a count alone."""
+def _order(metric: Metric, level: float, rows: ScoredRows, training: ScoredRows | None) -> Ints:
+    """The candidates in the order of their tests, from the training rows and counts alone."""
     upwards = np.arange(CANDIDATES.size)
     if training is None:
         return upwards if isinstance(metric, Recall) else upwards[::-1]
     # The highest thresholds leave too few rows to pass, so start where the bound looks best.
-    errors, n = training.tally(metric) * (n_certifying / training.n_units)
-    return upwards[int(np.argmin(likely_bound(errors, n, level))) :: -1]
+    if rates := training.class_rates(metric):
+        likely = rates.likely_bounds(rows.class_sizes, level)  # the proof takes the sizes as given
+    else:
+        errors, n = training.tally(metric) * (rows.n_units / training.n_units)
+        likely = likely_bound(errors, n, level)
+    return upwards[int(np.argmin(likely)) :: -1]
 
 
 def find_threshold(
@@ -127,7 +191,7 @@ def find_threshold(
     safe = safe_threshold(metric)
     n_thresholds = CANDIDATES.size + (safe not in CANDIDATES)
     unmet = Decision(metric, target, safe, n_thresholds, level, met=False)
-    order = _order(metric, level, rows.n_units, training)
+    order = _order(metric, level, rows, training)
     tests = (bound <= unmet.target_loss for bound in rows.bounds(metric, level, order))
     if n_passed := sum(takewhile(bool, tests)):
         threshold = float(CANDIDATES[order[n_passed - 1]])

@@ -135,7 +135,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             allowed = f"a scikit-learn {kind}, a pipeline or a search (an instance)"
             raise refusal("estimator", model, f"{allowed}; wrap a fitted one in FrozenEstimator")
         check_model(model, "estimator", kind)
-        question = Question.of(self._task, delta, self._metrics())
+        prevalence = getattr(self, "prevalence", None)
+        question = Question.of(self._task, delta, self._metrics(), prevalence=prevalence)
         is_frozen = model_types.is_fitted_elsewhere(model)
         plan = WrapperPlan(
             delta=question.delta,
@@ -157,12 +158,18 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         context = Context(np.random.default_rng(plan.seeds.models), plan.workers, np.zeros(0))
         return seeded_clone(copying(model), context)
 
+    def _question(self, plan: WrapperPlan, labels: Labels, groups: Ints | None) -> Question:
+        """The plan's question, held to the classes of all rows."""
+        if not labels.size:
+            return plan.question
+        final = model_types.final_model(self.estimator)
+        own = classes_of(model_types.thawed(final)) if model_types.is_frozen(final) else labels
+        plan.question.check_labels(dict.fromkeys([*labels.tolist(), *own.tolist()]))
+        return plan.question.with_all_shares(labels.tolist(), own.tolist(), groups)
+
     def _train(self, plan: WrapperPlan, training: Rows, labels: Labels) -> Any:
         """Fit ``estimator_``, and give a classifier's classes as the training rows showed them."""
-        if labels.size:
-            final = model_types.final_model(self.estimator)
-            own = classes_of(model_types.thawed(final)) if model_types.is_frozen(final) else labels
-            plan.question.check_labels(dict.fromkeys([*labels.tolist(), *own.tolist()]))
+        self._question(plan, labels, training.groups)  # to refuse before any training
         # It is stored first, so that a classifier of ours inside it can ask for the handover.
         self.estimator_ = self._clone(self.estimator, plan)
         self._categories: Categories | None = None
@@ -199,10 +206,13 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         if inner is not None:
             own = inner._certificate
             if own.kl is not None:
+                self._check_no_shares_are_given(plan, inner)
                 if not (plan.question.metrics or sides.certifying.subgroups):
                     return Measured(own, None)
                 self._check_more_can_be_proved(inner)
+            # The wrapper judges the copies and the classes' shares for its own claims.
             caveats = [caveat for caveat in own.caveats if caveat.code != "copied-rows"]
+            caveats = [caveat for caveat in caveats if caveat not in sides.without_prevalence]
         elif self._task == "classification":
             caveats = class_caveats(sides.labelled.y, self._model.classes)
         draft, on_part = self._measure(plan, trained, sides)
@@ -210,6 +220,14 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             claims = own.posterior.restated(draft.claims, draft.design)
             draft = replace(draft, claims=claims, posterior=own.posterior, model=own.model)
         return Measured(replace(draft, caveats=(*draft.caveats, *caveats)), on_part)
+
+    def _check_no_shares_are_given(self, plan: WrapperPlan, inner: Any) -> None:
+        if plan.question.prevalence is not None:
+            raise ValueError(
+                f"prevalence needs a model that saw no certifying row, but {type(inner).__name__} "
+                f"under method={inner._certificate.method!r} fits its weights on them. Use "
+                "PACBayesMajorityVote with method='binomial', or any other classifier."
+            )
 
     def _check_more_can_be_proved(self, inner: Any) -> None:
         """A counted vote is one predictor, whose price covers any claim about it as it is."""
@@ -225,7 +243,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
     def _measure(self, plan: WrapperPlan, known: Any, sides: Sides) -> Measured:
         """The claims about the model, as one fixed predictor."""
         certifying = sides.certifying
-        question = replace(plan.question, subgroups=certifying.subgroups)
+        question = self._question(plan, sides.labels, certifying.groups)
+        question = replace(question, subgroups=certifying.subgroups)
         question.check_model(self._model)
         reader = Outputs(question.scored)
         outputs = run(reader, self._model, certifying.X, certifying.positions, plan.workers)

@@ -61,6 +61,10 @@ class CertifiedClassifier(WrappedClassifier):
         other rows.
     metrics : list of Metric, default=None
         What to bound beside the error rate, from :mod:`sk_pacbayes.metrics`. They hold together.
+    prevalence : dict, default=None
+        Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
+        rows may then have been sampled by class, and every figure is about these shares.
+        A stratified ``holdout`` has a proof only with this.
     delta : float, default=0.05
         The chance that a statement is allowed to fail.
     holdout : float, int, splitter or "auto", default="auto"
@@ -107,6 +111,7 @@ class CertifiedClassifier(WrappedClassifier):
         estimator: Any,
         *,
         metrics: Any = None,
+        prevalence: Any = None,
         delta: float = 0.05,
         holdout: Any = "auto",
         n_jobs: int | None = None,
@@ -114,6 +119,7 @@ class CertifiedClassifier(WrappedClassifier):
     ) -> None:
         self.estimator = estimator
         self.metrics = metrics
+        self.prevalence = prevalence
         self.delta = delta
         self.holdout = holdout
         self.n_jobs = n_jobs

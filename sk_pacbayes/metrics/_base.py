@@ -5,13 +5,21 @@ import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, fields
 from datetime import datetime, timedelta
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sk_pacbayes._utils.checks import Floats, Ints, check_range, refusal
 from sk_pacbayes.metrics._predictions import Mask, Predictions
+
+
+class Outcomes(NamedTuple):
+    """What a row can do: count with a loss above 0, count with one below 1, or not count."""
+
+    wrong: bool
+    right: bool
+    left_out: bool
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,10 @@ class Metric:
     def rows(self, predictions: Predictions) -> Mask:
         """The rows that count."""
         return np.ones(len(predictions), bool)
+
+    def outcomes(self, label: Any) -> Outcomes:
+        """What a row of this class can do, whatever is predicted. To allow too much is safe."""
+        return Outcomes(wrong=True, right=True, left_out=not self.is_on_all_rows)
 
     @property
     def range(self) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sk_pacbayes._utils.checks import Floats, check_finite, refusal
-from sk_pacbayes.metrics._base import Metric, name_of, plain_label
+from sk_pacbayes.metrics._base import Metric, Outcomes, name_of, plain_label
 from sk_pacbayes.metrics._pairing import paired_losses
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 
@@ -124,6 +124,16 @@ class LabelMetric(Metric):
 
     def loss(self, predictions: Predictions) -> Any:
         return predictions.is_true(self.label) != predictions.is_predicted(self.label)
+
+    def outcomes(self, label: Any) -> Outcomes:
+        if self.scores:
+            return super().outcomes(label)
+        # Such a row is either predicted as the metric's label, or it is not.
+        truth = np.full(2, int(label != self.label))
+        both = Predictions(truth, np.arange(2), {self.label: 0})
+        counts = self.rows(both)
+        wrong = self.loss(both)
+        return Outcomes(any(counts & wrong), any(counts & ~wrong), not all(counts))
 
 
 @dataclass(frozen=True)

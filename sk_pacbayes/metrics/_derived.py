@@ -1,11 +1,12 @@
 """Metrics that a comparison or a selective classifier brings with it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from sk_pacbayes._utils.checks import Floats, refusal
-from sk_pacbayes.metrics._base import Metric, scaled
+from sk_pacbayes.metrics._base import Metric, Outcomes, scaled
 from sk_pacbayes.metrics._classification import AUC
 from sk_pacbayes.metrics._pairing import paired_losses
 from sk_pacbayes.metrics._predictions import Mask, Predictions
@@ -81,6 +82,11 @@ class Difference(Metric):
 
     def rows(self, predictions: Predictions) -> Mask:
         return self.metric.rows(predictions)
+
+    def outcomes(self, label: Any) -> Outcomes:
+        own = self.metric.outcomes(label)
+        counts = own.wrong or own.right
+        return Outcomes(wrong=counts, right=counts, left_out=own.left_out)
 
     def _both(self, predictions: Predictions) -> tuple[Predictions, Predictions]:
         if predictions.old is None:

@@ -67,17 +67,21 @@ REGRESSION = (
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Rows in the order of their units, with what a new and an old model say about each."""
+    """Rows, with what a new and an old model say about each."""
 
     y: np.ndarray
     predicted: np.ndarray
     old: np.ndarray
     score: np.ndarray
+    old_score: np.ndarray
     site: np.ndarray
     unit: np.ndarray
 
     def take(self, rows):
         return Rows(*(column[rows] for column in vars(self).values()))
+
+    def as_old(self):
+        return replace(self, predicted=self.old, score=self.old_score)
 
     def draw(self, n_units, rng):
         sizes = np.bincount(self.unit)
@@ -88,7 +92,13 @@ class Rows:
 
     @property
     def groups(self):
-        return self.unit if self.unit[-1] + 1 < self.unit.size else None
+        return self.unit if self.unit.max() + 1 < self.unit.size else None
+
+    def arranged(self, order):
+        """The same rows from the best to the worst, within each unit or over all."""
+        badness = abs(self.y - self.predicted) if self.y.dtype == float else self.score
+        keys = {"as drawn": (self.unit,), "ordered": (badness, self.unit), "sorted": (badness,)}
+        return self.take(np.lexsort(keys[order]))
 
 
 def _units(rng, grouped):
@@ -108,9 +118,11 @@ def classified(grouped, rare_share):
     common, own = rng.choice(3, POPULATION, p=shares)[unit], rng.choice(3, unit.size, p=shares)
     y = np.where(rng.random(unit.size) < 0.8, common, own)
     logits = np.eye(3)[y] * (2 - 0.8 * difficulty[:, None]) + rng.normal(size=(y.size, 3))
-    old = (logits + 0.7 * rng.normal(size=logits.shape) + np.log(shares) / 2).argmax(axis=1)
-    odds = np.exp(2 * logits + np.log(shares))
-    return Rows(y, odds.argmax(axis=1), old, odds[:, RARE] / odds.sum(axis=1), site, unit)
+    blurred = logits + 0.7 * rng.normal(size=logits.shape)
+    old = (blurred + np.log(shares) / 2).argmax(axis=1)
+    odds, old_odds = (np.exp(2 * each + np.log(shares)) for each in (logits, blurred))
+    scores = (each[:, RARE] / each.sum(axis=1) for each in (odds, old_odds))
+    return Rows(y, odds.argmax(axis=1), old, *scores, site, unit)
 
 
 def measured(grouped):
@@ -119,7 +131,8 @@ def measured(grouped):
     unit, site, difficulty = _units(rng, grouped)
     predicted = rng.normal(size=unit.size)
     y = predicted + np.exp(0.8 * (difficulty + rng.normal(size=unit.size)) - 1) - 0.2
-    return Rows(y, predicted, predicted + 0.4 * rng.normal(size=y.size), predicted, site, unit)
+    old = predicted + 0.4 * rng.normal(size=y.size)
+    return Rows(y, predicted, old, predicted, old, site, unit)
 
 
 @cache
@@ -167,7 +180,7 @@ def row_values(metric, rows):
             return everything, _shortfall(y, said)
         case Difference(inner):
             counts, new = row_values(inner, rows)
-            old = row_values(inner, replace(rows, predicted=rows.old))[1]
+            old = row_values(inner, rows.as_old())[1]
             return counts, (1.0 * new - old) * (-1 if inner.at_least else 1)
 
 
@@ -180,6 +193,8 @@ def truth(population, metric, site=None):
             return f1_score(rows.y == label, rows.predicted == label, sample_weight=weights)
         case AUC(label):
             return roc_auc_score(rows.y == label, rows.score, sample_weight=weights)
+        case Difference(AUC() as inner):
+            return truth(rows.as_old(), inner) - truth(rows, inner)
         case ErrorQuantile(q):
             errors = abs(rows.y - rows.predicted)
             order = errors.argsort()
@@ -194,29 +209,36 @@ def is_false(population, claim):
     return claim.bound > true if claim.metric.at_least else claim.bound < true
 
 
-def _model(outputs, regression):
-    """A model whose input is the number of a row."""
-    model = SimpleNamespace(predict=lambda X: outputs[X[:, 0]])
-    return model if regression else SimpleNamespace(**vars(model), classes_=np.arange(3))
+def stand_in(rows, said):
+    """A model whose input is the number of a row, and which answers as ``said`` has it."""
+    model = SimpleNamespace(predict=lambda X: said.predicted[X[:, 0]])
+    if rows.y.dtype != float:
+        model.classes_ = np.union1d(rows.y, [0, RARE])
+        others = model.classes_.size - 1
+        scores = np.column_stack([*[(1 - said.score) / others] * others, said.score])
+        model.predict_proba = lambda X: scores[X[:, 0]]
+    return model
+
+
+def certified_alone(metric, rows, **options):
+    if not isinstance(metric, Difference):
+        return certified([metric], rows, **options)
+    new, old = (stand_in(rows, each) for each in (rows, rows.as_old()))
+    X = np.arange(rows.y.size)[:, None]
+    return certify_comparison(new, old, X, rows.y, metric=metric.metric, **options)
 
 
 def claim_alone(metric, rows, delta=DELTA):
-    if isinstance(metric, Difference):
-        new, old = (_model(each, rows.y.dtype == float) for each in (rows.predicted, rows.old))
-        X, options = np.arange(rows.y.size)[:, None], {"delta": delta, "groups": rows.groups}
-        return certify_comparison(new, old, X, rows.y, metric=metric.metric, **options).claim(
-            metric
-        )
-    return _certified([metric], rows, delta=delta, groups=rows.groups).claim(metric)
+    return certified_alone(metric, rows, delta=delta, groups=rows.groups).claim(metric)
 
 
-def _certified(metrics, rows, **options):
+def certified(metrics, rows, **options):
     score = rows.score if any(metric.scores for metric in metrics) else None
     return certify_predictions(rows.y, rows.predicted, metrics=metrics, y_score=score, **options)
 
 
 def comparisons(metrics):
-    chosen = (ErrorRate, Recall, Cost, MeanAbsoluteError)
+    chosen = (ErrorRate, Recall, Cost, AUC, MeanAbsoluteError)
     return [Difference(metric) for metric in metrics if isinstance(metric, chosen)]
 
 
@@ -237,35 +259,35 @@ def _any_false(population, certificate, family):
 
 def together(population, metrics, rows):
     """Whether any claim of each family is false."""
-    certificate = _certified(metrics, rows, groups=rows.groups, by=rows.site)
+    certificate = certified(metrics, rows, groups=rows.groups, by=rows.site)
     failed = {
         "all metrics": _any_false(population, certificate, "metrics"),
         "subgroup table": _any_false(population, certificate, "subgroups"),
     }
     if metrics is CLASSIFICATION:
         X = np.arange(rows.y.size)[:, None]
-        tables = certify(_model(rows.predicted, False), X, rows.y, groups=rows.groups)
+        tables = certify(stand_in(rows, rows), X, rows.y, groups=rows.groups)
         failed["recall table"] = _any_false(population, tables, "classes")
         failed["precision table"] = _any_false(population, tables, "predicted_classes")
     return failed
 
 
 def unshared_family(population, metrics, rows):
-    certificate = _certified(metrics, rows, groups=rows.groups, delta=DELTA * len(metrics))
+    certificate = certified(metrics, rows, groups=rows.groups, delta=DELTA * len(metrics))
     return _any_false(population, certificate, "metrics")
 
 
 def unshared_table(population, metrics, rows):
     """Each subgroup is certified by itself, and each metric in it gets the whole of δ."""
     for site in range(N_SITES):
-        own = _certified(metrics, rows.take(rows.site == site), delta=DELTA * len(metrics))
+        own = certified(metrics, rows.take(rows.site == site), delta=DELTA * len(metrics))
         if any(is_false(population, replace(own.claim(each), subgroup=site)) for each in metrics):
             return True
     return False
 
 
 def groups_ignored(population, metrics, rows):
-    return _any_false(population, _certified(metrics, rows), "metrics")
+    return _any_false(population, certified(metrics, rows), "metrics")
 
 
 CONTROLS = {
@@ -289,10 +311,11 @@ def hypotheses(rng):
     return {name: certificate.bound < 1 for name, certificate in certificates.items()}
 
 
-def repeat(procedure, name, runs, rng):
+def repeat(procedure, name, runs, rng, order="as drawn"):
     population, metrics, n_units = world(name)
+    samples = (population.draw(n_units, rng).arranged(order) for _ in range(runs))
     with warnings.catch_warnings(action="ignore", category=CertificateWarning):
-        return [procedure(population, metrics, population.draw(n_units, rng)) for _ in range(runs)]
+        return [procedure(population, metrics, rows) for rows in samples]
 
 
 def by_name(outcomes):
