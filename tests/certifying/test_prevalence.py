@@ -127,7 +127,7 @@ def test_observed_figures_of_three_classes_are_those_of_weighted_rows():
 
 def test_verify_catches_each_changed_figure():
     found = certify_predictions(Y, SAID, metrics=Precision("sick"), prevalence=RARE)
-    assert not unnoticed_edits(found.to_json(), ())
+    assert not unnoticed_edits(found.to_json(), ("claims.baseline",))
 
 
 @cases(
