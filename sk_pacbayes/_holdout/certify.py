@@ -138,7 +138,10 @@ def certify(
     """Bound the error of any fitted classifier or regressor, from rows that it never saw.
 
     The rows must have had no part in fitting, preprocessing, tuning, setting a threshold or
-    choosing among models.
+    choosing among models. Where a check finds that they had, it warns, and every bound takes the
+    value that needs no evidence: 1 for an error rate.
+
+    Read more in :doc:`/start` and :doc:`/report`.
 
     Parameters
     ----------
@@ -161,12 +164,19 @@ def certify(
         statement. There may be 1,000.
     prevalence : dict, default=None
         Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
-        rows may then have been sampled by class, and every figure is about these shares.
+        rows may then have been sampled by class, and every figure is about these shares. It cannot
+        be used with ``groups``.
 
     Returns
     -------
     Certificate
         For a classifier it also bounds the error rate, and each class's recall and precision.
+
+    See Also
+    --------
+    CertifiedClassifier : Sets the rows aside and fits the model too.
+    certify_predictions : Needs only the model's output.
+    certify_comparison : Sets one model against another.
 
     Examples
     --------
@@ -227,8 +237,10 @@ def certify_predictions(
 ) -> Certificate:
     """Bound the error of a model that lives elsewhere, from its output alone.
 
-    The conditions are those of :func:`certify`. Without the model and the rows, no leak can be
-    noticed.
+    The rows must have had no part in fitting, preprocessing, tuning, setting a threshold or
+    choosing among models. Without the model and the rows, no leak can be noticed.
+
+    Read more in :doc:`/report` and :doc:`/deploy`.
 
     Parameters
     ----------
@@ -237,21 +249,34 @@ def certify_predictions(
         for regression. Cross-validated predictions come from several models and do not qualify.
         ``y_pred`` may be None if the metrics are ``AUC`` and ``Brier`` alone. Then only those are
         bounded.
-    delta, groups, metrics, by
-        As for :func:`certify`. With groups there are no class tables, since no list of classes was
-        fixed beforehand.
+    delta : float, default=0.05
+        The chance that a statement is allowed to fail.
+    groups : array-like of shape (n_samples,), default=None
+        The unit of each row, if groups and not rows are independent. There are then no class
+        tables, since no list of classes was fixed beforehand.
+    metrics : list of Metric, default=None
+        What to bound, from :mod:`sk_pacbayes.metrics`. They hold together.
+    by : array-like of shape (n_samples,), default=None
+        Each row's subgroup, such as its site. Every metric is bounded in each, as one more
+        statement. There may be 1,000.
     y_score : array-like, data frame or dict, default=None
         For ``AUC`` and ``Brier``: the score of their label, or a column for each class. Names that
         speak of classes, such as "sick" or "prob_sick", are matched with the labels. Other columns
         are taken in the sorted order of the classes.
     prevalence : dict, default=None
         Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
-        rows may then have been sampled by class, and every figure is about these shares.
+        rows may then have been sampled by class, and every figure is about these shares. It cannot
+        be used with ``groups``.
 
     Returns
     -------
     Certificate
-        As from :func:`certify`.
+        For labels it also bounds the error rate, and each class's recall and precision.
+
+    See Also
+    --------
+    certify : Runs the model itself, and checks it for leaks.
+    Monitor : A bound that may be read again as rows arrive.
 
     Examples
     --------
@@ -297,23 +322,37 @@ def certify_comparison(
 
     Rows on which the two agree add no noise, so this is much tighter than two separate bounds.
 
+    Read more in :doc:`/retrain`.
+
     Parameters
     ----------
     new, old : object
         Two fitted classifiers, or two fitted regressors.
-    X, y, delta, groups
-        As for :func:`certify`.
+    X : array-like, data frame or sparse matrix
+        The rows, in a form that both models take.
+    y : array-like of shape (n_samples,)
+        Their true labels or values.
     metric : Metric, default=None
         ``AUC``, or a mean over rows that do not depend on the model, so not precision, F1 or a
         quantile. None is ``ErrorRate()``. Regressors need one.
+    delta : float, default=0.05
+        The chance that a statement is allowed to fail.
+    groups : array-like of shape (n_samples,), default=None
+        The unit of each row, if groups and not rows are independent.
     prevalence : dict, default=None
         Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
-        rows may then have been sampled by class, and every figure is about these shares.
+        rows may then have been sampled by class, and every figure is about these shares. It cannot
+        be used with ``groups``.
 
     Returns
     -------
     Certificate
         Its ``bound`` is in the metric's units. Below 0, the new model is proved better.
+
+    See Also
+    --------
+    certify : Bounds one model.
+    Monitor : Says when the model in use breaks its promise.
 
     Examples
     --------

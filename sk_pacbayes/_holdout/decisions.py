@@ -191,10 +191,13 @@ class CertifiedThresholdClassifier(Decider):
     decision function, which is first standardised if its values are far from the usual size.
     ``predict_proba`` and ``decision_function`` stay the model's own.
 
+    Read more in :doc:`/decisions` and :doc:`/tuning`.
+
     Parameters
     ----------
     estimator : classifier
-        Anything with scores that :class:`CertifiedClassifier` takes.
+        A model, a pipeline or any search, with ``predict_proba`` or ``decision_function``. One in a
+        ``FrozenEstimator`` must have been fitted on other rows.
     metric : Recall, Specificity or Precision
         Such as ``Recall("sick")``.
     target : float
@@ -204,24 +207,53 @@ class CertifiedThresholdClassifier(Decider):
         What else to bound. They hold together with the target, and share ``delta`` with it.
     prevalence : dict, default=None
         Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
-        rows may then have been sampled by class, and every figure is about these shares.
-    delta, holdout, n_jobs, random_state
-        As for :class:`CertifiedClassifier`. For precision, a frozen model gives 30% of the rows to
-        find where the search starts.
+        rows may then have been sampled by class, and every figure is about these shares. A
+        stratified ``holdout`` has a proof only with this. It cannot be used with ``groups``.
+    delta : float, default=0.05
+        The chance that a statement is allowed to fail.
+    holdout : float, int, splitter or "auto", default="auto"
+        The share or count of rows (or groups) that certify. A splitter gives the test rows of its
+        first split, or ``TimeSeriesSplit`` of its last. "auto" is 30%. With a frozen model it is
+        all rows, but 70% for precision, where the others say where the search starts, and else 95%
+        without ``predict_proba``, where they give the scores' scale.
     cv : int or splitter, default=3
         For precision, folds of the training rows, whose scores say where the search starts.
+    n_jobs : int, default=None
+        The number of joblib workers that predict the certifying rows. It changes no result.
+    random_state : int, RandomState or None, default=None
+        Seeds the split and each part of ``estimator`` without a seed. Picking a seed by its bound
+        voids the proof.
 
     Attributes
     ----------
     threshold_ : float
-        The cut. If the target is not met, it is 0 for recall, which flags every row, and else
+        The cut. If none passes its test, it is 0 for recall, which flags every row, and else
         infinity, which flags none.
     target_met_ : bool
-        Whether the target is proved. If not, a warning says what would help.
+        Whether the target is proved. It is False if no threshold passes, and then ``fit`` warns and
+        says what would help. It is also False if a caveat voids the proof.
     bound_ : float
-        The bound on the error rate at that threshold, which pays for all that were open.
-    estimator_, certificate_, holdout_indices_, classes_, n_features_in_, feature_names_in_
-        As for :class:`CertifiedClassifier`.
+        The bound on the error rate at that threshold, which pays for all that were open. It is 1 if
+        a caveat voids the proof.
+    estimator_ : classifier
+        The plain fitted model, which has no threshold. Deploy the whole classifier, and not this.
+    certificate_ : Certificate
+        Every claim, with its evidence and caveats. Most caveats warn when this or a bound is read,
+        and not in ``fit``.
+    holdout_indices_ : ndarray
+        The positions of the certifying rows in ``X``, or in that of a pipeline around the
+        estimator.
+    classes_ : ndarray of shape (n_classes,)
+        The model's classes.
+    n_features_in_ : int
+        The number of columns, if ``X`` has columns.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` has text names.
+
+    See Also
+    --------
+    SelectiveClassifier : Leaves out the rows that it is unsure of.
+    ThresholdDisplay : Draws the trade-off along the threshold.
 
     Examples
     --------
@@ -294,35 +326,66 @@ class SelectiveClassifier(Decider):
     It predicts as its model does. ``accepts`` marks the rows whose score for the predicted class is
     at least ``threshold_``. The others are for a person, or for another model.
 
+    Read more in :doc:`/decisions` and :doc:`/tuning`.
+
     Parameters
     ----------
     estimator : classifier
-        Anything with scores that :class:`CertifiedClassifier` takes.
+        A model, a pipeline or any search, with ``predict_proba`` or ``decision_function``. One in a
+        ``FrozenEstimator`` must have been fitted on other rows.
     max_error : float
         The largest error rate on the accepted rows, strictly between 0 and 1. With ``groups``, it
         is the average of that rate over the groups that have an accepted row.
     prevalence : dict, default=None
         Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
-        rows may then have been sampled by class, and every figure is about these shares.
-    delta, holdout, n_jobs, random_state
-        As for :class:`CertifiedClassifier`. A frozen model gives 30% of the rows to find where the
-        search starts.
+        rows may then have been sampled by class, and every figure is about these shares. A
+        stratified ``holdout`` has a proof only with this. It cannot be used with ``groups``.
+    delta : float, default=0.05
+        The chance that a statement is allowed to fail.
+    holdout : float, int, splitter or "auto", default="auto"
+        The share or count of rows (or groups) that certify. A splitter gives the test rows of its
+        first split, or ``TimeSeriesSplit`` of its last. "auto" is 30%. With a frozen model it is
+        70%, and the other rows say where the search starts.
     cv : int or splitter, default=3
         Folds of the training rows, whose scores say where the search starts.
+    n_jobs : int, default=None
+        The number of joblib workers that predict the certifying rows. It changes no result.
+    random_state : int, RandomState or None, default=None
+        Seeds the split and each part of ``estimator`` without a seed. Picking a seed by its bound
+        voids the proof.
 
     Attributes
     ----------
     threshold_ : float
-        The least score that is accepted. If the target is not met it is infinity.
+        The least score that is accepted. If none passes its test, it is infinity.
     target_met_ : bool
-        Whether the target is proved. If not, no row is accepted, and a warning says what would
-        help.
+        Whether the target is proved. It is False if no threshold passes: then no row is accepted,
+        and ``fit`` warns and says what would help. It is also False if a caveat voids the proof.
     coverage_ : float
-        A proved least share of rows that are accepted, as a statement apart from the target.
+        A proved least share of rows that are accepted, as a statement apart from the target. It is
+        0 if a caveat voids the proof.
     bound_ : float
-        The bound on the error rate of ``predict`` on all rows, accepted or not.
-    estimator_, certificate_, holdout_indices_, classes_, n_features_in_, feature_names_in_
-        As for :class:`CertifiedClassifier`.
+        The bound on the error rate of ``predict`` on all rows, accepted or not. It is 1 if a caveat
+        voids the proof.
+    estimator_ : classifier
+        The plain fitted model, which has no threshold. Deploy the whole classifier, and not this.
+    certificate_ : Certificate
+        Every claim, with its evidence and caveats. Most caveats warn when this or a bound is read,
+        and not in ``fit``.
+    holdout_indices_ : ndarray
+        The positions of the certifying rows in ``X``, or in that of a pipeline around the
+        estimator.
+    classes_ : ndarray of shape (n_classes,)
+        The model's classes.
+    n_features_in_ : int
+        The number of columns, if ``X`` has columns.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` has text names.
+
+    See Also
+    --------
+    CertifiedThresholdClassifier : Meets a target of recall, specificity or precision.
+    ThresholdDisplay : Draws the error rate against the share of rows that are handled.
 
     Examples
     --------

@@ -49,10 +49,14 @@ class CertifiedClassifier(WrappedClassifier):
     ``fit`` sets some rows aside, fits a clone of ``estimator`` once on the rest, and certifies it
     on those that it set aside. Preprocessing and tuning inside ``estimator`` see training rows
     only, so they cost nothing. The rows must be independent draws from the source of the new rows.
+    As the last step of a pipeline, it has the earlier steps fitted again on the training rows
+    alone.
 
     If ``estimator`` ends in :class:`PACBayesMajorityVote` or one of the Gibbs classifiers, that
     trains on all training rows and is certified on the wrapper's rows, at the wrapper's ``delta``.
     ``metrics`` and ``by`` then need a vote with ``method="binomial"`` or ``"occam"``.
+
+    Read more in :doc:`/start` and :doc:`/report`.
 
     Parameters
     ----------
@@ -63,14 +67,14 @@ class CertifiedClassifier(WrappedClassifier):
         What to bound beside the error rate, from :mod:`sk_pacbayes.metrics`. They hold together.
     prevalence : dict, default=None
         Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
-        rows may then have been sampled by class, and every figure is about these shares.
-        A stratified ``holdout`` has a proof only with this.
+        rows may then have been sampled by class, and every figure is about these shares. A
+        stratified ``holdout`` has a proof only with this. It cannot be used with ``groups``.
     delta : float, default=0.05
         The chance that a statement is allowed to fail.
     holdout : float, int, splitter or "auto", default="auto"
-        The share or count of rows (or groups) that certify, or a splitter, whose first test rows
-        certify. "auto" is 30%, all rows for a frozen model, and 60% for one that ends in
-        :class:`LinearGibbsClassifier`.
+        The share or count of rows (or groups) that certify. A splitter gives the test rows of its
+        first split, or ``TimeSeriesSplit`` of its last. "auto" is 30%, all rows for a frozen model,
+        and 60% for one that ends in :class:`LinearGibbsClassifier`.
     n_jobs : int, default=None
         The number of joblib workers that predict the certifying rows. It changes no result.
     random_state : int, RandomState or None, default=None
@@ -80,20 +84,29 @@ class CertifiedClassifier(WrappedClassifier):
     Attributes
     ----------
     estimator_ : classifier
-        The plain fitted model, for ``best_params_``, SHAP or export. It was fitted with category
-        lists of the training rows alone, which ``predict`` restores and a direct call does not.
+        The plain fitted model, for ``best_params_`` or SHAP. It was fitted with category lists of
+        the training rows alone, which ``predict`` restores and a direct call does not.
     bound_ : float
-        With probability ``1 - delta``, the error rate on new rows is at most this.
+        With probability ``1 - delta``, the error rate on new rows is at most this. It pays for a
+        search around the classifier, and is 1 if a caveat voids the proof.
     certificate_ : Certificate
-        Every claim, with its evidence and caveats.
+        Every claim, with its evidence and caveats. Most caveats warn when this or a bound is read,
+        and not in ``fit``.
     holdout_indices_ : ndarray
-        The positions of the certifying rows.
+        The positions of the certifying rows in ``X``, or in that of a pipeline around the
+        estimator.
     classes_ : ndarray of shape (n_classes,)
         The model's classes.
     n_features_in_ : int
         The number of columns, if ``X`` has columns.
     feature_names_in_ : ndarray of str
         Their names, if ``X`` has text names.
+
+    See Also
+    --------
+    certify : The same bounds for a model that is fitted already.
+    CertifiedThresholdClassifier : Also finds a threshold that meets a target.
+    CertifiedRegressor : The same for a regressor.
 
     Examples
     --------
@@ -129,24 +142,55 @@ class CertifiedClassifier(WrappedClassifier):
 class CertifiedRegressor(RegressorMixin, CertifiedWrapper):
     """Any regressor, pipeline or search, with proved bounds on its errors.
 
-    It works as :class:`CertifiedClassifier` does. By default it proves that 90% of predictions are
-    off by at most ``bound_``.
+    ``fit`` sets some rows aside, fits a clone of ``estimator`` once on the rest, and certifies it
+    on those that it set aside. The rows must be independent draws from the source of the new rows.
+    As the last step of a pipeline, it has the earlier steps fitted again on the training rows
+    alone. By default it proves that 90% of predictions are off by at most ``bound_``.
+
+    Read more in :doc:`/start` and :doc:`/metrics`.
 
     Parameters
     ----------
     estimator : regressor
-        A model with one output, a pipeline or any search.
+        A model with one output, a pipeline or any search. One in a ``FrozenEstimator`` must have
+        been fitted on other rows.
     metrics : list of Metric, default=None
         What to bound. They hold together. None is ``[ErrorQuantile(0.9)]``.
-    delta, holdout, n_jobs, random_state
-        As for :class:`CertifiedClassifier`.
+    delta : float, default=0.05
+        The chance that a statement is allowed to fail.
+    holdout : float, int, splitter or "auto", default="auto"
+        The share or count of rows (or groups) that certify. A splitter gives the test rows of its
+        first split, or ``TimeSeriesSplit`` of its last. "auto" is 30%, or all rows for a frozen
+        model.
+    n_jobs : int, default=None
+        The number of joblib workers that predict the certifying rows. It changes no result.
+    random_state : int, RandomState or None, default=None
+        Seeds the split and each part of ``estimator`` without a seed. Picking a seed by its bound
+        voids the proof.
 
     Attributes
     ----------
     bound_ : float
-        The bound on the first metric.
-    estimator_, certificate_, holdout_indices_, n_features_in_, feature_names_in_
-        As for :class:`CertifiedClassifier`.
+        The bound on the first metric, in its own units and direction. If a caveat voids the proof,
+        it is the value that needs no evidence: infinity for a quantile.
+    estimator_ : regressor
+        The plain fitted model, for ``best_params_`` or SHAP. It was fitted with category lists of
+        the training rows alone, which ``predict`` restores and a direct call does not.
+    certificate_ : Certificate
+        Every claim, with its evidence and caveats. Most caveats warn when this or a bound is read,
+        and not in ``fit``.
+    holdout_indices_ : ndarray
+        The positions of the certifying rows in ``X``, or in that of a pipeline around the
+        estimator.
+    n_features_in_ : int
+        The number of columns, if ``X`` has columns.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` has text names.
+
+    See Also
+    --------
+    certify : The same bounds for a model that is fitted already.
+    CertifiedClassifier : The same for a classifier.
 
     Examples
     --------
