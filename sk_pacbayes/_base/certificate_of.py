@@ -52,7 +52,7 @@ def _n_candidates(outer: list[Any]) -> int:
 
 def _certificate(outer: list[Any], estimator: CertifiedEstimator) -> Certificate:
     """The estimator's own, with what was put around it after its fit."""
-    own = estimator._certificate
+    own = estimator._certificate_now()
     # Whatever stands outside a FrozenEstimator came after the fit.
     cut = max((i for i, model in enumerate(outer) if model_types.is_frozen(model)), default=0)
     later = outer[:cut]
@@ -132,6 +132,7 @@ def bound_scorer(estimator: Any, X: Any = None, y: Any = None, sample_weight: An
 
     The score only ranks candidates. Report the winner's ``bound_``, which pays for the choice,
     and not ``best_score_``. A candidate without a proof gets the worst score that there is.
+    Groups reach the candidates of the folds only under metadata routing.
 
     Read more in :doc:`/tuning`.
 

@@ -21,7 +21,7 @@ from sk_pacbayes._base import arguments
 from sk_pacbayes._base.handover import handing_over, wrapper_of
 from sk_pacbayes._base.plan import Plan, workers_for
 from sk_pacbayes._base.sides import Given, Sides, sides_of
-from sk_pacbayes._certificate.caveats import announce
+from sk_pacbayes._certificate.caveats import Caveat, announce
 from sk_pacbayes._certificate.certificate import Certificate, issue
 from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._diagnostics.copies import allowing_for_copies
@@ -61,6 +61,7 @@ class CertifiedEstimator(BaseEstimator):
         "_column_labels",
         "_steps_before",
         "_sketch",
+        "_watched",
     )
 
     delta: float
@@ -104,6 +105,7 @@ class CertifiedEstimator(BaseEstimator):
             sides = handover.sides_for(self, given)
         record_columns(self, sides.training.X)
         self._steps_before: tuple[str, ...] | None = sides.steps
+        self._watched = sides.watched
         self.holdout_indices_ = sides.indices
 
         with handing_over(self, plan.delta, sides):
@@ -142,6 +144,22 @@ class CertifiedEstimator(BaseEstimator):
             )
         super().__setattr__(name, value)
 
+    def _changed_steps(self) -> list[Caveat]:
+        watched = getattr(self, "_watched", None)
+        return watched.caveats() if watched else []
+
+    def _certificate_now(self) -> Certificate:
+        """It has no bounds once a step before the estimator has been changed."""
+        if changed := self._changed_steps():
+            return replace(self._certificate, caveats=(*changed, *self._certificate.caveats))
+        return self._certificate
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if state.pop("_watched", None):
+            state["_certificate"] = self._certificate_now()
+        return state
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         parameters = list(signature(type(self)).parameters)
         super().__setstate__(upgraded_estimator(state, parameters))
@@ -160,8 +178,9 @@ class CertifiedEstimator(BaseEstimator):
     def certificate_(self) -> Certificate:
         """The statement, with its evidence and caveats."""
         check_is_fitted(self)
-        announce(warned_on_reading(self._certificate))
-        return self._certificate
+        certificate = self._certificate_now()
+        announce(warned_on_reading(certificate))
+        return certificate
 
     @property
     def bound_(self) -> float:
@@ -173,6 +192,7 @@ class CertifiedEstimator(BaseEstimator):
 
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
+        announce(self._changed_steps())
         X = as_table(X)
         check_columns(self, X)
         return X

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sk_pacbayes._base.sides import Given, Sides, behind_steps
+from sk_pacbayes._certificate.caveats import as_caveats
 from sk_pacbayes._diagnostics.steps import steps_inside
 from sk_pacbayes._utils import model_types
 
@@ -26,7 +27,7 @@ class Handover(NamedTuple):
     def sides_for(self, estimator: Any, given: Given) -> Sides:
         """The wrapper's sides, after its steps, which are fitted by now."""
         X = self.wrapper._through_steps(self.sides.training.X, self.sides.certifying.table())
-        sides = replace(self.sides, steps=(WRAPPER_SPLIT,))
+        sides = replace(self.sides, steps=(WRAPPER_SPLIT,), watched=None)
         return behind_steps(estimator, sides, given, X, steps_inside(self.wrapper.estimator_))
 
 
@@ -40,6 +41,13 @@ def handing_over(estimator: Any, delta: float, sides: Sides) -> Iterator[None]:
         yield
     finally:
         _current.reset(token)
+
+
+def inherited_caveats() -> list[str]:
+    """What voids the proof of an estimator of ours voids it for any that is fitted inside."""
+    handover = _current.get()
+    caveats = as_caveats(handover.sides.caveats if handover else ())
+    return [caveat for caveat in caveats if caveat.voids]
 
 
 def wrapper_of(estimator: Any) -> Handover | None:

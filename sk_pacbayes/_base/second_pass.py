@@ -5,6 +5,7 @@ would break scikit-learn's callbacks, so a new pipeline is made over the very sa
 """
 
 from collections.abc import Iterator, Sequence
+from inspect import signature
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,13 +14,15 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from sk_pacbayes._diagnostics.stack import Caller
-from sk_pacbayes._diagnostics.steps import learning_steps
+from sk_pacbayes._diagnostics.step_changes import WatchedSteps, wrote_to_rows
+from sk_pacbayes._diagnostics.steps import learns
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import fingerprints
 from sk_pacbayes._utils.private_copies import private_arguments, private_copy
 from sk_pacbayes._utils.rows import Rows, as_table, take
 
+_PROBED = 500
 _WROTE = "a step writes to its input, so the pipeline's own rows have changed. Make it copy them"
 
 
@@ -34,6 +37,7 @@ class StepsOutput(NamedTuple):
     y: Any
     params: dict[str, Any]
     certifying: Any
+    watched: WatchedSteps
 
 
 class _StandIn(BaseEstimator):
@@ -62,30 +66,22 @@ def _fitted_in_place(step: Any) -> Iterator[Any]:
 
 def _forget_first_pass(step: Any) -> None:
     """A warm start, or a dict that ``fit`` adds to, would remember the certifying rows."""
-    if isinstance(step, Pipeline | FeatureUnion) or not learning_steps([("", step)]):
+    if isinstance(step, Pipeline | FeatureUnion) or not learns(step):
         return
-    if not hasattr(step, "get_params"):
+    state = getattr(step, "__dict__", {})
+    if hasattr(step, "get_params"):
+        # A model among the parameters may have been fitted too, so there its clone takes over.
+        parameters = step.get_params(deep=False)
+        plain = [name for name in parameters if not list(model_types.parts(parameters[name]))]
+        step.__dict__ = vars(clone(step)) | {name: state[name] for name in plain if name in state}
+    elif state.keys() - signature(type(step)).parameters.keys():
         raise NoSecondPass(f"{type(step).__name__} cannot be cloned. Derive it from BaseEstimator")
-    parameters = vars(step).keys() & step.get_params(deep=False).keys()
-    step.__dict__ = vars(clone(step)) | {name: vars(step)[name] for name in parameters}
-
-
-def _check_no_imputer_wrote(steps: Sequence[Any]) -> None:
-    """Its writing cannot be seen afterwards: the gaps are filled, with figures from all rows."""
-    for step in (each for outer in steps for each in _fitted_in_place(outer)):
-        if isinstance(step, Pipeline):
-            continue
-        for part in model_types.unfitted_parts(step):
-            if hasattr(part, "missing_values") and getattr(part, "copy", True) is False:
-                raise NoSecondPass(_WROTE)
-        if learning_steps([("", step)]):  # the steps after it get its output
-            return
 
 
 def _library_class(pipeline: Any) -> Any:
     """scikit-learn's or imbalanced-learn's own class, whose ``fit`` the pipeline must have."""
     for kind in type(pipeline).__mro__:
-        if kind.__module__.startswith(("sklearn.", "imblearn.")):
+        if issubclass(kind, Pipeline) and kind.__module__.startswith(("sklearn.", "imblearn.")):
             return kind
         if "fit" in vars(kind):
             break
@@ -94,8 +90,34 @@ def _library_class(pipeline: Any) -> Any:
 
 def _part(values: Any, rows: Ints) -> Any:
     """Rows in the form that the user gave them, which a step may rely on, and safe to write to."""
+    if model_types.is_from(values, "pyarrow"):
+        return values.take(rows)
     table = values if isinstance(values, list | tuple) else as_table(values)
     return private_copy(take(table, rows))
+
+
+def _transformers(steps: Sequence[Any]) -> list[Any]:
+    """The steps that a row passes in ``predict``, out of any pipelines that they are nested in."""
+    found = []
+    for step in steps:
+        if isinstance(step, Pipeline):
+            found += _transformers([inner for _, inner in step.steps])
+        elif not (model_types.is_skipped(step) or model_types.is_sampler(step)):
+            found.append(step)
+    return found
+
+
+def _steps_of(pipelines: Sequence[Caller]) -> list[Any]:
+    return [step for caller in pipelines for _, step in caller.model.steps[:-1]]
+
+
+def _failure(error: BaseException, steps: Sequence[Any]) -> NoSecondPass:
+    # The error's own text may quote the rows, which a certificate must not hold.
+    cause = f"the steps fail with {type(error).__name__} when only the training rows fit them"
+    parts = model_types.unfitted_parts(steps)
+    if any(getattr(part, "handle_unknown", None) == "error" for part in parts):
+        cause += ". Let encoders take unknown categories, as with handle_unknown='ignore'"
+    return NoSecondPass(cause)
 
 
 def _refit(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> StepsOutput:
@@ -121,20 +143,22 @@ def _refit(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> Ste
         twin.fit(X, y, **private_arguments(params))
         X, y, handed_on = twin.steps[-1][1].given_
         pipeline.steps[:-1] = twin.steps[:-1]  # with memory, these are fitted clones
-        for _, step in twin.steps[:-1]:
-            if not (model_types.is_skipped(step) or model_types.is_sampler(step)):
-                unseen = step.transform(unseen)
 
+    for step in _transformers(_steps_of(pipelines)):
+        unseen = step.transform(unseen)
     for rows, before in watched:
         if not np.array_equal(fingerprints(as_table(rows)), before):
             raise NoSecondPass(_WROTE)
-    return StepsOutput(X, y, handed_on, unseen)
+    fitted = [each for step in _steps_of(pipelines) for each in _fitted_in_place(step)]
+    leaves = [step for step in fitted if not isinstance(step, Pipeline | FeatureUnion)]
+    return StepsOutput(X, y, handed_on, unseen, WatchedSteps(leaves))
 
 
 def second_pass(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> StepsOutput:
     """Refit the steps of these pipelines, from the outermost inwards. It is all or nothing."""
-    steps = [step for caller in pipelines for _, step in caller.model.steps[:-1]]
-    _check_no_imputer_wrote(steps)
+    steps = _steps_of(pipelines)
+    if wrote_to_rows(_transformers(steps), _part(pipelines[0].arguments["X"], training[:_PROBED])):
+        raise NoSecondPass(_WROTE)
     changed = [each for step in steps for each in _fitted_in_place(step)]
     listed = [list(caller.model.steps) for caller in pipelines]
     states = [dict(getattr(step, "__dict__", {})) for step in changed]
@@ -150,9 +174,4 @@ def second_pass(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -
             caller.model.steps[:] = own
         if isinstance(error, NoSecondPass | Warning | MemoryError | KeyboardInterrupt | SystemExit):
             raise
-        # The error's own text may quote the rows, which a certificate must not hold.
-        cause = (
-            f"on the training rows alone they fail with {type(error).__name__}. An encoder needs "
-            "handle_unknown='ignore' if it is to take a category that only other rows have"
-        )
-        raise NoSecondPass(cause) from error
+        raise _failure(error, steps) from error

@@ -13,6 +13,7 @@ from sk_pacbayes._diagnostics.checks import model_caveats
 from sk_pacbayes._diagnostics.copies import Copies, find_copies
 from sk_pacbayes._diagnostics.groups import inner_groups, offered_groups, unused_groups
 from sk_pacbayes._diagnostics.indexes import index_caveats
+from sk_pacbayes._diagnostics.step_changes import WatchedSteps
 from sk_pacbayes._diagnostics.steps import Steps, leaky_step, step_types
 from sk_pacbayes._diagnostics.surroundings import Surroundings, surroundings_of
 from sk_pacbayes._diagnostics.weights import sampling_weights
@@ -84,6 +85,7 @@ class Sides:
     n_candidates : the candidates of all searches around the estimator, multiplied
     without_prevalence : caveats that hold unless the shares of the classes are given
     steps : the types of the steps before the estimator
+    watched : the steps themselves, if they are the user's own objects and were fitted again
     """
 
     training: Rows
@@ -98,6 +100,7 @@ class Sides:
     caveats: tuple[str, ...]
     without_prevalence: tuple[str, ...]
     steps: tuple[str, ...]
+    watched: WatchedSteps | None = None
 
 
 def _is_semi_supervised(model: Any) -> bool:
@@ -226,9 +229,13 @@ def _from_the_pipeline(estimator: Any, plan: Plan, given: Given, around: Surroun
     caveats = model_caveats(model, first_pass, suspects, hand_picked=is_splitter(plan.holdout))
     sides = replace(sides, caveats=(*sides.caveats, *caveats))
 
-    X, y, params, certifying = second_pass(around.pipelines, split.training, split.certifying)
-    own = {name: params.get(name, value) for name, value in given.params.items()}
-    return behind_steps(estimator, sides, Given(X, y, None, None, own), certifying, around.steps)
+    output = second_pass(around.pipelines, split.training, split.certifying)
+    # A search in between may have given an argument another name.
+    own = replace(first_pass, X=first_pass.y).take(split.training).params if same_rows else {}
+    params = {name: output.params.get(name, own.get(name)) for name in given.params}
+    training = Given(output.X, output.y, None, None, params)
+    sides = replace(sides, watched=output.watched)
+    return behind_steps(estimator, sides, training, output.certifying, around.steps)
 
 
 def sides_of(estimator: Any, plan: Plan, given: Given) -> Sides:

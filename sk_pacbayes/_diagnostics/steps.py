@@ -85,6 +85,10 @@ def learning_steps(steps: Steps) -> list[tuple[str, Any]]:
     return [found for name, step in steps for found in _fitted_steps(name, step)]
 
 
+def learns(step: Any) -> bool:
+    return bool(learning_steps([("", step)]))
+
+
 def leaky_step(steps: Steps, cause: str) -> list[Caveat]:
     """A caveat if any of the steps learns. ``cause`` says why it stays fitted on all rows."""
     names = [f"{name!r} ({type(step).__name__})" for name, step in learning_steps(steps)]

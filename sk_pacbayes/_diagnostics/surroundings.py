@@ -8,11 +8,11 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics import memorised
-from sk_pacbayes._diagnostics.failures import failed
 from sk_pacbayes._diagnostics.groups import Offer, groups_among
 from sk_pacbayes._diagnostics.indexes import index_caveats
-from sk_pacbayes._diagnostics.outer_models import outer_model_caveats
+from sk_pacbayes._diagnostics.outer_models import outer_model_caveats, remedy
 from sk_pacbayes._diagnostics.searches import (
     is_countable,
     is_search,
@@ -55,8 +55,16 @@ def _leads_to(model: Any, inner: Any) -> bool:
 def _fits_clones_of(model: Any, inner: Any) -> bool:
     """Most other models store a clone only once it is fitted, so it is known by its type."""
     names = ("estimator", "base_estimator", "estimators", "regressor")
-    held = [attribute(model, name) for name in names]
-    return any(type(part) is type(inner) for part in model_types.parts(held))
+    held = model_types.parts([attribute(model, name) for name in names])
+    own = getattr(model, "__dict__", {}).values()
+    return any(type(part) is type(inner) for part in (*held, *own))
+
+
+def _passes_its_rows_to(caller: Caller, inner: Caller) -> bool:
+    """A model of the user's own may make the estimator only in its ``fit``."""
+    rows = next(iter(caller.arguments.values()), None)
+    is_same = rows is not None and rows is next(iter(inner.arguments.values()), None)
+    return is_same and not isinstance(caller.model, Pipeline)
 
 
 def _is_sklearns_search(model: Any) -> bool:
@@ -74,10 +82,12 @@ def _chain(estimator: Any) -> list[Caller]:
     They end at the nearest estimator of ours, which hands down its training rows only.
     """
     chain: list[Caller] = []
-    inner = estimator
+    last = Caller(estimator, {})
     for caller in callers():
         model = caller.model
+        inner = last.model
         if model is estimator:
+            last = caller
             continue
         if model is None:  # cross_validate: nothing further out keeps a fold's model
             return [*chain, caller]
@@ -86,10 +96,11 @@ def _chain(estimator: Any) -> list[Caller]:
         if not _leads_to(model, inner):
             if _is_sklearns_search(model):
                 break  # a candidate in one of the folds, which a worker could not know either
-            if not (_is_home_made_search(caller, inner) or _fits_clones_of(model, inner)):
+            holds = _fits_clones_of(model, inner) or _passes_its_rows_to(caller, last)
+            if not (holds or _is_home_made_search(caller, inner)):
                 continue
         chain.append(caller)
-        inner = model
+        last = caller
     return chain
 
 
@@ -163,4 +174,9 @@ def surroundings_of(estimator: Any, *, is_weighted: bool) -> Surroundings:
     except Warning:  # warnings are errors
         raise
     except Exception as error:
-        return Surroundings(caveats=(failed("pipelines and searches around the estimator", error),))
+        # Without them a step may have seen the certifying rows, or a search may go unpaid.
+        text = (
+            f"The models around the estimator could not be read ({type(error).__name__}). "
+            f"{remedy(estimator)}"
+        )
+        return Surroundings(caveats=(Caveat.of("outer-model", text),))

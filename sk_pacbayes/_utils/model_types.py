@@ -72,7 +72,10 @@ def is_sampler(step: Any) -> bool:
 
 def _has_own_stateless_tag(step: Any) -> bool:
     """A subclass with a fit of its own inherits the tag of a stateless parent, and may learn."""
-    if get_tags(step).requires_fit:
+    try:
+        if get_tags(step).requires_fit:
+            return False
+    except AttributeError:  # a mixin without BaseEstimator has no tags
         return False
     owner = next(
         (kind for kind in type(step).__mro__ if {"fit", "fit_transform"} & vars(kind).keys()), None

@@ -7,15 +7,16 @@ import weakref
 import imblearn.pipeline
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.feature_selection import RFECV, SelectKBest
+from sklearn.feature_selection import RFECV, SelectFromModel, SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -257,10 +258,21 @@ def pop_a_column(frame):
 
 class NoEstimator:
     def fit(self, X, y):
+        self.seen = len(X)
         return self
 
     def transform(self, X):
         return X
+
+
+class FillsInPlace(TransformerMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.means_ = X.mean()
+        return self
+
+    def transform(self, X):
+        X.fillna(self.means_, inplace=True)
+        return X.to_numpy()
 
 
 GAPS = np.where(np.arange(N)[:, None] % 9 == 0, np.nan, X)
@@ -281,6 +293,12 @@ RARE = pd.DataFrame({"a": X[:, 0], "word": np.arange(N).astype(str)})
             "writes",
         ),
         "a scaler that writes": ([StandardScaler(copy=False), vote()], X, "writes"),
+        "a second write that would change nothing": (
+            [MinMaxScaler(copy=False), vote()],
+            X.round().clip(-1, 1),
+            "writes",
+        ),
+        "an imputer of one's own": ([FillsInPlace(), vote()], pd.DataFrame(GAPS), "writes"),
         "an imputer that writes": ([SimpleImputer(copy=False), vote()], GAPS, "writes"),
         "a column that is taken out": (
             [FunctionTransformer(pop_a_column), PCA(), vote()],
@@ -327,3 +345,66 @@ def test_no_local_of_a_caller_that_is_no_fit_is_kept_alive():
             return alive() is not None
 
     assert not Job().run()
+
+
+def test_a_step_that_another_pipeline_fits_anew_takes_the_bound_away():
+    selector = SelectKBest(k=2)
+    first = make_pipeline(selector, vote()).fit(X, y)
+    make_pipeline(selector, vote()).fit(X, y)  # on the same training rows
+    assert first[-1].bound_ < 0.3 and first[0] is selector
+    make_pipeline(selector, GaussianNB()).fit(X, y)
+    assert codes(first[-1]) == codes(pickle.loads(pickle.dumps(first))[-1]) == ["added-step"]
+    with pytest.warns(CertificateWarning, match="its own clone"):
+        first.predict(X)
+    assert bound_scorer(first) == -1
+
+
+def test_a_model_among_a_steps_parameters_forgets_the_rows_too():
+    model = LogisticRegression().fit(X, y)
+    pipe = make_pipeline(SelectFromModel(model, prefit=True), vote()).fit(X, y)
+    assert codes(pipe[-1]) == ["leaky-step"] and pipe[0].estimator is model
+
+
+class Bare(TransformerMixin):
+    def __init__(self, factor):
+        self.factor = factor
+
+    def fit(self, X, y):
+        return self
+
+    def transform(self, X):
+        return self.factor * X
+
+
+class Mixed(ClassifierMixin, Pipeline):
+    pass
+
+
+@cases(
+    {
+        "a step without tags": lambda s: make_pipeline(s, Bare(2), vote()).fit(X, y),
+        "a subclass": lambda s: Mixed([("s", s), ("c", vote())]).fit(X, y),
+        "pyarrow labels": lambda s: make_pipeline(s, vote()).fit(X, pa.array(y)),
+    }
+)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_unusual_pipelines_get_their_second_pass(case):
+    scaler = StandardScaler()
+    assert not case(scaler).steps[-1][1].certificate_.caveats
+    assert scaler.n_samples_seen_ == 280
+
+
+class MakesItsOwn(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.model_ = vote().fit(X, y)
+        return self
+
+
+def test_steps_before_a_model_of_ones_own_leave_no_bound_inside_it():
+    assert codes(make_pipeline(PCA(), MakesItsOwn()).fit(X, y)[-1].model_) == ["leaky-step"]
+
+
+def test_no_bound_is_left_inside_a_wrapper_that_has_none():
+    outer = CertifiedClassifier(CertifiedClassifier(GaussianNB()))
+    make_pipeline(StandardScaler(copy=False), outer).fit(X.copy(), y)
+    assert codes(outer.estimator_) == ["leaky-step"]
