@@ -1,5 +1,6 @@
 """Settings for Sphinx. The manual builds offline, so it links to no other project's index."""
 
+import logging
 import sys
 from pathlib import Path
 
@@ -35,6 +36,9 @@ sphinx_gallery_conf = {
     "download_all_examples": False,
     "write_computation_times": False,
 }
+
+# The theme's colour styles turn on every logger, and SHAP then logs each row that it explains.
+logging.getLogger("shap").setLevel(logging.WARNING)
 
 html_theme = "furo"
 html_title = f"{project} {release}"

@@ -176,7 +176,6 @@ class CertifiedEstimator(BaseEstimator):
 
     @property
     def certificate_(self) -> Certificate:
-        """The statement, with its evidence and caveats."""
         check_is_fitted(self)
         certificate = self._certificate_now()
         announce(warned_on_reading(certificate))
@@ -184,7 +183,6 @@ class CertifiedEstimator(BaseEstimator):
 
     @property
     def bound_(self) -> float:
-        """The certificate's ``bound``."""
         return self.certificate_.bound
 
     def _workers(self) -> Workers:

@@ -198,7 +198,6 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
 
     @property
     def feature_importances_(self) -> Floats:
-        """The voters' weighted mean for each column of ``X``, if all with weight have one."""
         check_is_fitted(self)
         weighted = self._weighted()
         return feature_importances(weighted.voters, weighted.weights, self.n_features_in_)

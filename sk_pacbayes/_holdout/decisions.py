@@ -61,7 +61,6 @@ class Decider(WrappedClassifier):
 
     @property
     def target_met_(self) -> bool:
-        """Whether the target is proved."""
         return self.certificate_.target_met
 
     def _plan(self, X: Any, delta: Any, holdout: Any) -> WrapperPlan:
@@ -438,7 +437,6 @@ class SelectiveClassifier(Decider):
 
     @property
     def coverage_(self) -> float:
-        """A proved least share of rows that are accepted."""
         return self.certificate_.claim(Coverage()).bound
 
     def accepts(self, X: Any) -> Mask:

@@ -66,7 +66,8 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
         ``bound_`` is read, and not in ``fit``.
     coef_ : ndarray of shape (1, n_features) for two classes, or (n_classes, n_features)
         The Gaussian's mean, in the units of ``X``. A column that is constant on the training rows
-        is not read, and has 0.
+        is not read, and has 0. It is read-only, like ``intercept_``, since the bound is about this
+        very mean.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The mean's intercepts. A class that had no training rows is never predicted, and its
         intercept is infinitely unfavourable.
@@ -172,12 +173,10 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
 
     @property
     def coef_(self) -> Floats:
-        """The mean's coefficients. They are read-only, since the bound is about this very mean."""
         return self._plain_model()[0]
 
     @property
     def intercept_(self) -> Floats:
-        """The mean's intercepts. They are read-only, since the bound is about this very mean."""
         return self._plain_model()[1]
 
     def _plain_model(self) -> tuple[Floats, Floats]:

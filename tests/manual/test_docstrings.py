@@ -50,3 +50,10 @@ def test_each_parameter_has_its_own_text(public):
     heads = re.findall(r"^(\w[\w, ]*) : .+\n    \S", section(public, "Parameters"), re.MULTILINE)
     described = [name for head in heads for name in head.split(", ")]
     assert sorted(described) == sorted(expected)
+
+
+def test_no_property_hides_the_text_of_an_attribute(public):
+    """numpydoc shows a property's first sentence in place of what the class says of it."""
+    for name in re.findall(r"^(\w+) : ", section(public, "Attributes"), re.MULTILINE):
+        member = getattr(public, name, None)
+        assert not (isinstance(member, property) and member.__doc__), name
