@@ -18,7 +18,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base import arguments
-from sk_pacbayes._base.handover import handing_over, wrapper_of
+from sk_pacbayes._base.handover import handing_over, inherited_caveats, wrapper_of
 from sk_pacbayes._base.plan import Plan, workers_for
 from sk_pacbayes._base.sides import Given, Sides, sides_of
 from sk_pacbayes._certificate.caveats import Caveat, announce
@@ -120,7 +120,7 @@ class CertifiedEstimator(BaseEstimator):
             n_candidates=sides.n_candidates,
             n_training_rows=None if plan.share_if_frozen else len(sides.training),
             sample_weight=sides.is_weighted,
-            caveats=(*caveats, *draft.caveats),
+            caveats=(*inherited_caveats(), *caveats, *draft.caveats),
         )
         if on_part is not None:
             draft = allowing_for_copies(draft, sides.copies, on_part)
