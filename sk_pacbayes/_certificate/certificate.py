@@ -21,7 +21,7 @@ from sk_pacbayes._certificate import consistency
 from sk_pacbayes._certificate import files as json_files
 from sk_pacbayes._certificate.caveats import Caveat, CaveatForm, announce, as_caveats
 from sk_pacbayes._certificate.checking import Faults, differs, require
-from sk_pacbayes._certificate.claims import Claim, Decision, MissedClass, family
+from sk_pacbayes._certificate.claims import Claim, ClassShare, Decision, MissedClass, family
 from sk_pacbayes._certificate.confusion import Cell, confusion_faults
 from sk_pacbayes._certificate.designs import Design, IndependentRows
 from sk_pacbayes._certificate.evidence import Evidence
@@ -66,6 +66,8 @@ class Certificate:
     proved : bool
         False if a caveat voids the proof. Every bound then has the value that needs no evidence,
         such as 1 for an error rate, 0 for a recall and infinity for a quantile.
+    intervals : bool
+        Whether it is from :meth:`two_sided`.
     target_met : bool
         Whether it is about a threshold, and proves that this meets its target.
     method : str
@@ -136,6 +138,7 @@ class Certificate:
     bound: Figure = math.nan
     delta: Chance
     proved: bool = True
+    intervals: bool = False
     model: str
     n_rows: int
     n_training_rows: int | None = None
@@ -146,6 +149,7 @@ class Certificate:
     sample_weight: bool = False  # whether row weights shaped the training
     decision: Decision | None = None
     missed: tuple[MissedClass, ...] = ()  # only where no class table of rows shows them
+    class_shares: tuple[ClassShare, ...] = ()  # the same
     confusion: tuple[Cell, ...] = ()
     subgroup_column: str | None = None
     caveats: Annotated[tuple[Any, ...], ListOf(CaveatForm())] = ()
@@ -157,7 +161,7 @@ class Certificate:
 
     def __post_init__(self) -> None:
         state = vars(self)
-        for name in ("claims", "missed", "confusion", "assumed"):
+        for name in ("claims", "missed", "class_shares", "confusion", "assumed"):
             state[name] = tuple(state[name])
         for name in ("versions", "info", "files"):
             state[name] = FrozenDict(state[name])
@@ -189,6 +193,7 @@ class Certificate:
             decision=self.decision,
             void=not self.proved,
             ignores_copies="copied-rows" in self.assumed,
+            intervals=self.intervals,
         )
 
     @property
@@ -364,6 +369,27 @@ class Certificate:
             A new certificate. This one is unchanged.
         """
         return self._restated(delta=check_chance("delta", delta))
+
+    def two_sided(self) -> "Certificate":
+        """The same evidence, restated with an ``interval`` for each claim.
+
+        Each end has half of the claim's level, and ``bound`` is the cautious one. A claim without
+        another side, such as a target or a C-bound, keeps its bound and has the best possible value
+        as its other end.
+
+        Returns
+        -------
+        Certificate
+            A new certificate. This one is unchanged.
+
+        Examples
+        --------
+        >>> from sk_pacbayes import certify_predictions
+        >>> certificate = certify_predictions([0, 1] * 500, [0, 1] * 450 + [1, 0] * 50)
+        >>> [round(end, 4) for end in certificate.two_sided().claims[0].interval]
+        [0.0821, 0.1203]
+        """
+        return self._restated(intervals=True)
 
     def assuming(self, *codes: str) -> "Certificate":
         """The figures that hold if the caveats with these codes are mistaken.

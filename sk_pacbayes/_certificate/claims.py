@@ -88,6 +88,9 @@ class Claim:
     bound : float
         In the metric's own units: a lower bound if ``metric.at_least``, and else an upper one. If a
         caveat voids the proof, it is the value that needs no evidence.
+    interval : tuple of float
+        The least and the largest value that the claim allows. One of them is ``bound``. The other
+        is the best possible value, unless :meth:`Certificate.two_sided` has proved a closer one.
     observed : float or None
         The figure on the certifying rows, in the same units. None if no row counts for it.
     baseline : float or None
@@ -105,7 +108,7 @@ class Claim:
         "subgroups", and "coverage" for a selective classifier.
     prices : tuple of (name, factor)
         ``delta`` was divided by each factor: for the "family", a "search", a choice of "lambda",
-        of "sigma" or of "thresholds".
+        of "sigma" or of "thresholds", and for two "sides".
     evidence : Evidence
         The counts and sums that the method reads.
     uncopied : Evidence or None
@@ -127,6 +130,7 @@ class Claim:
     n_rows: int
     # The bound and the observed figure on the scale of the evidence, where smaller is better.
     loss_bound: Annotated[float, Number(0, infinite=True)] = math.nan
+    loss_floor: Annotated[float, Number(0)] | None = None  # only in a two-sided certificate
     observed_loss: Annotated[float, Number(0)] | None
     baseline: float | None = None
     # A class may pick its own λ.
@@ -135,7 +139,8 @@ class Claim:
     # They follow from the claim's place in its certificate, so no file holds them.
     prices: tuple[Price, ...] = field(default=(), compare=False)
 
-    _also_written: ClassVar = {"observed": float | None}
+    _also_written: ClassVar = {"observed": float | None, "other_end": float | None}
+    _only_if_any: ClassVar = ("other_end",)
 
     def __post_init__(self) -> None:
         # Until it is proved, a claim has the bound that needs no evidence.
@@ -149,6 +154,15 @@ class Claim:
         return None if self.observed_loss is None else self.metric.value(self.observed_loss)
 
     @property
+    def other_end(self) -> float | None:
+        return None if self.loss_floor is None else self.metric.other_end(self.loss_floor)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        other = self.metric.other_end(self.loss_floor or 0.0)
+        return (self.bound, other) if self.metric.at_least else (other, self.bound)
+
+    @property
     def n(self) -> int:
         if is_pairwise(self.method):
             return self.evidence.n_pairs or 0
@@ -159,13 +173,14 @@ class Claim:
         return math.inf if self.metric.method == "quantile" else 1.0
 
     def _unproved(self) -> "Claim":
-        return replace(self, bound=math.nan, loss_bound=math.nan)
+        floor = None if self.loss_floor is None else 0.0
+        return replace(self, bound=math.nan, loss_bound=math.nan, loss_floor=floor)
 
     def _flaws(self) -> Faults:
         name = type(self.metric).__name__
         suits = (self.method in ("quantile", "ladder")) == (self.metric.method == "quantile")
         yield from require(suits, f"the method {self.method!r} does not bound {name}")
-        losses = [self.loss_bound, self.observed_loss or 0]
+        losses = [self.loss_bound, self.loss_floor or 0, self.observed_loss or 0]
         for evidence in filter(None, (self.evidence, self.uncopied)):
             losses += (evidence.values or ())[-1:]
         yield from require(max(losses) <= self.worst_loss, f"a figure of {name} is out of range")
@@ -235,6 +250,14 @@ class Decision:
         opposite = {type(metric), type(self.metric)} == {Recall, Specificity}
         other_rows = opposite and metric.labels == self.metric.labels and not grouped
         return not (metric.scores or other_rows)
+
+
+@dataclass(frozen=True)
+class ClassShare:
+    """The share of new rows that a class has, as the certifying rows show it."""
+
+    label: Label
+    share: Rate
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,10 @@ class CountedVote(Posterior):
         return self.kl
 
     @property
+    def slack(self) -> float:
+        return float(self.ties_err)  # any of its errors may be a tie that is broken rightly
+
+    @property
     def weights(self) -> tuple[float, ...]:
         if self.ballots is None:
             return self.prior

@@ -185,10 +185,11 @@ class Record(Form):
     """A dataclass, with a key for each field that takes part in ``==``.
 
     A key may be missing if its field has a default, so that fields can be added. A default of NaN
-    stands for a figure that is still to be computed, and the file must have it. Two things in the
+    stands for a figure that is still to be computed, and the file must have it. These things in the
     class are optional:
 
     - ``_also_written`` names properties that are written for a reader's sake, with annotations.
+      Those in ``_only_if_any`` are left out where they are None.
     - ``_flaws()`` yields, in words, what is wrong with a record whose fields are each allowed.
     """
 
@@ -197,6 +198,8 @@ class Record(Form):
         self.cls = cls
         self.derived = getattr(cls, "_also_written", {})
         self.defaults = {each.name: each.default for each in fields(cls) if each.compare}
+        self.optional = {name for name, default in self.defaults.items() if default is None}
+        self.optional.update(getattr(cls, "_only_if_any", ()))
         self.required = [
             each.name
             for each in fields(cls)
@@ -233,7 +236,7 @@ class Record(Form):
         return {
             name: form.write(found, file)
             for name, form in self.forms.items()
-            if (found := getattr(value, name)) is not None or self.defaults.get(name, 0) is not None
+            if (found := getattr(value, name)) is not None or name not in self.optional
         }
 
 

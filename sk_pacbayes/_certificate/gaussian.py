@@ -57,6 +57,10 @@ class Gaussian(Posterior):
     def divergence(self) -> float:
         return self.kl
 
+    @property
+    def slack(self) -> float:
+        return 1e-9 * (2 + len(self.distances))  # well above the allowance for the quadrature
+
     def terms(self, delta: float, design: Design) -> Terms:
         return replace(super().terms(delta, design), binary_losses=False, lam=self.lam or math.nan)
 

@@ -53,6 +53,7 @@ class Method:
     needs_fixed_predictor : the weights must not see the certifying rows
     tempered_only : it holds only for the posterior tempered on the rows and loss that it bounds
     out_of_bag, private : whether it holds out of bag, and with a private prior
+    two_sided : whether it holds for one minus the loss as well, and so gives a lower bound
     worst : the bound without evidence
     offered : whether it is a choice for ``method=``. If not, the kind of loss decides
     """
@@ -65,6 +66,7 @@ class Method:
     tempered_only: bool = False
     out_of_bag: bool = True
     private: bool = False
+    two_sided: bool = False
     worst: float = 1.0
     offered: bool = True
     may_read: tuple[str, ...] = ()
@@ -84,6 +86,14 @@ class Method:
         if unseen or missing or (self.pairwise and not evidence.n_pairs):
             return self.worst
         return self.formula(terms, *arguments, *(getattr(evidence, x) for x in self.may_read))
+
+    def floor(self, evidence: Evidence, terms: Terms, slack: float = 0.0) -> float:
+        """The lower bound, for a method that is ``two_sided``. ``slack`` is as in ``mirrored``."""
+        if math.isinf(self.worst):
+            other = replace(terms, quantile=1 - terms.quantile)
+            return max(0.0, -self.bound(evidence.mirrored(quantile=True), other))
+        # The margin is for the rounding of one minus each loss, and of one minus the bound.
+        return max(0.0, 1 - self.bound(evidence.mirrored(slack=slack), terms) - 1e-15)
 
 
 # Thousands of classes or subgroups share a few pairs of counts.
@@ -203,7 +213,13 @@ def _pairwise(tangent: Callable[..., Tangent], *reads: str) -> Method:
 
 def _of_one_predictor(formula: Callable[..., float], *reads: str, worst: float = 1.0) -> Method:
     return Method(
-        formula, reads, needs_fixed_predictor=True, out_of_bag=False, worst=worst, offered=False
+        formula,
+        reads,
+        needs_fixed_predictor=True,
+        out_of_bag=False,
+        two_sided=True,
+        worst=worst,
+        offered=False,
     )
 
 
@@ -263,7 +279,7 @@ def _localized_grid(n: int, delta: float) -> Floats:
 
 
 _FIXED = {
-    "binomial": Method(_binomial, ("errors",), needs_fixed_predictor=True, out_of_bag=False),
+    "binomial": replace(_of_one_predictor(_binomial, "errors"), offered=True),
     "mean": _of_one_predictor(_mean, "values", "counts"),
     "running": _of_one_predictor(_running, "values", "counts"),
     "quantile": _of_one_predictor(_quantile, "values", "counts", worst=math.inf),
@@ -287,16 +303,19 @@ METHODS: dict[str, dict[str, Method]] = {
     COUNTED: {
         **{name: _at_its_chance(method) for name, method in _FIXED.items()},
         **{name: _by_its_weights(method) for name, method in SELF_BOUNDING.items()},
-        "mean": Method(_counted_mean, ("values", "counts"), offered=False),
-        "occam": Method(_counted, ("errors",), out_of_bag=False),
+        "mean": Method(_counted_mean, ("values", "counts"), two_sided=True, offered=False),
+        "occam": Method(_counted, ("errors",), out_of_bag=False, two_sided=True),
     },
     "gibbs": {
-        "kl": Method(_kl, private=True),
-        "mcallester": Method(_mcallester, private=True),
-        "catoni": Method(_catoni, grid=_catoni_grid),
-        "hoeffding": Method(_hoeffding, grid=_hoeffding_grid),
-        "occam": Method(_occam, ("voter_risks", "voter_counts")),
-        "localized": Method(_localized, grid=_localized_grid, tempered_only=True, out_of_bag=False),
+        "kl": Method(_kl, private=True, two_sided=True),
+        "mcallester": Method(_mcallester, private=True, two_sided=True),
+        "catoni": Method(_catoni, grid=_catoni_grid, two_sided=True),
+        "hoeffding": Method(_hoeffding, grid=_hoeffding_grid, two_sided=True),
+        "occam": Method(_occam, ("voter_risks", "voter_counts"), two_sided=True),
+        # Its theorem bounds kl(observed‖true), which is the same for one minus both.
+        "localized": Method(
+            _localized, grid=_localized_grid, tempered_only=True, out_of_bag=False, two_sided=True
+        ),
     },
 }
 """For each ``Posterior.kind``, the methods that hold for it. Two kinds may share a name."""

@@ -48,6 +48,11 @@ class Posterior(Tagged):
     def out_of_bag(self) -> bool:
         return False
 
+    @property
+    def slack(self) -> float:
+        """The most by which its evidence overstates a loss. At 1, no lower bound is left."""
+        return 0.0
+
     def method(self, name: str) -> Method:
         return METHODS[self.kind][name]
 

@@ -15,7 +15,7 @@ from sk_pacbayes._certificate.consistency import name_of_claim
 from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.forms import is_same
-from sk_pacbayes._certificate.methods import Terms, method_on_a_part
+from sk_pacbayes._certificate.methods import Method, Terms, method_on_a_part
 from sk_pacbayes._certificate.posterior import Posterior
 
 
@@ -27,6 +27,7 @@ class Prover:
     ----------
     void : a caveat leaves no proof, so every bound is the one that needs no evidence
     ignores_copies : the user has assumed that copies across the split do no harm
+    intervals : each claim that has another side shares its level between the two
     """
 
     delta: float
@@ -36,6 +37,7 @@ class Prover:
     decision: Decision | None
     void: bool
     ignores_copies: bool
+    intervals: bool = False
 
     @cached_property
     def _terms(self) -> Terms:
@@ -49,6 +51,15 @@ class Prover:
         level = self.delta / (family_size * self.n_candidates)
         return decision if decision.met and level == decision.level else None
 
+    def _has_two_sides(self, claim: Claim) -> bool:
+        """A target has one side, since its tests had the whole level."""
+        if not self.intervals:
+            return False
+        decision = self.decision
+        is_target = decision and (claim.family, claim.metric) == ("metrics", decision.metric)
+        has_other_side = self.posterior.method(claim.method).two_sided and self.posterior.slack < 1
+        return has_other_side and not is_target
+
     def _prices(self, claim: Claim, family_size: int) -> tuple[Price, ...]:
         factors = {"family": family_size, "search": self.n_candidates}
         factors |= self.posterior.prices(claim)
@@ -56,10 +67,11 @@ class Prover:
         chosen = decision and decision.affects(claim.metric, self.design.grouped)
         if decision and chosen and not self._target(claim, family_size):
             factors["thresholds"] = decision.n_thresholds
+        if self._has_two_sides(claim):
+            factors["sides"] = 2
         return tuple(Price(name, factor) for name, factor in factors.items() if factor > 1)
 
-    def _bound_on(self, evidence: Evidence, claim: Claim, method_name: str, price: int) -> float:
-        method = self.posterior.method(method_name)
+    def _terms_for(self, evidence: Evidence, claim: Claim, method: Method, price: int) -> Terms:
         terms = replace(
             self._terms,
             delta=self.delta / price,
@@ -69,7 +81,26 @@ class Prover:
         if "errors" in method.reads:  # even a soft vote is right or wrong on a row
             binary = self.design.has_one_row_each(claim) and evidence.values is None
             terms = replace(terms, binary_losses=binary)
-        return method.bound(evidence, terms)
+        return terms
+
+    def _bound_on(self, evidence: Evidence, claim: Claim, method_name: str, price: int) -> float:
+        method = self.posterior.method(method_name)
+        return method.bound(evidence, self._terms_for(evidence, claim, method, price))
+
+    def _floor_on(self, evidence: Evidence, claim: Claim, method_name: str, price: int) -> float:
+        method = self.posterior.method(method_name)
+        terms = self._terms_for(evidence, claim, method, price)
+        return method.floor(evidence, terms, self.posterior.slack)
+
+    def _loss_floor(self, claim: Claim, price: int) -> float:
+        """The other side, by the same rules as ``_loss_bound``."""
+        if self.void or not self._has_two_sides(claim):
+            return 0.0
+        floor = self._floor_on(claim.evidence, claim, claim.method, price)
+        if claim.uncopied is not None and not self.ignores_copies:
+            method = method_on_a_part(self.posterior.kind, claim.method)
+            floor = min(floor, self._floor_on(claim.uncopied, claim, method, price))
+        return min(floor, claim.observed_loss or 0.0)
 
     def _loss_bound(self, claim: Claim, family_size: int) -> float:
         if self.void:
@@ -95,7 +126,10 @@ class Prover:
         if target and loss_bound == target.target_loss and not self.void:
             bound = target.target  # as it was typed, and not one minus one minus that
         prices = self._prices(claim, family_size)
-        return replace(claim, loss_bound=loss_bound, bound=bound, prices=prices)
+        floor = None
+        if self.intervals:
+            floor = min(loss_bound, self._loss_floor(claim, math.prod(x for _, x in prices)))
+        return replace(claim, loss_bound=loss_bound, bound=bound, loss_floor=floor, prices=prices)
 
     def proved(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
         """The claims with their prices, and each bound computed afresh."""
@@ -150,3 +184,7 @@ class Prover:
                 yield differs(name, in_own_units[1], fresh.bound)
             elif not any(is_same(stated.bound, each) for each in in_own_units):
                 yield differs(name, stated.bound, fresh.bound)
+            floors = (stated.loss_floor or 0.0, fresh.loss_floor or 0.0)
+            as_asked = (stated.loss_floor is not None) == self.intervals
+            if not (as_asked and math.isclose(*floors, abs_tol=allowed)):
+                yield differs(f"the other end of {name}", stated.other_end, fresh.other_end)

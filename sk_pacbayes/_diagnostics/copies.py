@@ -9,17 +9,20 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
 
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.certificate import Certificate, with_uncopied
 from sk_pacbayes._certificate.claims import Claim
+from sk_pacbayes._certificate.designs import IndependentRows
+from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.figures import observed_of
+from sk_pacbayes._certificate.methods import METHODS
+from sk_pacbayes._certificate.posterior import FixedModel
 from sk_pacbayes._diagnostics.failures import failed
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import Prints, cells, fingerprints
 from sk_pacbayes._utils.rows import Rows, take
-from sk_pacbayes.bounds import mean_bound
 
 _FEWEST_ROWS = 4
 _SAMPLE = 500
@@ -153,17 +156,19 @@ def find_copies(rows: Rows, training: Ints, certifying: Ints, task: str) -> Repe
 
 
 def _refutes(found: Claim, loss_bound: float) -> bool:
-    """Whether this evidence shows, at 95%, that the mean loss is above the bound."""
-    evidence = found.evidence
+    """Whether this evidence shows, at 95%, that the loss is above the bound."""
     if found.observed_loss is None or found.observed_loss <= loss_bound:
         return False
-    if found.method == "quantile":  # its evidence has no errors below the observed quantile
-        return True
-    if evidence.values is not None:
-        gains = 1 - np.asarray(evidence.values)
-        return 1 - mean_bound(gains, evidence.counts, delta=_LEVEL) > loss_bound
-    errors = found.observed_loss * evidence.n
-    return bool(stats.beta.ppf(_LEVEL, errors, evidence.n - errors + 1) > loss_bound)
+    # Whatever chose the predictor made it look better on these rows, so here it counts as fixed.
+    evidence = found.evidence
+    name = found.method
+    if name not in METHODS["model"]:
+        name = "binomial" if evidence.values is None else "mean"
+    if name == "binomial":
+        evidence = Evidence(evidence.n, errors=found.observed_loss * evidence.n)
+    terms = FixedModel().terms(_LEVEL, IndependentRows())
+    terms = replace(terms, quantile=getattr(found.metric, "q", np.nan))
+    return METHODS["model"][name].floor(evidence, terms) > loss_bound
 
 
 def _refuted(draft: Certificate, uncopied: Certificate) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sk_pacbayes._certificate.certificate import Certificate
-from sk_pacbayes._certificate.claims import Claim, MissedClass
+from sk_pacbayes._certificate.claims import Claim, ClassShare, MissedClass
 from sk_pacbayes._certificate.confusion import confusion_of
 from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._holdout.asked import Question
@@ -70,16 +70,24 @@ def predictions_of(
     )
 
 
+def _class_shares(design: Design, rows: Predictions) -> tuple[ClassShare, ...]:
+    labels = list(rows.classes or ())
+    return tuple(ClassShare(labels[k], float(x)) for k, x in zip(*design.shares(rows), strict=True))
+
+
 def _draft(
     question: Question, rows: Predictions, model: str, design: Design, first: Sequence[Claim] = ()
 ) -> Certificate:
     asked = metric_claims(design, question.metrics, rows, question.subgroups)
+    # Given shares stand in the design, and a class table of rows shows the others.
+    is_shown = rows.classes is None or question.prevalence or (first and not design.grouped)
     return Certificate(
         claims=(*first, *(with_baseline(claim, design, rows) for claim in asked)),
         delta=question.delta,
         model=model,
         design=design,
         n_rows=len(rows),
+        class_shares=() if is_shown else _class_shares(design, rows),
         subgroup_column=question.subgroups.column if question.subgroups else None,
         caveats=tuple(text for each in question.metrics for text in pooled_caveats(each, rows)),
     )

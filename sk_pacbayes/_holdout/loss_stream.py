@@ -91,12 +91,14 @@ class LossStream:
         """Each loss counts as the largest of its cell, which can only raise a bound."""
         seen = self.counts > 0
         counts, least, largest = self.counts[seen], self.least[seen], self.largest[seen]
+        rounded = bool(np.any(least < largest))
         return Evidence(
             self.n,
             errors=float(np.clip(self.sums[0], least @ counts, largest @ counts)),
             values=tuple(largest.tolist()),
             counts=tuple(counts.tolist()),
-            rounded=bool(np.any(least < largest)),
+            rounded=rounded,
+            least=tuple(least.tolist()) if rounded else None,
         )
 
     def history(self) -> Floats:

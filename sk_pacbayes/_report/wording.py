@@ -14,6 +14,7 @@ from sk_pacbayes._certificate.figures import (
     observed_of,
     percent,
 )
+from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._certificate.methods import is_pairwise
 from sk_pacbayes._certificate.usefulness import asks_for_error_rate
 from sk_pacbayes._report.tables import (
@@ -154,6 +155,30 @@ def _other_caveats(certificate: Certificate) -> tuple[str, ...]:
     return tuple(caveat for caveat in certificate.caveats if caveat not in voiding)
 
 
+def _class_shares(certificate: Certificate) -> str:
+    """The mix of classes that the figures are about, as a sentence. Empty if it is not known."""
+    design = certificate.design
+    source = "the shares of the certifying rows"
+    shares = {each.label: each.share for each in certificate.class_shares}
+    if isinstance(design, KnownShares):
+        source = "the shares that were given"
+        shares = dict(zip(design.labels, design.prevalence, strict=True))
+    elif not design.grouped:
+        for claim in certificate.family("classes"):
+            if claim.n_rows:
+                shares[claim.metric.labels[0]] = claim.n_rows / certificate.n_rows
+    if not shares:
+        return ""
+    commonest = sorted(shares, key=lambda label: -shares[label])
+    named = [
+        f"{percent(shares[label])} class {name_of(label)}" for label in commonest[:_MOST_NAMED]
+    ]
+    if len(shares) > _MOST_NAMED:
+        named.append(f"and {len(shares) - _MOST_NAMED:,} more")
+    about = "" if isinstance(design, KnownShares) else "about "
+    return f"New rows have the classes in {about}{source}: {', '.join(named)}."
+
+
 def _opening(certificate: Certificate) -> Section:
     claims = leading_claims(certificate)
     sentences = []
@@ -174,6 +199,8 @@ def _opening(certificate: Certificate) -> Section:
         f"(observed {observed_of(claim)})."
         for claim in certificate.family("coverage")
     ]
+    if isinstance(certificate.design, KnownShares):
+        items.append(_class_shares(certificate))
     items += [*_short_of_target(certificate), *_mostly_missed(certificate)]
     title = "Certificate" if certificate.family("metrics") else "Error certificate"
     if certificate.proved:
@@ -289,9 +316,12 @@ def _assumptions(certificate: Certificate) -> Section:
     weighing = certificate.design.weighing(certificate.claims)
     if certificate.sample_weight:
         what = "every figure" if certificate.family("metrics") else "the error rate"
-        weighing += f" sample_weight shaped the training only: {what} is unweighted."
+        effect = f": {what} is unweighted"
+        if isinstance(certificate.design, KnownShares):
+            effect = ""
+        weighing += f" sample_weight shaped the training only{effect}."
     items = (
-        certificate.design.independence(),
+        f"{certificate.design.independence()} {_class_shares(certificate)}".rstrip(),
         unseen,
         f"This result was not picked as the best of several tries{beyond}.",
         weighing,

@@ -146,6 +146,13 @@ class Metric:
             return max(1 - high, self.value(loss_bound) - 4 * math.ulp(max(1 - low, high)))
         return min(high, self.value(loss_bound) + 4 * math.ulp(max(-low, high)))
 
+    def other_end(self, loss_floor: float) -> float:
+        """The ``value`` of a lower bound on the loss, rounded the other way than ``bound``."""
+        value = self.value(loss_floor)
+        best = self.value(0)
+        allowance = abs(self.bound(0) - best)
+        return min(best, value + allowance) if self.at_least else max(best, value - allowance)
+
     def sentence(self, figure: str, where: str = "") -> str:
         return f"{self.title}{where} is at {'least' if self.at_least else 'most'} {figure}"
 

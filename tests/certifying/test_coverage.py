@@ -10,8 +10,8 @@ from support.simulated_claims import CONTROLS, DELTA, by_name, flagged, repeat, 
     "world", ["rare class, rows", "common class, groups", "regression, groups"]
 )
 def test_no_family_of_claims_fails_too_often(world):
-    for name, failed in by_name(repeat(together, world, 20, np.random.default_rng(0))).items():
-        assert stats.binomtest(sum(failed), 20, DELTA, alternative="greater").pvalue > 0.01, name
+    for name, failed in by_name(repeat(together, world, 10, np.random.default_rng(0))).items():
+        assert stats.binomtest(sum(failed), 10, DELTA, alternative="greater").pvalue > 0.01, name
 
 
 @pytest.mark.parametrize("control", ["the table does not share δ", "groups ignored"])

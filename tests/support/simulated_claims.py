@@ -206,7 +206,8 @@ def truth(population, metric, site=None):
 
 def is_false(population, claim):
     true = truth(population, claim.metric, claim.subgroup)
-    return claim.bound > true if claim.metric.at_least else claim.bound < true
+    low, high = claim.interval
+    return not low <= true <= high
 
 
 def stand_in(rows, said):
@@ -244,8 +245,17 @@ def comparisons(metrics):
 
 def alone(population, metrics, rows):
     """Whether each claim is false, when it has the whole of δ."""
-    every = (*metrics, *comparisons(metrics))
-    return {name_of(metric): is_false(population, claim_alone(metric, rows)) for metric in every}
+    return each_alone(population, metrics, rows, groups=rows.groups)
+
+
+def each_alone(population, metrics, rows, **options):
+    failed = {}
+    for metric in (*metrics, *comparisons(metrics)):
+        certificate = certified_alone(metric, rows, **options)
+        failed[name_of(metric)] = is_false(population, certificate.claim(metric))
+        interval = certificate.two_sided().claim(metric)
+        failed[f"{name_of(metric)}, interval"] = is_false(population, interval)
+    return failed
 
 
 def name_of(metric):
@@ -264,6 +274,9 @@ def together(population, metrics, rows):
         "all metrics": _any_false(population, certificate, "metrics"),
         "subgroup table": _any_false(population, certificate, "subgroups"),
     }
+    intervals = certificate.two_sided()
+    failed["all metrics, intervals"] = _any_false(population, intervals, "metrics")
+    failed["subgroup table, intervals"] = _any_false(population, intervals, "subgroups")
     if metrics is CLASSIFICATION:
         X = np.arange(rows.y.size)[:, None]
         tables = certify(stand_in(rows, rows), X, rows.y, groups=rows.groups)

@@ -19,9 +19,8 @@ from support.simulated_claims import (
     COST_OF_A_MISS,
     RARE,
     certified,
-    certified_alone,
     classified,
-    comparisons,
+    each_alone,
     is_false,
     name_of,
 )
@@ -53,18 +52,17 @@ def case_control(population, rng, n_rare=N_RARE):
 
 def claims(population, metrics, rows, prevalence):
     """Whether each claim alone is false, and whether any of each family is."""
-    failed = {}
-    for metric in (*metrics, *comparisons(metrics)):
-        certificate = certified_alone(metric, rows, prevalence=prevalence)
-        failed[name_of(metric)] = is_false(population, certificate.claim(metric))
+    failed = each_alone(population, metrics, rows, prevalence=prevalence)
     return failed | families(population, metrics, rows, prevalence)
 
 
 def families(population, metrics, rows, prevalence):
     certificate = certified(metrics, rows, by=rows.site, prevalence=prevalence)
     failed = {}
-    for name in ("overall", "classes", "predicted_classes", "metrics", "subgroups"):
-        failed[f"family {name}"] = any(is_false(population, c) for c in certificate.family(name))
+    for words, stated in {"": certificate, ", intervals": certificate.two_sided()}.items():
+        for name in ("overall", "classes", "predicted_classes", "metrics", "subgroups"):
+            false = (is_false(population, claim) for claim in stated.family(name))
+            failed[f"family {name}{words}"] = any(false)
     return failed
 
 
