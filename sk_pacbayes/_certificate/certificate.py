@@ -20,7 +20,7 @@ import sklearn
 from sk_pacbayes._certificate import consistency
 from sk_pacbayes._certificate import files as json_files
 from sk_pacbayes._certificate.caveats import Caveat, CaveatForm, announce, as_caveats
-from sk_pacbayes._certificate.checking import Faults, differs, require
+from sk_pacbayes._certificate.checking import Faults, differs, equal, require
 from sk_pacbayes._certificate.claims import Claim, ClassShare, Decision, MissedClass, family
 from sk_pacbayes._certificate.confusion import Cell, confusion_faults
 from sk_pacbayes._certificate.designs import Design, IndependentRows
@@ -464,6 +464,8 @@ class Certificate:
         if not is_same(float(self.bound), self.claims[0].bound):
             yield differs("bound", self.bound, self.claims[0].bound)
         yield from self.posterior.faults(self.claims, self.design)
+        if self.class_shares:
+            yield from equal("the sum of class_shares", sum(x.share for x in self.class_shares), 1)
         out_of_bag = self.posterior.out_of_bag
         yield from require(not (out_of_bag and self.sample_weight), "out of bag, no row has weight")
         yield from self.design.faults(self.claims, self.n_rows, self.baseline, out_of_bag)

@@ -38,9 +38,12 @@ class Pairs:
 
     @classmethod
     def of(cls, wrong: Floats, right: Floats, counts: Any = None, step: float = 0.0) -> "Pairs":
+        # As complex numbers, pairs are sorted and told apart far faster than as lines of a table.
         pairs, which = np.unique(wrong + 1j * right, return_inverse=True)
         totals = np.bincount(which, counts).astype(np.int64)
-        return cls(*(tuple(each.tolist()) for each in (pairs.real, pairs.imag, totals)), step)
+        wrongs = tuple(pairs.real.tolist())
+        rights = tuple(pairs.imag.tolist())
+        return cls(wrongs, rights, tuple(totals.tolist()), step)
 
     def at_most(self, most: int) -> "Pairs":
         if len(self.counts) <= most:
@@ -225,7 +228,7 @@ class Evidence:
         yield from require(_increase(self.values), "the values of a histogram must increase")
         if self.least is not None:
             fits = len(self.least) == len(self.values) and _increase(self.least)
-            fits = fits and np.less_equal(self.least, self.values).all()
+            fits = fits and bool(np.less_equal(self.least, self.values).all())
             fits = fits and (self.rounded or self.least == self.values)
             yield from require(fits, "least does not fit the values")
 

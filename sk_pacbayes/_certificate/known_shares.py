@@ -145,8 +145,9 @@ class KnownShares(Design):
         weights = self.weights(terms)
         fits = claim.method == "prevalence"
         for classes, parts in ((terms.losses, evidence.parts), (terms.gains, evidence.gains)):
-            expected = classes and [(self.sizes[k], weights[k]) for k in classes]
-            fits = fits and expected == (parts and [(part.n, part.weight) for part in parts])
+            expected = [(self.sizes[k], weights[k]) for k in classes or ()]
+            found = [(part.n, part.weight) for part in parts or ()]
+            fits = fits and expected == found and (classes is None) == (parts is None)
         yield from require(fits, f"the evidence on {name} is not that of its classes")
         if claim.observed_loss is not None:
             yield from equal(

@@ -164,9 +164,9 @@ def _class_shares(certificate: Certificate) -> str:
         source = "the shares that were given"
         shares = dict(zip(design.labels, design.prevalence, strict=True))
     elif not design.grouped:
-        for claim in certificate.family("classes"):
-            if claim.n_rows:
-                shares[claim.metric.labels[0]] = claim.n_rows / certificate.n_rows
+        sizes = {c.metric.labels[0]: c.n_rows for c in certificate.family("classes") if c.n_rows}
+        total = sum(sizes.values())
+        shares |= {label: size / total for label, size in sizes.items()}
     if not shares:
         return ""
     commonest = sorted(shares, key=lambda label: -shares[label])
