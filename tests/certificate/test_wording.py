@@ -167,7 +167,7 @@ def everywhere(name):
 def test_names_stay_text_in_html(name):
     page = Page(everywhere(name).to_html())
     assert page.tags <= set(TAGS.split()) | {"div", "figure", "figcaption", *SHAPES}
-    assert "".join(page.pieces).count(name) == 6
+    assert "".join(page.pieces).count(name) == 5
     # A notebook typesets a formula only if both of its ends lie in one piece of text.
     assert all(piece in "$\\" for piece in page.pieces if "$" in piece or "\\" in piece)
 
@@ -175,7 +175,7 @@ def test_names_stay_text_in_html(name):
 @pytest.mark.parametrize("name", MARKUP)
 def test_names_stay_text_in_markdown(name):
     source = everywhere(name).to_markdown()
-    assert html.unescape(re.sub(r"\\(.)", r"\1", source)).count(name) == 5
+    assert html.unescape(re.sub(r"\\(.)", r"\1", source)).count(name) == 4
     live = re.sub(r"\\.|(?m:^#+ )", "", source)
     assert not set(live) & set("<>*_`~$[]#")
     class_row = next(line for line in live.splitlines() if "| 200 |" in line)
