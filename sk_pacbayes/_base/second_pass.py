@@ -69,13 +69,18 @@ def _forget_first_pass(step: Any) -> None:
     if isinstance(step, Pipeline | FeatureUnion) or not learns(step):
         return
     state = getattr(step, "__dict__", {})
+    unclonable = NoSecondPass(f"{type(step).__name__} cannot be cloned. See sklearn.base.clone")
     if hasattr(step, "get_params"):
+        try:
+            fresh = clone(step)
+        except (AttributeError, RuntimeError):  # __init__ does not keep its arguments as they are
+            raise unclonable from None
         # A model among the parameters may have been fitted too, so there its clone takes over.
         parameters = step.get_params(deep=False)
         plain = [name for name in parameters if not list(model_types.parts(parameters[name]))]
-        step.__dict__ = vars(clone(step)) | {name: state[name] for name in plain if name in state}
+        step.__dict__ = vars(fresh) | {name: state[name] for name in plain if name in state}
     elif state.keys() - signature(type(step)).parameters.keys():
-        raise NoSecondPass(f"{type(step).__name__} cannot be cloned. Derive it from BaseEstimator")
+        raise unclonable
 
 
 def _library_class(pipeline: Any) -> Any:

@@ -40,11 +40,12 @@ def callers() -> list[Caller]:
     while frame is not None:
         code = frame.f_code
         in_sklearn = str(frame.f_globals.get("__name__")).startswith("sklearn.")
-        if code.co_name == "fit" and code.co_argcount and code.co_varnames[0] == "self":
+        if code.co_name == "fit" and code.co_argcount:
             arguments = _arguments(frame)
-            model = arguments.pop("self")
-            caller = Caller(model, arguments, "best_estimator_" in code.co_names)
-            found.setdefault(id(model), caller)
+            model = arguments.pop(code.co_varnames[0])
+            if attribute(model, "fit") is not None:  # a method, and no plain function
+                caller = Caller(model, arguments, "best_estimator_" in code.co_names)
+                found.setdefault(id(model), caller)
         elif code.co_name == "cross_validate" and in_sklearn:
             found[id(frame)] = Caller(None, _arguments(frame))
         frame = frame.f_back

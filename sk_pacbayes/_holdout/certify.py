@@ -392,7 +392,12 @@ def certify_comparison(
     compared = replace(_with_all_shares(question, ours), metrics=(difference,))
     both = replace(ours, old=theirs)
     names = f"new: {describe_model(new)}; old: {describe_model(old)}"
-    caveats = [*runs[0][1], *runs[1][1], *unseen, *index_caveats(X=X, y=y, groups=groups)]
+    caveats = [
+        *(f"About the new model: {caveat}" for caveat in runs[0][1]),
+        *(f"About the old model: {caveat}" for caveat in runs[1][1]),
+        *unseen,
+        *index_caveats(X=X, y=y, groups=groups),
+    ]
     return _issued(
         question, rows, lambda chosen: metric_statement(compared, both.take(chosen), names), caveats
     )

@@ -114,7 +114,11 @@ def parts(value: Any, *, thaw: bool = False) -> Iterator[Any]:
         yield from parts(value.estimator, thaw=thaw) if thaw else ()
     elif hasattr(value, "get_params") and not isinstance(value, type):
         yield value
-        yield from parts(list(value.get_params(deep=False).values()), thaw=thaw)
+        try:
+            parameters = value.get_params(deep=False)
+        except AttributeError:  # its __init__ renames an argument, which a Pipeline puts up with
+            return
+        yield from parts(list(parameters.values()), thaw=thaw)
 
 
 def unfitted_parts(model: Any) -> Iterator[Any]:

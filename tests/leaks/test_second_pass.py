@@ -306,7 +306,7 @@ RARE = pd.DataFrame({"a": X[:, 0], "word": np.arange(N).astype(str)})
             "KeyError",
         ),
         "unknown categories": ([columns(OneHotEncoder()), vote()], RARE, "handle_unknown"),
-        "no estimator": ([NoEstimator(), vote()], X, "BaseEstimator"),
+        "no estimator": ([NoEstimator(), vote()], X, "cannot be cloned"),
     }
 )
 def test_without_a_second_pass_the_pipeline_stays_as_it_was_and_has_no_bound(case):
@@ -394,10 +394,25 @@ def test_unusual_pipelines_get_their_second_pass(case):
     assert scaler.n_samples_seen_ == 280
 
 
-class MakesItsOwn(ClassifierMixin, BaseEstimator):
+class RenamesItsArgument(TransformerMixin, BaseEstimator):
+    def __init__(self, width):
+        self._width = width
+
     def fit(self, X, y):
-        self.model_ = vote().fit(X, y)
         return self
+
+    def transform(self, X):
+        return X[:, : self._width]
+
+
+def test_a_step_that_clone_refuses_costs_the_bound_and_not_the_fit():
+    assert "leaky-step" in codes(make_pipeline(RenamesItsArgument(2), vote()).fit(X, y)[-1])
+
+
+class MakesItsOwn(ClassifierMixin, BaseEstimator):
+    def fit(this, X, y):  # the name of the first argument is only a custom
+        this.model_ = vote().fit(X, y)
+        return this
 
 
 def test_steps_before_a_model_of_ones_own_leave_no_bound_inside_it():

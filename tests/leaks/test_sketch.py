@@ -73,7 +73,8 @@ def test_last_months_model_is_not_compared_on_rows_that_trained_it():
     old = wrapped().fit(X, y)
     new = wrapped().fit(ALL_X[:1500], ALL_Y[:1500])
     held = new.holdout_indices_
-    assert not certify_comparison(new, old, ALL_X[held], ALL_Y[held]).proved
+    (cause,) = certify_comparison(new, old, ALL_X[held], ALL_Y[held]).voiding
+    assert cause.startswith("About the old model")
     assert certify_comparison(new, old, ALL_X[1500:], ALL_Y[1500:]).proved
 
 
