@@ -41,6 +41,18 @@ def bound_of(claim: Claim) -> str:
     return safely(claim.metric, claim.bound)
 
 
+def ends_of(claim: Claim) -> tuple[str, str]:
+    """Its interval, rounded outwards."""
+    low, high = claim.interval
+    return figure(claim.metric, low, ROUND_FLOOR), figure(claim.metric, high, ROUND_CEILING)
+
+
+def has_two_ends(claim: Claim) -> bool:
+    """Whether it reads as an interval. A target does not, nor a claim that allows any value."""
+    says_something = bool(claim.loss_floor) or claim.loss_bound < claim.worst_loss
+    return "sides" in dict(claim.prices) and says_something
+
+
 def is_vacuous(claim: Claim) -> bool:
     """Whether the bound reads as the one that needs no evidence."""
     if claim.loss_bound < 0.999 * claim.worst_loss:  # four digits can hide all of a narrow range

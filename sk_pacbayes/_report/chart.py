@@ -91,7 +91,7 @@ def _claim(panel: Panel, bar: Bar, marks: tuple[Mark, ...], *, proved: bool) -> 
     if claim.observed is not None:
         said = [f"{bar.name}: observed {observed_of(claim)}"]
     if proved:
-        low, high = bar.allowed
+        low, high = claim.interval
         shapes.append(_bar(_place(panel, low), _place(panel, high), bar.color))
         said.append(f"proved {bar.figure}")
     if panel.limits[0] < 0 < panel.limits[1]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
-from sk_pacbayes._certificate.figures import bound_of, confidence, is_vacuous, observed_of
+from sk_pacbayes._certificate.designs import IndependentRows
+from sk_pacbayes._certificate.figures import bound_of, confidence, ends_of, is_vacuous, observed_of
 from sk_pacbayes.metrics import ErrorRate, Metric
 from sk_pacbayes.metrics._base import name_of
 
@@ -39,14 +40,26 @@ def as_error_rate(claim: Claim) -> Claim:
     return replace(claim, metric=ErrorRate(), bound=claim.loss_bound)
 
 
+def _header(certificate: Certificate, first: str, metric: Metric) -> tuple[str, ...]:
+    sides: tuple[str, ...] = ("At least",) if metric.at_least else ("At most",)
+    if certificate.intervals:
+        sides = ("At least", "At most")
+    return first, certificate.unit.title(), "Observed", *sides
+
+
+def _bounds(certificate: Certificate, claim: Claim) -> tuple[str, ...]:
+    return ends_of(claim) if certificate.intervals else (bound_of(claim),)
+
+
 def class_tables(certificate: Certificate) -> list[Section]:
-    header, sections = ("Class", certificate.unit.title(), "Observed", "At most"), []
+    header = _header(certificate, "Class", ErrorRate())
+    sections = []
     for family, title in _TABLE_TITLES.items():
         rows = []
         for claim in certificate.family(family):
             error, size = as_error_rate(claim), certificate.design.size_of(claim)
             label = name_of(claim.metric.labels[0])
-            rows.append((label, f"{size:,}", observed_of(error), bound_of(error)))
+            rows.append((label, f"{size:,}", observed_of(error), *_bounds(certificate, error)))
         if rows:
             together = _together(certificate, "bounds in this table", certificate.family(family))
             sections.append(Section(title, together, header=header, rows=tuple(rows)))
@@ -72,19 +85,19 @@ def subgroup_tables(certificate: Certificate) -> list[Section]:
     for claim in claims:
         observed = "no rows" if claim.observed is None else observed_of(claim)
         size = f"{certificate.design.size_of(claim):,}"
-        tables[claim.metric].append((name_of(claim.subgroup), size, observed, bound_of(claim)))
+        bounds = _bounds(certificate, claim)
+        tables[claim.metric].append((name_of(claim.subgroup), size, observed, *bounds))
     together = _together(certificate, f"{len(claims):,} bounds by subgroup", claims)
     if any(claim.observed is None for claim in claims):
         together += " A subgroup with no rows for a metric gets the worst value."
     column = certificate.subgroup_column
     sections = []
     for place, (metric, rows) in enumerate(tables.items()):
-        side = "At least" if metric.at_least else "At most"
         sections.append(
             Section(
                 f"{capitalised(metric.title)}, by {column or 'subgroup'}",
                 "" if place else together,
-                header=("Subgroup", certificate.unit.title(), "Observed", side),
+                header=_header(certificate, "Subgroup", metric),
                 rows=tuple(rows),
             )
         )
@@ -97,6 +110,8 @@ def confusion_table(certificate: Certificate) -> list[Section]:
     if not cells:
         return []
     words = "These are plain counts of the held-out rows."
+    if certificate.design != IndependentRows():
+        words += " Unlike the figures above, they are not weighted."
     if certificate.family("coverage"):
         words += " Rows count whether they are accepted or not."
     counts = {(cell.true, cell.predicted): cell.n_rows for cell in cells}

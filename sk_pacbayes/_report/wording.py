@@ -10,7 +10,9 @@ from sk_pacbayes._certificate.figures import (
     bound_of,
     confidence,
     counted,
+    ends_of,
     figure,
+    has_two_ends,
     observed_of,
     percent,
 )
@@ -24,7 +26,7 @@ from sk_pacbayes._report.tables import (
     confusion_table,
     subgroup_tables,
 )
-from sk_pacbayes.metrics import AUC, AcceptedErrorRate, ErrorRate
+from sk_pacbayes.metrics import AUC, AcceptedErrorRate, Difference, ErrorRate
 from sk_pacbayes.metrics._base import name_of
 
 _MOST_NAMED = 5
@@ -34,9 +36,30 @@ def leading_claims(certificate: Certificate) -> list[Claim]:
     return certificate.family("metrics") or [certificate.headline]
 
 
+def _change(low: str, high: str) -> str:
+    """The interval of a comparison, in which a figure below 0 is a gain."""
+    unit = " percentage points" if high.endswith("%") else ""
+    first = low.strip("-%")
+    last = high.strip("-%")
+    if high.startswith("-"):
+        return f"better than under the old one by {last} to {first}{unit}"
+    if low.startswith("-"):
+        return f"between {first}{unit} better and {last} worse than under the old one"
+    return f"worse than under the old one by {first} to {last}{unit}"
+
+
+def _claimed(claim: Claim, where: str = "") -> str:
+    metric = claim.metric
+    if not has_two_ends(claim):
+        return metric.sentence(bound_of(claim), where)
+    low, high = ends_of(claim)
+    if isinstance(metric, Difference):
+        return f"{metric.metric.title}{where} under the new model is {_change(low, high)}"
+    return f"{metric.title}{where} is between {low} and {high}"
+
+
 def _sentence(certificate: Certificate, claim: Claim, *, alone: bool = False) -> str:
-    where = certificate.design.where(claim.metric, alone=alone)
-    return claim.metric.sentence(bound_of(claim), where)
+    return _claimed(claim, certificate.design.where(claim.metric, alone=alone))
 
 
 def _codes(codes: Iterable[str]) -> str:
@@ -195,8 +218,7 @@ def _opening(certificate: Certificate) -> Section:
         sentences.append("Read the caveats below before you rely on this.")
     items = [_with_evidence(certificate, claim) for claim in claims] if len(claims) > 1 else []
     items += [
-        f"A separate statement: {claim.metric.sentence(bound_of(claim))} "
-        f"(observed {observed_of(claim)})."
+        f"A separate statement: {_claimed(claim)} (observed {observed_of(claim)})."
         for claim in certificate.family("coverage")
     ]
     if isinstance(certificate.design, KnownShares):
@@ -272,7 +294,10 @@ def _facts(certificate: Certificate) -> Section:
     if baseline := _baseline(certificate):
         rows.append(("Baseline", baseline))
     if headline.family == "overall" and not asks_for_error_rate(certificate.claims):
-        error = f"at most {bound_of(headline)} (observed {observed_of(headline)})"
+        error = f"at most {bound_of(headline)}"
+        if has_two_ends(headline):
+            error = " to ".join(ends_of(headline))
+        error += f" (observed {observed_of(headline)})"
         rows.append(("Error rate", f"{error}, as a separate statement"))
     rows += [
         ("Definition", f"{c.metric.title}: {c.metric.definition}")
@@ -303,7 +328,13 @@ def _meaning(certificate: Certificate) -> Section:
         "Evidence can be unlucky. Repeated on fresh evidence, the method gives a true bound at "
         f"least {confidence(certificate.delta)} of the time."
     )
-    return Section("It means", items=(f"{subject} A small batch can do worse.", luck))
+    items = [f"{subject} A small batch can do worse.", luck]
+    if certificate.intervals:
+        ends = "Both ends of an interval hold together, so each is looser than a bound on one side."
+        if not all("sides" in dict(claim.prices) for claim in leading_claims(certificate)):
+            ends += " A target, and a method that bounds one side only, give no second end."
+        items.append(ends)
+    return Section("It means", items=tuple(items))
 
 
 def _assumptions(certificate: Certificate) -> Section:

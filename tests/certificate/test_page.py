@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections import Counter
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -11,13 +12,20 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy.stats import beta
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
 from support.certificates import edited, fitted, is_refused, rows, with_errors
 from support.metric_certificates import KINDS, SAID, SCORES, SITES, X, Y, made
 
-from sk_pacbayes import Certificate, CertifiedClassifier, certify_predictions, certify_votes
+from sk_pacbayes import (
+    Certificate,
+    CertificateWarning,
+    CertifiedClassifier,
+    certify_predictions,
+    certify_votes,
+)
 from sk_pacbayes import metrics as m
 
 
@@ -82,6 +90,54 @@ def test_all_is_drawn_inside_the_chart_and_no_bound_without_a_proof(kind):
     unproved = replace(certificate, caveats=["It saw the rows. [trained-on-rows]"])
     assert len(drawings(unproved)) == len(drawings(certificate))
     assert not re.search("<rect|≤|≥|statement", ElementTree.tostring(chart(unproved), "unicode"))
+
+
+def test_an_interval_is_rounded_outwards_in_every_form():
+    # Clopper and Pearson give 0.082105 to 0.120288 for these rows.
+    certificate = with_errors(100, 1000).two_sided()
+    promise = "the error rate on new rows is between 8.21% and 12.03%."
+    for text in (words(certificate), certificate.to_markdown(), certificate.to_html()):
+        assert promise in text
+    assert "proved 8.21% to 12.03%" in drawings(certificate)[0].get("aria-label")
+    assert bar_of(certificate) == pytest.approx([8.2105, 12.0288], abs=0.01)
+    low = math.floor(1e4 * beta.ppf(0.05 / 4, 50, 451)) / 100
+    high = math.ceil(1e4 * beta.isf(0.05 / 4, 51, 450)) / 100
+    assert f"At least At most a 500 10.00% {low:.2f}% {high:.2f}%" in words(certificate)
+
+
+@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"comparison", "empty-monitor"}))
+def test_each_printed_interval_holds_that_of_its_claim(kind):
+    with warnings.catch_warnings(action="ignore", category=CertificateWarning):
+        certificate = made(kind).two_sided()
+    opening = words(certificate).partition("Basis:")[0]
+    printed = re.findall(r"is between ([\d.,]+)%? and ([\d.,]*\d|infinity)", opening)
+    claims = certificate.family("metrics", "coverage") or [certificate.headline]
+    claims = [each for each in claims if "sides" in dict(each.prices)]
+    for ends, claim in zip(printed, claims, strict=True):
+        low, high = (float(x.replace(",", "")) / 100**claim.metric.in_percent for x in ends)
+        assert low <= claim.interval[0] <= claim.interval[1] <= high
+        assert (low, high) == pytest.approx(claim.interval, rel=1e-3, abs=1e-4)
+    unproved = replace(certificate, caveats=["It saw the rows. [trained-on-rows]"])
+    assert "is between" not in words(unproved) and "<rect" not in unproved.to_html()
+
+
+def test_a_target_keeps_its_one_side():
+    text = words(made("threshold-met").two_sided())
+    assert "on new rows is at least 80.00%." in text and "give no second end" in text
+
+
+@pytest.mark.parametrize(
+    ("floor", "bound", "change"),
+    [
+        (0.25, 0.375, "better than under the old one by 2[45].\\d+ to 50.0\\d percentage points"),
+        (0.25, 0.625, "between 50.0\\d percentage points better and 25.0\\d worse than under"),
+        (0.625, 0.75, "worse than under the old one by 2[45].\\d+ to 50.0\\d percentage points"),
+    ],
+)
+def test_the_interval_of_a_comparison_says_which_model_is_better(floor, bound, change):
+    certificate = made("comparison").two_sided()
+    claim = replace(certificate.headline, loss_floor=floor, loss_bound=bound, bound=math.nan)
+    assert re.search(change, words(replace(certificate, claims=[claim], bound=math.nan)))
 
 
 def guesses(n_classes, n_rows, accuracy=0.7):

@@ -78,6 +78,19 @@ def test_f1_is_set_beside_naming_the_label_always():
     assert constant.baseline == pytest.approx(constant.observed)
 
 
+def test_known_class_shares_take_the_place_of_those_of_the_rows():
+    prevalence = {"a": 0.03, "b": 0.9}
+    for metric, expected in (
+        (m.ErrorRate(), 0.1),
+        (m.Precision("a"), 0.03),
+        (m.Brier("a"), 0.03 * 0.97),
+        (m.Cost({("a", "b"): 9}), 0.03 * 9 + 0.07),
+    ):
+        scores = IS_A * 1.0 if metric.scores else None
+        found = claim(metric, LABELS, prevalence=prevalence, y_score=scores).baseline
+        assert found == pytest.approx(expected)
+
+
 def amounts(seed):
     """Whole numbers in two heaps, so that the best constant is neither the mean nor the median."""
     rng = np.random.default_rng(seed)

@@ -69,7 +69,7 @@ def _own_scale(ax: Axes, panel: Panel, places: list[float], size: float) -> Tran
 def _draw_bars(ax: Axes, panel: Panel, places: list[float], units: Transform) -> list[Any]:
     """A bar covers the values that its claim allows, as far as the scale goes."""
     (left, right), handles = panel.limits, []
-    starts, ends = np.clip([bar.allowed for bar in panel.bars], left, right).T
+    starts, ends = np.clip([bar.claim.interval for bar in panel.bars], left, right).T
     for series, color in {bar.series: bar.color for bar in panel.bars}.items():
         rows = [bar.series == series for bar in panel.bars]
         shape = np.array(places)[rows], (ends - starts)[rows], 0.7, starts[rows]
@@ -134,7 +134,8 @@ class CertificateDisplay:
     Each metric that was asked for has a panel in its own units, with its subgroups and any target.
     Without metrics or subgroups, a class's bar bounds the share of its rows that are missed. The
     baseline is marked on the overall bar only. Of more than 40 subgroups or classes, those with the
-    worst bounds are drawn, and the legend says so. The title says if there are caveats.
+    worst bounds are drawn, and the legend says so. The title says if there are caveats. After
+    :meth:`Certificate.two_sided`, the bars are the intervals.
 
     Read more in :doc:`/report`.
 

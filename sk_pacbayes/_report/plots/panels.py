@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
-from sk_pacbayes._certificate.figures import bound_of, counted
+from sk_pacbayes._certificate.figures import bound_of, counted, ends_of, has_two_ends
 from sk_pacbayes._certificate.usefulness import asks_for_error_rate
 from sk_pacbayes._report.plots.canvas import BLUE, GREY, PALE_BLUE, short_name
 from sk_pacbayes._report.tables import as_error_rate, capitalised
@@ -31,13 +31,6 @@ class Bar(NamedTuple):
     series: str
     color: str
     heading: str
-
-    @property
-    def allowed(self) -> tuple[float, float]:
-        """The values that the claim leaves open."""
-        if self.claim.metric.at_least:
-            return self.claim.bound, math.inf
-        return -math.inf, self.claim.bound
 
 
 class Mark(NamedTuple):
@@ -71,6 +64,8 @@ def _bar(name: str, claim: Claim, series: str, color: str) -> Bar:
     if math.isinf(claim.bound):  # its bar ends only because the scale does
         return Bar(name, claim, "no finite bound", "Too little evidence", GREY, heading)
     figure = f"{'≥' if claim.metric.at_least else '≤'} {bound_of(claim)}"
+    if has_two_ends(claim):
+        figure = " to ".join(ends_of(claim))
     if claim.observed is None and claim.family != "classes":
         return Bar(name, claim, f"{figure} (no rows)", "Too little evidence", GREY, heading)
     return Bar(name, claim, figure, series, color, heading)
@@ -137,7 +132,10 @@ def limits_of(metric: Metric, panels: list[Panel]) -> tuple[float, float]:
     for panel in panels:
         values += [mark.value for mark in panel.marks]
         for claim in (bar.claim for bar in panel.bars):
-            values += [x for x in (claim.bound, claim.observed) if x not in (None, math.inf)]
+            shown = [claim.bound, claim.observed]
+            if has_two_ends(claim):
+                shown.append(claim.other_end)
+            values += [x for x in shown if x is not None and math.isfinite(x)]
     least, most = min(values), max(values)
     margin = 0.06 * (most - least) or min(1, high - low)
     return max(low, least - margin), min(high, most + margin)
