@@ -85,7 +85,7 @@ def test_counts_stay_exact_past_the_whole_numbers_of_float32():
     certificate = certify_predictions(truth, np.ones(n, np.int8))
     assert certificate.n == n
     assert certificate.statistics["overall"]["errors"] == n - 1
-    assert certificate.statistics["overall"]["risk"] == (n - 1) / n
+    assert certificate.empirical_risk == (n - 1) / n
 
 
 @pytest.mark.parametrize("kind", [PACBayesMajorityVote, GibbsClassifier])

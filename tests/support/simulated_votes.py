@@ -66,7 +66,7 @@ class World:
     ----------
     chances : the chance of each kind of row (a line) with each label (a column)
     tables : each voter's probabilities for each kind; or None, for a forest on ``features``
-    sizes : with groups, the number of copies of a row of each kind that make up its group
+    sizes : with groups, the number of rows, all of one kind and label, in a group of each kind
     n_units : the number of rows, or groups, in a sample
     """
 
@@ -77,7 +77,10 @@ class World:
     n_units: int = 600
 
     def rows(self, kinds: np.ndarray, units: np.ndarray) -> np.ndarray:
-        return np.column_stack([kinds, units]) if self.features is None else self.features[kinds]
+        """The last column keeps a group's rows from being copies, which ``fit`` would allow for."""
+        if self.features is not None:
+            return self.features[kinds]
+        return np.column_stack([kinds, units, np.arange(kinds.size)])
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         drawn = rng.choice(self.chances.size, self.n_units, p=self.chances.ravel())
@@ -144,7 +147,7 @@ def _rare_class() -> World:
 
 
 def _groups() -> World:
-    """Easy rows come in groups of four copies and hard ones alone, so counting rows flatters."""
+    """Easy rows come in groups of four and hard ones alone, so counting rows flatters."""
     labels, hard = np.arange(200) % 2, np.arange(200) < 40
     wrong = np.random.default_rng(0).random((7, 200)) < np.where(hard, 0.6, 0.05)
     tables = _tables(labels ^ wrong, 2, 0.1)
@@ -293,17 +296,19 @@ def run(procedure: Procedure, world: World, rng: np.random.Generator) -> Run:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CertificateWarning)
         model = procedure(world, rng)
-    (weights, predictions), certificate = world.outputs(model), model.certificate_
+        certificate = model.certificate_
+        compared = model.compare_bounds()
+    weights, predictions = world.outputs(model)
     confusion, limit = world.chances.T @ predictions, world.limit(certificate.method, weights)
     right = confusion.diagonal()
     truth = float(1 - right.sum())
     return Run(
-        model.bound_ - truth,
-        model.bound_ < truth,
+        certificate.bound - truth,
+        certificate.bound < truth,
         _any_below(certificate.class_bounds, right, confusion.sum(axis=1)),
         _any_below(certificate.predicted_class_bounds, right, confusion.sum(axis=0)),
-        min(model.compare_bounds().values()) < truth,
-        None if limit is None else model.bound_ < limit,
+        min(compared.values()) < truth,
+        None if limit is None else certificate.bound < limit,
     )
 
 
