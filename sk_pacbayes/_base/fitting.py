@@ -1,7 +1,6 @@
 """Fitting one model, with the labels, arguments and seeds that it needs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from sk_pacbayes._utils.checks import refusal
 from sk_pacbayes._utils.cloning import cloneable
 from sk_pacbayes._utils.interrupts import interruptible
 from sk_pacbayes._utils.labels import Labels
-from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.private_copies import input_for, private_arguments
 from sk_pacbayes._utils.rows import Rows
 from sk_pacbayes._utils.splitters import is_splitter, seeded
@@ -28,32 +26,15 @@ from sk_pacbayes._utils.validation_rows import with_tables
 SEED_LIMIT = np.iinfo(np.int32).max
 
 
-@dataclass(frozen=True)
-class Context:
-    """What training needs beside its rows.
-
-    ``labels`` only tells a class that is absent from a sample from a misspelt ``class_weight``.
-    ``out_of_bag`` says that the rows outside a voter's own sample certify it.
-    """
-
-    seeds: np.random.Generator
-    workers: Workers
-    labels: Labels
-    out_of_bag: bool = False
-
-    def seed(self) -> int:
-        return int(self.seeds.integers(SEED_LIMIT))
-
-
-def seeded_clone(model: Any, context: Context) -> Any:
-    """A clone in which every seed that is None comes from ours."""
+def seeded_clone(model: Any, seeds: np.random.Generator) -> Any:
+    """A clone in which every seed that is None is drawn from ``seeds``."""
     model = clone(cloneable(model))
     for part in model_types.unfitted_parts(model):
         params = part.get_params(deep=False)
         if params.get("random_state", 0) is None:
-            part.set_params(random_state=context.seed())
+            part.set_params(random_state=int(seeds.integers(SEED_LIMIT)))
         if is_splitter(params.get("cv")):
-            part.set_params(cv=seeded(params["cv"], context.seed()))
+            part.set_params(cv=seeded(params["cv"], int(seeds.integers(SEED_LIMIT))))
     return model
 
 

@@ -53,7 +53,7 @@ def inherited_caveats() -> list[str]:
 def wrapper_of(estimator: Any) -> Handover | None:
     """The handover, if a wrapper's model ends in this estimator. A search's folds get none."""
     handover = _current.get()
-    if handover is None or estimator._certifies == "whole":
+    if handover is None or model_types.is_wrapper(estimator):
         return None
     model = getattr(handover.wrapper, "estimator_", None)
     return handover if model_types.unwrap(model)[1] is estimator else None

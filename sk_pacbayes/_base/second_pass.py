@@ -20,7 +20,7 @@ from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import fingerprints
 from sk_pacbayes._utils.private_copies import private_arguments, private_copy
-from sk_pacbayes._utils.rows import Rows, as_table, take
+from sk_pacbayes._utils.rows import as_table, params_at, take
 
 _PROBED = 500
 _WROTE = "a step writes to its input, so the pipeline's own rows have changed. Make it copy them"
@@ -101,17 +101,6 @@ def _part(values: Any, rows: Ints) -> Any:
     return private_copy(take(table, rows))
 
 
-def _transformers(steps: Sequence[Any]) -> list[Any]:
-    """The steps that a row passes in ``predict``, out of any pipelines that they are nested in."""
-    found = []
-    for step in steps:
-        if isinstance(step, Pipeline):
-            found += _transformers([inner for _, inner in step.steps])
-        elif not (model_types.is_skipped(step) or model_types.is_sampler(step)):
-            found.append(step)
-    return found
-
-
 def _steps_of(pipelines: Sequence[Caller]) -> list[Any]:
     return [step for caller in pipelines for _, step in caller.model.steps[:-1]]
 
@@ -130,13 +119,13 @@ def _refit(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> Ste
     X, y = (_part(outermost[name], training) for name in ("X", "y"))
     unseen = _part(outermost["X"], certifying)
     watched = [(rows, fingerprints(as_table(rows))) for rows in (X, unseen)]
-    positions = np.arange(as_table(outermost["X"]).shape[0])
+    n_rows = as_table(outermost["X"]).shape[0]
 
     handed_on: dict[str, Any] = {}
     for caller in pipelines:
         pipeline = caller.model
         own = {name: value for name, value in caller.arguments.items() if name not in ("X", "y")}
-        params = dict(Rows(positions, positions, None, own).take(training).params)
+        params = params_at(own, training, n_rows)
         # What the pipeline before hands on is cut already, and has passed transform_input anew.
         params |= {k: v for k, v in handed_on.items() if k in own}
         *steps, (name, last) = pipeline.steps
@@ -149,7 +138,7 @@ def _refit(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> Ste
         X, y, handed_on = twin.steps[-1][1].given_
         pipeline.steps[:-1] = twin.steps[:-1]  # with memory, these are fitted clones
 
-    for step in _transformers(_steps_of(pipelines)):
+    for step in model_types.transformers(_steps_of(pipelines)):
         unseen = step.transform(unseen)
     for rows, before in watched:
         if not np.array_equal(fingerprints(as_table(rows)), before):
@@ -162,7 +151,8 @@ def _refit(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> Ste
 def second_pass(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> StepsOutput:
     """Refit the steps of these pipelines, from the outermost inwards. It is all or nothing."""
     steps = _steps_of(pipelines)
-    if wrote_to_rows(_transformers(steps), _part(pipelines[0].arguments["X"], training[:_PROBED])):
+    probe = _part(pipelines[0].arguments["X"], training[:_PROBED])
+    if wrote_to_rows(list(model_types.transformers(steps)), probe):
         raise NoSecondPass(_WROTE)
     changed = [each for step in steps for each in _fitted_in_place(step)]
     listed = [list(caller.model.steps) for caller in pipelines]

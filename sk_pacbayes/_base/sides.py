@@ -9,10 +9,10 @@ from sk_pacbayes._base.plan import Plan
 from sk_pacbayes._base.second_pass import NoSecondPass, second_pass
 from sk_pacbayes._base.split import Split, split_rows
 from sk_pacbayes._base.subgroups import Subgroups, check_subgroups
-from sk_pacbayes._diagnostics.checks import model_caveats
 from sk_pacbayes._diagnostics.copies import Copies, find_copies
 from sk_pacbayes._diagnostics.groups import inner_groups, offered_groups, unused_groups
 from sk_pacbayes._diagnostics.indexes import index_caveats
+from sk_pacbayes._diagnostics.memorised import model_caveats
 from sk_pacbayes._diagnostics.step_changes import WatchedSteps
 from sk_pacbayes._diagnostics.steps import Steps, leaky_step, step_types
 from sk_pacbayes._diagnostics.surroundings import Surroundings, surroundings_of
@@ -28,7 +28,7 @@ from sk_pacbayes._utils.labels import (
     distinct,
 )
 from sk_pacbayes._utils.numbers import check_numbers
-from sk_pacbayes._utils.rows import Rows, as_table, take
+from sk_pacbayes._utils.rows import Rows, as_table, params_at, take
 from sk_pacbayes._utils.splitters import is_splitter, takes_groups
 
 UNLABELLED = -1  # as scikit-learn's semi-supervised models mark a row
@@ -119,7 +119,7 @@ def _target(estimator: Any, y: Any, n_rows: int) -> tuple[Labels, Ints]:
     values = np.array(y, dtype=object)  # text labels stand beside the number -1
     labelled = np.flatnonzero([value != UNLABELLED for value in values])
     labels = check_labels(values[labelled])
-    if labels.dtype.kind != "O" or estimator._certifies != "whole":  # voters need one type
+    if labels.dtype.kind != "O" or not model_types.is_wrapper(estimator):  # voters need one type
         return check_labels(y, n_rows), labelled
     return values, labelled
 
@@ -132,10 +132,6 @@ def _rows(estimator: Any, given: Given) -> tuple[Rows, Ints]:
         params["sample_weight"] = check_sample_weight(params["sample_weight"], n_rows)
     y, labelled = _target(estimator, given.y, n_rows)
     return Rows(X, y, check_groups(given.groups, n_rows), params), labelled
-
-
-def _is_weighted(rows: Rows) -> bool:
-    return any(key.split("__")[-1] == "sample_weight" for key in rows.params)
 
 
 def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tuple[Sides, Split]:
@@ -178,7 +174,7 @@ def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tu
         copies=copies,
         prints=None if prints is None else (prints[split.training], prints[chosen]),
         n_candidates=around.n_candidates,
-        is_weighted=_is_weighted(rows),
+        is_weighted=any(key.split("__")[-1] == "sample_weight" for key in rows.params),
         caveats=caveats,
         without_prevalence=(*split.without_prevalence, *weighing),
         steps=step_types(around.steps),
@@ -231,7 +227,7 @@ def _from_the_pipeline(estimator: Any, plan: Plan, given: Given, around: Surroun
 
     output = second_pass(around.pipelines, split.training, split.certifying)
     # A search in between may have given an argument another name.
-    own = replace(first_pass, X=first_pass.y).take(split.training).params if same_rows else {}
+    own = params_at(first_pass.params, split.training, len(first_pass)) if same_rows else {}
     params = {name: output.params.get(name, own.get(name)) for name in given.params}
     training = Given(output.X, output.y, None, None, params)
     sides = replace(sides, watched=output.watched)

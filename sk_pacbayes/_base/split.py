@@ -22,14 +22,9 @@ from sklearn.model_selection import (
 
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._utils.checks import Ints, refusal
+from sk_pacbayes._utils.model_types import is_sklearns
 from sk_pacbayes._utils.rows import Rows
-from sk_pacbayes._utils.splitters import (
-    check_groups_reach,
-    is_sklearns,
-    is_splitter,
-    seeded,
-    takes_groups,
-)
+from sk_pacbayes._utils.splitters import check_groups_reach, is_splitter, seeded, takes_groups
 
 _STRATIFIED = (StratifiedKFold, StratifiedShuffleSplit, RepeatedStratifiedKFold)
 _ORDERED = (TimeSeriesSplit, LeaveOneOut, LeavePOut, LeaveOneGroupOut, LeavePGroupsOut)

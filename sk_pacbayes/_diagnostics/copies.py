@@ -22,7 +22,7 @@ from sk_pacbayes._certificate.posterior import FixedModel
 from sk_pacbayes._diagnostics.failures import failed
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import Prints, cells, fingerprints
-from sk_pacbayes._utils.rows import Rows, take
+from sk_pacbayes._utils.rows import Rows, take, thinned
 
 _FEWEST_ROWS = 4
 _SAMPLE = 500
@@ -46,7 +46,7 @@ class Copies(NamedTuple):
 
 def _chance_of_a_copy(X: Any, among: Ints) -> float:
     """The chance that two rows agree by accident, if the columns were independent."""
-    sample = take(X, np.sort(among[:: -(-among.size // _SAMPLE)]))
+    sample = take(X, np.sort(thinned(among, _SAMPLE)))
     if sparse.issparse(sample):
         sample = sample[:, np.unique(sample.indices)[:10_000]].toarray()
     elif len(sample.shape) == 1:  # whole documents

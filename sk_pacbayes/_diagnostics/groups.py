@@ -10,7 +10,7 @@ from sk_pacbayes._diagnostics.failures import reports_failure
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.labels import check_groups
-from sk_pacbayes._utils.rows import Rows, as_array
+from sk_pacbayes._utils.rows import Rows, as_array, params_by_row
 from sk_pacbayes._utils.splitters import wants_groups
 
 _NAMES = ("groups", "group_id")  # scikit-learn's, and CatBoost's
@@ -62,7 +62,7 @@ def inner_groups(model: Any, rows: Rows) -> list[str]:
     """A caveat if a part of the model was given groups that do not decide the split."""
     if rows.groups is not None or not rows.params:
         return []
-    by_row = {name: rows.params[name] for name in rows.by_row()}
+    by_row = params_by_row(rows.params, len(rows))
     found = [f"The argument {name!r}" for name in groups_among(by_row)]
     if not any(name.endswith(_NAMES) for name in by_row):  # a router takes them by any name
         parts = model_types.unfitted_parts(model)

@@ -9,10 +9,12 @@ from sklearn.pipeline import Pipeline
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics import nested, records
 from sk_pacbayes._diagnostics.failures import reports_failure
+from sk_pacbayes._diagnostics.validation_rows import validation_leaks
 from sk_pacbayes._tabular.steps import transformed_by
 from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import Prints, fingerprints
-from sk_pacbayes._utils.rows import Rows, as_table
+from sk_pacbayes._utils.rows import Rows, as_table, thinned
 
 _MOST_MODELS = 40
 
@@ -36,7 +38,7 @@ def _first_trained_on(found: Iterable[nested.Placed], rows: Rows) -> str | None:
             placed.append((model, steps))
         elif any(map(model.sketch.knows, _prints_along(steps, rows))):
             return model.name
-    for model, steps in placed[:: -(-len(placed) // _MOST_MODELS) or 1]:
+    for model, steps in thinned(placed, _MOST_MODELS):
         for before in nested.likely_steps(steps, rows):
             if records.matches(model, before, rows.X, rows.y):
                 return type(model).__name__
@@ -76,3 +78,15 @@ def seen_by_steps(steps: list[tuple[str, Any]], X: Any, y: Any) -> list[str]:
         "records of its training rows. Freeze only what was fitted on other rows."
     )
     return [Caveat.of("leaky-step", text)]
+
+
+def model_caveats(
+    model: Any, rows: Rows, certifying: Ints, *, is_fitted: bool = False, hand_picked: bool = False
+) -> list[str]:
+    """The checks of a model as the user gave it, and of the arguments of its ``fit``."""
+    # Rows chosen by hand may rightly leave a frozen model's own rows on the training side.
+    suspect = rows.take(certifying) if hand_picked else rows
+    return [
+        *validation_leaks(rows, certifying),
+        *seen_rows(model, suspect, is_fitted=is_fitted),
+    ]

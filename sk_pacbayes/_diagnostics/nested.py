@@ -18,7 +18,7 @@ from sk_pacbayes._tabular.models import TabularVoter
 from sk_pacbayes._tabular.steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.private_copies import private_copy
-from sk_pacbayes._utils.rows import Rows
+from sk_pacbayes._utils.rows import Rows, thinned
 
 _MOST_MEMBERS = 20
 # The argument of each library's fit that holds a model to go on from, or its file.
@@ -30,6 +30,8 @@ Placed = tuple[Any, Steps]
 
 @dataclass(frozen=True)
 class _Unfitted:
+    """A step that cannot transform yet."""
+
     step: Any
 
 
@@ -44,19 +46,6 @@ def _columns(columns: Any) -> _Unfitted:
     return _Unfitted(ColumnTransformer([("columns", "passthrough", columns)]))
 
 
-def _changes_rows(step: Any) -> bool:
-    return not model_types.is_skipped(step) and not model_types.is_sampler(step)
-
-
-def _as_given(step: Any) -> Steps:
-    """A step of an unfitted pipeline, marked if it cannot transform yet."""
-    if isinstance(step, Pipeline):
-        return tuple(each for _, inner in step.steps for each in _as_given(inner))
-    if not _changes_rows(step):
-        return ()
-    return (step if model_types.learns_nothing(step) else _Unfitted(step),)
-
-
 def _members(model: Any) -> list[Any]:
     """The fitted models in a threshold, a calibration, a stack, a selector and the like."""
     held = getattr(model, "__dict__", {})
@@ -66,7 +55,7 @@ def _members(model: Any) -> list[Any]:
     elif "estimator_" in held:  # beside estimators_ it is only their template
         members.append(held["estimator_"])
     members += [held[name] for name in ("regressor_", "best_estimator_") if name in held]
-    return members[:: -(-len(members) // _MOST_MEMBERS) or 1]
+    return thinned(members, _MOST_MEMBERS)
 
 
 def in_fitted(model: Any, steps: Steps = ()) -> Iterator[Placed]:
@@ -82,7 +71,7 @@ def in_fitted(model: Any, steps: Steps = ()) -> Iterator[Placed]:
     elif isinstance(model, Pipeline):
         for _, step in model.steps:
             yield from in_fitted(step, steps)
-            if _changes_rows(step):
+            if not (model_types.is_skipped(step) or model_types.is_sampler(step)):
                 steps += (step,)
     elif isinstance(model, TabularVoter):
         yield from in_fitted(model.model_, (*steps, *model.steps_))
@@ -107,7 +96,8 @@ def _parts(value: Any, steps: Steps) -> Iterator[Placed]:
     elif isinstance(value, Pipeline):
         for _, step in value.steps:
             yield from _parts(step, steps)
-            steps += _as_given(step)
+            for each in model_types.transformers([step]):
+                steps += (each if model_types.learns_nothing(each) else _Unfitted(each),)
     elif isinstance(value, ColumnTransformer):
         for _, part, columns in value.transformers:
             yield from _parts(part, (*steps, _columns(columns)))
@@ -119,7 +109,7 @@ def _parts(value: Any, steps: Steps) -> Iterator[Placed]:
 
 
 def in_unfitted(model: Any) -> Iterator[Placed]:
-    """The same, for the parts of a model that stay fitted when it is cloned."""
+    """Each model with a record of its rows, among the parts that stay fitted in a clone."""
     for part, steps in _parts(model, ()):
         if model_types.is_frozen(part) or records.is_booster(part):
             yield from in_fitted(part, steps)
@@ -128,7 +118,7 @@ def in_unfitted(model: Any) -> Iterator[Placed]:
 
 
 def in_argument(model: Any, name: str, value: Any) -> Iterator[Placed]:
-    """The same, for an argument of the model's ``fit``, such as a model to go on from."""
+    """Each model with a record of its rows in an argument of ``fit``, such as one to go on from."""
     package = _STARTS.get(name.split("__")[-1], "")
     takers = [steps for part, steps in _parts(model, ()) if model_types.is_from(part, package)]
     if takers and isinstance(value, str | os.PathLike):
@@ -136,12 +126,6 @@ def in_argument(model: Any, name: str, value: Any) -> Iterator[Placed]:
     if hasattr(value, "fit") or records.is_booster(value):
         for steps in takers or [()]:
             yield from in_fitted(value, steps)
-
-
-def _is_sklearns(step: Any) -> bool:
-    return all(
-        type(part).__module__.startswith("sklearn.") for part in model_types.unfitted_parts(step)
-    )
 
 
 def _fitted_on(steps: Sequence[Any], rows: Rows) -> Steps:
@@ -162,7 +146,7 @@ def likely_steps(steps: Steps, rows: Rows) -> Iterator[Steps]:
     """
     learning = [step.step for step in steps if isinstance(step, _Unfitted)]
     yield tuple(step for step in steps if not isinstance(step, _Unfitted))
-    if learning and all(map(_is_sklearns, learning)):
+    if learning and all(map(model_types.is_sklearns, model_types.unfitted_parts(learning))):
         try:
             refitted = _fitted_on(steps, rows)
         except Exception:  # then the model was not trained behind them

@@ -37,7 +37,7 @@ _KNOWN = {
 
 def remedy(estimator: Any) -> str:
     name = "CertifiedClassifier"
-    if getattr(estimator, "_certifies", None) == "whole":
+    if model_types.is_wrapper(estimator):
         name = type(estimator).__name__
     rest = "" if name in ("CertifiedClassifier", "CertifiedRegressor") else ", ..."
     return f"For a proof, put the whole inside: {name}(model{rest}).fit(X, y).bound_"
@@ -55,7 +55,7 @@ def _causes(model: Any, inner: Any, estimator: Any, is_weighted: bool) -> Iterat
         return
     if attribute(model, "_certifies"):
         is_listed = isinstance(attribute(model, "estimator"), list | tuple)
-        if model._certifies != "whole" and not is_listed:
+        if not (model_types.is_wrapper(model) or is_listed):
             yield _PREPARES  # it fits steps on all of its training rows, and draws samples of them
         return
     own = (kind.__name__ for kind in type(model).__mro__ if kind.__module__.startswith("sklearn."))

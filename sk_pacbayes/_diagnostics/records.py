@@ -26,7 +26,7 @@ from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.fingerprints import fingerprints
 from sk_pacbayes._utils.input_validator import InputValidator
 from sk_pacbayes._utils.labels import Labels, distinct, positions
-from sk_pacbayes._utils.rows import chunks, take
+from sk_pacbayes._utils.rows import chunks, spaced_positions, take
 from sk_pacbayes._utils.trees import is_leaf, leaves_of, node_sizes
 
 _MOST_TREES, _MOST_ROUNDS, _MOST_ROWS, _MOST_QUERIES = 25, 5, 2000, 200
@@ -221,7 +221,7 @@ def _matches_the_samples(model: Any, prepared: Any, X: Any, y: Labels) -> bool:
         return False
     # A grown tree is right on the rows that it drew. So the trees that err on a training row are
     # all among those that left one row out, which is unlikely for a new row that many get wrong.
-    some = np.unique(np.linspace(0, len(y) - 1, _MOST_ROWS).astype(int))
+    some = spaced_positions(len(y), _MOST_ROWS)
     X, y = take(X, some), y[some]
     parts = list(zip(prepared(X), chunks(X, len(y)), strict=True))
     # A new row that equals a training row fares as that does. The pairs among these rows tell how
@@ -303,7 +303,7 @@ def _matches_the_scores(model: Any, steps: Sequence[Any], X: Any, y: Labels) -> 
 def _matches_the_neighbours(model: Any, steps: Sequence[Any], X: Any) -> bool:
     if model.n_samples_fit_ < 2:
         return False
-    some = np.unique(np.linspace(0, X.shape[0] - 1, _MOST_QUERIES).astype(int))
+    some = spaced_positions(X.shape[0], _MOST_QUERIES)
     with _taking_rows():
         rows = transformed_by(steps, take(X, some))
         distances = model.kneighbors(rows, 2)[0]

@@ -67,7 +67,8 @@ def _deltas(model: Any, space: Mapping[str, Any]) -> set[float]:
     return found
 
 
-def is_search(model: Any) -> bool:
+def picks_a_winner(model: Any) -> bool:
+    """A search of any library, or a model of the user's own that has a ``best_estimator_``."""
     return model_types.is_search(model) or attribute(model, "best_estimator_") is not None
 
 
@@ -82,7 +83,7 @@ def uncounted(search: Any, estimator: Any) -> Caveat:
 def search_caveats(model: Any, estimator: Any) -> list[Caveat]:
     """A caveat if a model around the estimator is a search that no price makes up for."""
     if not is_countable(model):
-        return [uncounted(model, estimator)] if is_search(model) else []
+        return [uncounted(model, estimator)] if picks_a_winner(model) else []
     if n_candidates(model) == 1 or len(_deltas(model, {})) <= 1:
         return []
     text = (

@@ -22,7 +22,7 @@ Steps = Sequence[tuple[str, Any]]
 
 def _kept_something(step: Any) -> bool:
     """Whether a step of another library, tagged as stateless, holds more than a fresh clone."""
-    if model_types.is_skipped(step) or type(step).__module__.startswith("sklearn."):
+    if model_types.is_skipped(step) or model_types.is_sklearns(step):
         return False
     fresh, params = vars(clone(step)), step.get_params(deep=False)
     for name, value in vars(step).items():
@@ -72,13 +72,8 @@ def steps_inside(fitted: Any) -> Steps:
 
 def step_types(steps: Steps) -> tuple[str, ...]:
     """The types of the steps that a row passes in ``predict``, however they are nested."""
-    types: list[str] = []
-    for _, step in steps:
-        if isinstance(model_types.thawed(step), Pipeline):
-            types += step_types(model_types.thawed(step).steps)
-        elif not model_types.is_skipped(step) and not model_types.is_sampler(step):
-            types.append(model_types.type_name(step))
-    return tuple(types)
+    passed = model_types.transformers((step for _, step in steps), thaw=True)
+    return tuple(map(model_types.type_name, passed))
 
 
 def learning_steps(steps: Steps) -> list[tuple[str, Any]]:

@@ -15,8 +15,8 @@ from sk_pacbayes._diagnostics.indexes import index_caveats
 from sk_pacbayes._diagnostics.outer_models import outer_model_caveats, remedy
 from sk_pacbayes._diagnostics.searches import (
     is_countable,
-    is_search,
     n_candidates,
+    picks_a_winner,
     search_caveats,
     uncounted,
 )
@@ -73,7 +73,7 @@ def _is_sklearns_search(model: Any) -> bool:
 
 def _is_home_made_search(caller: Caller, inner: Any) -> bool:
     """One that stores its winner only afterwards. Around a search, it just reads that one's."""
-    return caller.names_a_winner and not any(map(is_search, model_types.parts(inner)))
+    return caller.names_a_winner and not any(map(picks_a_winner, model_types.parts(inner)))
 
 
 def _chain(estimator: Any) -> list[Caller]:
@@ -120,8 +120,8 @@ def _offers(caller: Caller, same_rows: bool) -> list[Offer]:
 
 def _index_caveats(caller: Caller) -> list[str]:
     """On the rows before a step drops their index. A user's own model may align them first."""
-    is_sklearns = type(caller.model).__module__.startswith("sklearn.")
-    if not (caller.model is None or is_sklearns or isinstance(caller.model, Pipeline)):
+    model = caller.model
+    if not (model is None or model_types.is_sklearns(model) or isinstance(model, Pipeline)):
         return []
     named = {name.split("__")[-1]: value for name, value in caller.arguments.items()}
     by_row = ("X", "y", "groups", "by", "sample_weight")
@@ -137,7 +137,7 @@ def _judge(estimator: Any, is_weighted: bool) -> Surroundings:
     for place, caller in enumerate(chain):
         model = caller.model
         caveats += search_caveats(model, estimator)
-        if _is_home_made_search(caller, inner) and not is_search(model):
+        if _is_home_made_search(caller, inner) and not picks_a_winner(model):
             caveats.append(uncounted(model, estimator))
         caveats += outer_model_caveats(model, inner, estimator, is_weighted)
         caveats += _index_caveats(caller)

@@ -1,6 +1,5 @@
 """Certifying rows among the arguments of ``fit``, as in ``eval_set=[(X, y)]``."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics.failures import reports_failure
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import fingerprints
-from sk_pacbayes._utils.rows import Rows
+from sk_pacbayes._utils.rows import Rows, params_at
 from sk_pacbayes._utils.validation_rows import validation_tables
 
 
@@ -36,7 +35,7 @@ def validation_leaks(rows: Rows, certifying: Ints) -> list[str]:
         return []
     # An argument with a value for each row reaches the model without the certifying positions.
     training = np.delete(np.arange(len(rows)), certifying)
-    passed_on = replace(rows, X=rows.y).take(training).params
+    passed_on = params_at(rows.params, training, len(rows))
     caveats: dict[str, str] = {}
     for name, table in validation_tables(passed_on, like=rows.X):
         if table is None:

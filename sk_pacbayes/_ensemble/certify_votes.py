@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from sk_pacbayes._base.sides import Certifying
 from sk_pacbayes._certificate.certificate import Certificate, announced
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.designs import claim_from_losses, design_of
@@ -18,8 +19,8 @@ from sk_pacbayes._ensemble.tallies import RecordedVotes
 from sk_pacbayes._ensemble.voters.reading import describe_names
 from sk_pacbayes._ensemble.weights.losses import Losses
 from sk_pacbayes._ensemble.weights.prior import PriorSources, prior_kind
-from sk_pacbayes._ensemble.weights.self_bounding import Choice, fit_weights
-from sk_pacbayes._ensemble.weights.settings import Settings, resolve_settings
+from sk_pacbayes._ensemble.weights.self_bounding import fit_weights
+from sk_pacbayes._ensemble.weights.settings import Choice, Settings, resolve_settings
 from sk_pacbayes._utils.checks import (
     Floats,
     Ints,
@@ -28,7 +29,7 @@ from sk_pacbayes._utils.checks import (
     check_weights,
     refusal,
 )
-from sk_pacbayes._utils.labels import check_groups, check_labels, distinct, plain_values, positions
+from sk_pacbayes._utils.labels import check_groups, check_labels, distinct, plain_values
 from sk_pacbayes._utils.numbers import as_floats
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import as_table, chunks, is_frame, row_weights, take
@@ -133,8 +134,8 @@ def certify_votes(
     if source.classes.size > distinct(labels).size:  # the voters name a class that y lacks
         parts = (plain_values(take(table, part), "votes") for part in chunks(table, n_rows))
         caveats += mismatch_caveats(labels, distinct(np.concatenate(list(map(distinct, parts)))))
-    sample = Sample.of(table, np.arange(n_rows), positions(labels, source.classes), units)
-    return announced(certify_ensemble(predictor, sample, Workers(1)).statement, caveats)
+    sample = Sample.of(Certifying(table, np.arange(n_rows), labels, units, None), source.classes)
+    return announced(certify_ensemble(predictor, sample, Workers(1)).draft, caveats)
 
 
 def _tempered(
@@ -249,11 +250,11 @@ def certify_losses(
             "one fixed predictor, and gets the mean bound."
         )
     values = group_means(scaled(as_floats(table, "losses"), *metric.range, "A loss"), units)
-    statement = Certificate(
+    draft = Certificate(
         claims=(claim_from_losses(metric, values, "metrics", table.shape[0]),),
         delta=check_chance("delta", delta),
         model="a fixed model",
         design=design_of(units),
         n_rows=table.shape[0],
     )
-    return announced(statement, caveats)
+    return announced(draft, caveats)

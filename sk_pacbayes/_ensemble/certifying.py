@@ -26,9 +26,8 @@ from sk_pacbayes._ensemble.weights.ballots import search_ballots
 from sk_pacbayes._ensemble.weights.contests import read_contests
 from sk_pacbayes._ensemble.weights.losses import NO_PAIRS, Losses, Sums, evidence_from
 from sk_pacbayes._ensemble.weights.prior import draw_private
-from sk_pacbayes._ensemble.weights.pruning import pruned
-from sk_pacbayes._ensemble.weights.self_bounding import Choice, fit_weights
-from sk_pacbayes._ensemble.weights.settings import MAX_PAIRWISE_VOTERS, Settings
+from sk_pacbayes._ensemble.weights.self_bounding import fit_weights
+from sk_pacbayes._ensemble.weights.settings import MAX_PAIRWISE_VOTERS, Choice, Settings, pruned
 from sk_pacbayes._holdout.asked import Question
 from sk_pacbayes._holdout.fixed_model import fixed_statement, positions_of
 from sk_pacbayes._utils.checks import Floats, Ints
@@ -78,7 +77,7 @@ class EnsemblePredictor:
 
 
 class Outcome(NamedTuple):
-    statement: Certificate
+    draft: Certificate
     choice: Choice
     voter_risks: Floats
 
@@ -196,10 +195,10 @@ def _fixed_vote(
     classes = positions_of(predictor.source.classes)
     rows = Predictions(sample.truth, np.concatenate(sums.predicted), classes, groups=sample.groups)
     question = Question("classification", predictor.settings.delta)
-    statement = fixed_statement(question, rows, predictor.model, predictor.known)
+    draft = fixed_statement(question, rows, predictor.model, predictor.known)
     voters = evidence_from(sums, weights).only(_OVERALL["vote"]).measured()
-    overall = replace(statement.headline, evidence=replace(statement.headline.evidence, **voters))
-    return replace(statement, claims=(overall, *statement.claims[1:]))
+    overall = replace(draft.headline, evidence=replace(draft.headline.evidence, **voters))
+    return replace(draft, claims=(overall, *draft.claims[1:]))
 
 
 def _counted_vote(
@@ -239,7 +238,7 @@ def _best_counted_vote(predictor: EnsemblePredictor, sample: Sample, workers: Wo
             finalists += search_ballots(contests, prior, settings.delta, progress.advance)
 
     def bound(outcome: Outcome) -> float:
-        draft = outcome[0]
+        draft = outcome.draft
         return draft.prover.proved([draft.headline])[0].bound
 
     return min((_counted_vote(predictor, each, sample, workers) for each in finalists), key=bound)
@@ -267,7 +266,7 @@ def certify_ensemble(predictor: EnsemblePredictor, sample: Sample, workers: Work
         epsilon=predictor.epsilon,
     )
     draft = replace(draft, posterior=posterior)
-    if settings.lam is None:
+    if settings.lam is None and settings.rule.grid:
         draft = replace(draft, claims=draft.prover.with_class_lams(draft.claims))
     return Outcome(draft, choice, Losses.from_sums(sums).risks)
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import FunctionTransformer
 
 from sk_pacbayes._ensemble.voters.fitted import Voter, Voters
@@ -59,12 +59,10 @@ def _of_voter(voter: Voter, sources: Ints, n_columns: int) -> Floats:
 
 def _sources(steps: Sequence[Any], sources: Ints) -> Ints:
     """The user's column behind each column after the steps. ``sources`` has those before them."""
-    for step in map(model_types.thawed, steps):
+    for step in model_types.transformers(steps, thaw=True):
         if _keeps_columns(step):
             continue
-        if isinstance(step, Pipeline):
-            sources = _sources([inner for _, inner in step.steps], sources)
-        elif isinstance(step, FilledColumns):
+        if isinstance(step, FilledColumns):
             sources = sources[step.keys_ // 2]
         elif isinstance(step, ColumnTransformer):
             sources = _by_part(step, sources)
@@ -79,8 +77,7 @@ def _sources(steps: Sequence[Any], sources: Ints) -> Ints:
 def _keeps_columns(step: Any) -> bool:
     if isinstance(step, FunctionTransformer):
         return step.func is None or isinstance(step.func, np.ufunc)
-    is_ours = isinstance(step, dict | FrameEncoder | CommonCategories)
-    return is_ours or model_types.is_skipped(step) or model_types.is_sampler(step)
+    return isinstance(step, dict | FrameEncoder | CommonCategories)
 
 
 def _by_part(transformer: ColumnTransformer, sources: Ints) -> Ints:

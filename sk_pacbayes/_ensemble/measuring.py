@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sk_pacbayes._base.sides import Certifying
 from sk_pacbayes._ensemble.tallies import VoteSource, hard_tally, soft_tally, with_ties_level
 from sk_pacbayes._ensemble.weights.losses import Sums
 from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.labels import Labels, positions
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import as_span, chunks, row_weights, take
 
@@ -39,11 +41,9 @@ class Sample:
     unseen: NDArray[np.bool_] | None = None
 
     @classmethod
-    def of(cls, X: Any, rows: Ints, truth: Ints, groups: Ints | None) -> "Sample":
-        """The given rows of a whole table."""
-        if groups is None:
-            return cls(X, rows, truth[rows])
-        return cls(X, rows, truth[rows], groups[rows], row_weights(groups[rows]))
+    def of(cls, rows: Certifying, classes: Labels) -> "Sample":
+        weights = None if rows.groups is None else row_weights(rows.groups)
+        return cls(rows.X, rows.positions, positions(rows.y, classes), rows.groups, weights)
 
     def part(self, chosen: Ints | slice) -> "Sample":
         return Sample(

@@ -1,11 +1,12 @@
 """The parameters of the two classifiers, checked."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from sk_pacbayes._base.plan import Plan
 from sk_pacbayes._ensemble.voters.fitted import Voters
-from sk_pacbayes._ensemble.voters.recipes import Recipe, out_of_bag_refusal
+from sk_pacbayes._ensemble.voters.recipes import Recipe, Trained, out_of_bag_refusal
 from sk_pacbayes._ensemble.weights.settings import Settings
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.rows import Rows
@@ -25,6 +26,10 @@ class VotingPlan(Plan):
     @property
     def weighs_on_training_rows(self) -> bool:
         return self.settings.needs_fixed_predictor and self.settings.posterior != "prior"
+
+    @property
+    def needs_training_votes(self) -> bool:
+        return self.weighs_on_training_rows or self.prior_kind == "learned"
 
     def check(self, rows: Rows) -> None:
         """Refuse all that can be told before a voter is fitted."""
@@ -67,3 +72,40 @@ class VotingPlan(Plan):
             hasattr(m, "predict_proba") and not model_types.is_thresholded(m) for m in models
         )
         return self.settings.reads_the_vote and able and not voters.votes_hard
+
+
+def remarks_on(params: Mapping[str, Any], plan: VotingPlan, trained: Trained) -> Iterator[str]:
+    """Warnings on parameters without effect. They are no errors, since a search may mix any."""
+    settings = plan.settings
+    voters = trained.voters
+    uses_lam = settings.posterior in ("tempered", "bayes") or settings.rule.grid
+    if params["lam"] != "auto" and not uses_lam:
+        users = "posterior='tempered'"
+        if settings.predictor == "gibbs":
+            users += " or 'bayes', or method='catoni' or 'hoeffding',"
+        if settings.counts_ballots:
+            users = "Any other method"
+        yield (
+            f"lam={params['lam']!r} has no effect with posterior={params['posterior']!r} and "
+            f"method={settings.method!r}. {users} would use it."
+        )
+    if params.get("radius", "auto") != "auto" and settings.posterior != "conditioned":
+        yield (
+            f"radius={params['radius']!r} has no effect with posterior={settings.posterior!r}. "
+            "posterior='conditioned' would use it."
+        )
+    if params["cv"] != 3 and not (plan.needs_training_votes and trained.refit and len(voters) > 1):
+        yield (
+            f"cv={params['cv']!r} has no effect here. A list of several unfitted models would use "
+            "it, under method='binomial' or with a LearnedPrior. holdout says which rows certify."
+        )
+    thresholded = [
+        member.name for member in voters.members if model_types.is_thresholded(member.model)
+    ]
+    if thresholded and plan.voting == "auto" and settings.reads_the_vote:
+        yield (
+            f"Voter {thresholded[0]!r} has a decision threshold, so the vote counts labels, and "
+            "predict_proba gives the weight on each label: zeros and ones for a single voter. "
+            "CertifiedThresholdClassifier and CertifiedClassifier keep a model's own "
+            "probabilities. voting='hard' silences this."
+        )

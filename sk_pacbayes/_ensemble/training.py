@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from sk_pacbayes._base.fitting import Context
 from sk_pacbayes._ensemble.plan import VotingPlan
 from sk_pacbayes._ensemble.training_votes import training_votes
 from sk_pacbayes._ensemble.voters.cache import Cache
+from sk_pacbayes._ensemble.voters.defaults import Tabular, with_drafts
+from sk_pacbayes._ensemble.voters.jobs import Context
 from sk_pacbayes._ensemble.voters.recipes import Recipe, Trained
-from sk_pacbayes._ensemble.voters.tabular import Tabular, with_drafts
 from sk_pacbayes._ensemble.weights.from_training import training_weights
 from sk_pacbayes._ensemble.weights.prior import PriorSources
-from sk_pacbayes._ensemble.weights.self_bounding import Choice
+from sk_pacbayes._ensemble.weights.settings import Choice
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, warn_caller
 from sk_pacbayes._utils.labels import Labels, distinct
@@ -39,21 +39,19 @@ def _warn_of_many_classes(recipe: Recipe, training: Rows) -> None:
     if n_classes <= _MANY_CLASSES or not recipe.trains:
         return
     parts = model_types.unfitted_parts([model for _, model in recipe.named()])
-    n_trees = sum(
-        part.n_estimators
-        if isinstance(part, model_types.FORESTS)
-        else isinstance(part, model_types.TREES)
-        for part in parts
-    )
+    n_trees = 0
+    for part in parts:
+        if isinstance(part, model_types.FORESTS):
+            n_trees += part.n_estimators
+        elif isinstance(part, model_types.TREES):
+            n_trees += 1
     # With so many classes a full tree has about a node for each row, and a float for each class.
     gigabytes = n_trees * len(training) * n_classes * 8 / 1e9
     if gigabytes < 1 and n_classes <= _VERY_MANY_CLASSES:
         return
-    trees = (
-        f": {n_trees:,} fully grown trees take about {gigabytes:,.1f} GB"
-        if gigabytes >= 0.1
-        else ""
-    )
+    trees = ""
+    if gigabytes >= 0.1:
+        trees = f": {n_trees:,} fully grown trees take about {gigabytes:,.1f} GB"
     warn_caller(
         f"The {len(training):,} training rows have {n_classes:,} classes. The voters' time and "
         f"memory grow with rows times classes{trees}. Check that y is no identifier or "
@@ -82,9 +80,8 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
         return method(training, Context(seeds, workers, labels, plan.out_of_bag), *options)
 
     recipe = plan.recipe
-    needs_votes = plan.weighs_on_training_rows or plan.prior_kind == "learned"
     has_drafts = False
-    if isinstance(recipe, Tabular) and needs_votes:
+    if isinstance(recipe, Tabular) and plan.needs_training_votes:
         has_drafts = True
         fold = (plan.cv, plan.seeds.folds)
         trained = stored.get(("drafts", fold), partial(train, recipe.drafts, *fold))

@@ -11,41 +11,31 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base.estimator import CertifiedEstimator, Measured
 from sk_pacbayes._base.plan import SHARE_IF_FROZEN, seeds_from, workers_for
-from sk_pacbayes._base.sides import Certifying, Sides
+from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._diagnostics.classes import class_caveats
 from sk_pacbayes._ensemble import predicting
 from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble, measured_again
 from sk_pacbayes._ensemble.importances import feature_importances
-from sk_pacbayes._ensemble.listed_params import ListedParams
 from sk_pacbayes._ensemble.measuring import Sample
-from sk_pacbayes._ensemble.plan import VotingPlan
+from sk_pacbayes._ensemble.plan import VotingPlan, remarks_on
 from sk_pacbayes._ensemble.tallies import unseen_rows
 from sk_pacbayes._ensemble.training import Learned, learn
-from sk_pacbayes._ensemble.unused_parameters import remarks_on
 from sk_pacbayes._ensemble.voters.composites import recipe_for
-from sk_pacbayes._ensemble.voters.defaults import default_recipe
+from sk_pacbayes._ensemble.voters.defaults import Tabular, default_recipe
 from sk_pacbayes._ensemble.voters.reading import describe_voters, position_caveats
-from sk_pacbayes._ensemble.voters.tabular import Tabular
 from sk_pacbayes._ensemble.weights.prior import prior_kind
 from sk_pacbayes._ensemble.weights.settings import resolve_settings
 from sk_pacbayes._tabular.column_caveats import check_batch, table_caveats
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, Ints, warn_caller
-from sk_pacbayes._utils.labels import Labels, positions, union
-from sk_pacbayes._utils.private_copies import copying
-from sk_pacbayes._utils.rows import Rows, row_weights
+from sk_pacbayes._utils.cloning import copying
+from sk_pacbayes._utils.labels import Labels, union
+from sk_pacbayes._utils.rows import Rows
 from sk_pacbayes._utils.splitters import check_cv
 
 
-def _sample(certifying: Certifying, classes: Labels) -> Sample:
-    groups = certifying.groups
-    truth = positions(certifying.y, classes)
-    weights = None if groups is None else row_weights(groups)
-    return Sample(certifying.X, certifying.positions, truth, groups, weights)
-
-
-class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
+class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
     """A weighted set of voters that certifies itself in ``fit``."""
 
     _predictor: ClassVar[str]
@@ -129,14 +119,14 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
         )
         if recipe.trains:
             return plan
-        if len(names) > 1 and (plan.weighs_on_training_rows or kind == "learned"):
+        if len(names) > 1 and plan.needs_training_votes:
             return replace(plan, share_if_frozen=SHARE_IF_FROZEN)
         return replace(plan, share_if_frozen=1.0, trains=False)
 
     def _train(self, plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
         plan.check(training)
         learned = learn(plan, training, labels)
-        for remark in remarks_on(self.get_params(deep=False), plan, learned):
+        for remark in remarks_on(self.get_params(deep=False), plan, learned.trained):
             warn_caller(remark, UserWarning)
         return learned
 
@@ -158,7 +148,7 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
             known=known,
         )
         certifying = sides.certifying
-        sample = _sample(certifying, classes)
+        sample = Sample.of(certifying, classes)
         if plan.out_of_bag:
             n_rows = len(sides.training)
             own = trained.samples() if trained.samples else [np.arange(n_rows)] * len(voters)
@@ -178,7 +168,7 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
         self.lam_ = choice.lam
 
         def on_part(chosen: Ints) -> Certificate:
-            part = _sample(certifying.part(chosen), classes)
+            part = Sample.of(certifying.part(chosen), classes)
             return measured_again(draft, predictor, part, plan.workers)
 
         caveats = (
@@ -255,9 +245,38 @@ class CertifiedEnsemble(ClassifierMixin, ListedParams, CertifiedEstimator):
         dict
             The bound, by the name of its method. Each is 1 if a caveat voids the proof.
         """
-        check_is_fitted(self)
         certificate = self.certificate_
         return certificate.prover.compare(certificate.headline)
+
+    def _named_voters(self) -> list[tuple[str, Any]]:
+        is_listed = isinstance(self.estimator, list | tuple)
+        return model_types.named_models(self.estimator) if is_listed else []
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the parameters. With ``deep``, those of each listed voter too, by its name."""
+        params = super().get_params(deep=deep)
+        listed = {}
+        for name, model in self._named_voters() if deep else ():
+            listed[name] = model
+            inner = model_types.nested_params(model)
+            listed |= {f"{name}__{key}": value for key, value in inner.items()}
+        return listed | params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A listed voter takes ``name__param``, and ``name`` replaces it."""
+        if "estimator" in params:
+            self.estimator = params.pop("estimator")
+        named = self._named_voters()
+        if named:
+            params = {key.removeprefix("estimator__"): value for key, value in params.items()}
+        replaced = {name for name, _ in named} & set(params) - set(self.get_params(deep=False))
+        if replaced:
+            # A new list, so that the caller's is left as it was. Its names are fixed from here on.
+            self.estimator = [
+                (name, params.pop(name) if name in replaced else model) for name, model in named
+            ]
+        super().set_params(**params)
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

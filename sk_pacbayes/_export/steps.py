@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import (
     FunctionTransformer,
     MaxAbsScaler,
@@ -45,13 +45,9 @@ from sk_pacbayes._utils.rows import is_missing
 
 def transformed(graph: Graph, steps: Iterable[Any], table: Table) -> Table:
     """The table after fitted steps."""
-    for step in map(model_types.thawed, steps):
-        if model_types.is_skipped(step) or model_types.is_sampler(step):
-            continue
+    for step in model_types.transformers(steps, thaw=True):
         if isinstance(step, dict):
             table = encoders.category_lists(graph, step, table)
-        elif isinstance(step, Pipeline):
-            table = transformed(graph, [inner for _, inner in step.steps], table)
         elif isinstance(step, SelectorMixin):
             table = select(graph, table, step.get_support(indices=True))
         else:  # by its exact type, since a subclass may transform in its own way

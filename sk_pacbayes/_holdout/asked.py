@@ -9,10 +9,10 @@ from sk_pacbayes._base.subgroups import Subgroups
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.designs import Design, design_of
 from sk_pacbayes._certificate.known_shares import KnownShares
+from sk_pacbayes._diagnostics.classes import spelling
 from sk_pacbayes._holdout.outputs import FixedModel
 from sk_pacbayes._holdout.prevalence import all_shares, check_prevalence
 from sk_pacbayes._utils.checks import Ints, check_chance, refusal
-from sk_pacbayes._utils.labels import spelling
 from sk_pacbayes.metrics import AUC, F1, ErrorQuantile, Metric, Precision, Recall
 from sk_pacbayes.metrics._base import check_storable
 from sk_pacbayes.metrics._predictions import Predictions

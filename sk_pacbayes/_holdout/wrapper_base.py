@@ -14,13 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from sk_pacbayes._base import arguments
 from sk_pacbayes._base.arguments import refuse_unused
 from sk_pacbayes._base.estimator import CertifiedEstimator, Measured
-from sk_pacbayes._base.fitting import (
-    Context,
-    call_fit,
-    check_model,
-    drop_absent_class_weights,
-    seeded_clone,
-)
+from sk_pacbayes._base.fitting import call_fit, check_model, drop_absent_class_weights, seeded_clone
 from sk_pacbayes._base.plan import SHARE, Plan, seeds_from
 from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._certificate.certificate import Certificate
@@ -38,12 +32,12 @@ from sk_pacbayes._tabular.categories import (
 from sk_pacbayes._tabular.steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints, noting, refusal
-from sk_pacbayes._utils.cloning import cloneable
+from sk_pacbayes._utils.cloning import cloneable, copying
 from sk_pacbayes._utils.columns import with_columns
 from sk_pacbayes._utils.labels import Labels, distinct
 from sk_pacbayes._utils.model_names import describe_model
 from sk_pacbayes._utils.model_types import classes_of
-from sk_pacbayes._utils.private_copies import copying, input_for
+from sk_pacbayes._utils.private_copies import input_for
 from sk_pacbayes._utils.rows import Rows, as_table, column_names, take
 from sk_pacbayes.metrics import Metric
 
@@ -155,8 +149,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
     def _clone(self, model: Any, plan: Plan) -> Any:
         if self.random_state is None:  # a seed would make a random predict repeat after loading
             return clone(cloneable(copying(model)))
-        context = Context(np.random.default_rng(plan.seeds.models), plan.workers, np.zeros(0))
-        return seeded_clone(copying(model), context)
+        return seeded_clone(copying(model), np.random.default_rng(plan.seeds.models))
 
     def _question(self, plan: WrapperPlan, labels: Labels, groups: Ints | None) -> Question:
         """The plan's question, held to the classes of all rows."""

@@ -22,7 +22,7 @@ from sk_pacbayes._tabular.cells import (
 from sk_pacbayes._tabular.column_types import CategoryCodes, ColumnKind, column_kind
 from sk_pacbayes._tabular.formatted_numbers import NumberFormat
 from sk_pacbayes._utils.checks import Floats, Ints
-from sk_pacbayes._utils.columns import check_finite
+from sk_pacbayes._utils.columns import check_float32
 from sk_pacbayes._utils.rows import (
     columns_of,
     is_frame,
@@ -111,7 +111,7 @@ class FrameEncoder(TransformerMixin, BaseEstimator):
             encoded = np.empty(X.shape)
             for position, (_, column) in enumerate(columns_of(X)):
                 encoded[:, position] = self.encode(position, column)
-        check_finite(encoded, X)
+        check_float32(encoded, X)
         return encoded
 
     def __getstate__(self) -> dict[str, Any]:

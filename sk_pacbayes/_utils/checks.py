@@ -4,7 +4,7 @@ import inspect
 import math
 import reprlib
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Real
 from typing import Any
@@ -18,6 +18,14 @@ Ints = NDArray[np.integer[Any]]
 
 def refusal(name: str, value: Any, allowed: str) -> ValueError:
     return ValueError(f"{name} must be {allowed}; got {name}={reprlib.repr(value)}.")
+
+
+def first_few(texts: Iterable[str], most: int = 10, separator: str = ", ") -> str:
+    """A list for a message, which ends in "..." if it is cut short."""
+    listed = list(texts)
+    if len(listed) > most:
+        listed[most:] = ["..."]
+    return separator.join(listed)
 
 
 def warn_caller(message: str, category: type[Warning]) -> None:

@@ -1,20 +1,21 @@
-"""Cloning models that copy the lists and dicts among their parameters, as CatBoost does.
-
-``sklearn.clone`` wants the very same objects back, and refuses them.
-"""
+"""Twins of the user's models: those that ``clone`` takes, and those that nobody else can change."""
 
 from copy import deepcopy
 from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
 from sk_pacbayes._utils import model_types
 
+_COPY_FLAGS = ("copy", "copy_X", "copy_x")
+
 
 def _copies_its_parameters(part: Any) -> bool:
-    is_sklearns = type(part).__module__.startswith("sklearn.")
-    if hasattr(part, "steps") or is_sklearns or model_types.is_ours(part):
+    """CatBoost does. ``sklearn.clone`` wants the very same lists and dicts back, and refuses it."""
+    if hasattr(part, "steps") or model_types.is_sklearns(part) or model_types.is_ours(part):
         return False
     given = part.get_params(deep=False)
     names = [n for n, v in given.items() if isinstance(v, list | dict) or hasattr(v, "__array__")]
@@ -42,3 +43,41 @@ def cloneable(model: Any) -> Any:
     if not twins:
         return model
     return deepcopy(model, twins | {id(part): part for part in model_types.frozen_parts(model)})
+
+
+def _in_place(model: Any) -> list[tuple[Any, str]]:
+    """Each part that would overwrite its input, with the name of the flag that says so."""
+    parts = filterfalse(model_types.is_frozen, model_types.parts(model, thaw=True))
+    return [(p, flag) for p in parts for flag in _COPY_FLAGS if getattr(p, flag, None) is False]
+
+
+def _with_own_frozen(model: Any) -> Any:
+    """A twin whose frozen models are copies. One that cannot be copied stays shared."""
+    frozen = model_types.frozen_parts(model)
+    if not frozen:
+        return model
+    twins: dict[int, Any] = {}
+    for part in frozen:
+        try:
+            # deepcopy would find the inner model's __deepcopy__, and drop the wrapper.
+            twins[id(part)] = FrozenEstimator(deepcopy(model_types.thawed(part)))
+        except MemoryError:
+            raise
+        except Exception:  # it holds a lock, a connection or the like
+            twins[id(part)] = part
+    return deepcopy(model, twins)
+
+
+def copying(model: Any) -> Any:
+    """The model, or a twin that shares nothing that could be changed under a certificate.
+
+    Its frozen models are copies, since the user may refit the originals. And it has ``copy=True``
+    where a part would overwrite its input: the parts of one voter share its private copy, as in a
+    stack or a ``FeatureUnion``, and whether they write to it depends on its dtype.
+    """
+    if not _in_place(model):
+        return _with_own_frozen(model)
+    twin = deepcopy(model)
+    for part, flag in _in_place(twin):
+        setattr(part, flag, True)
+    return twin

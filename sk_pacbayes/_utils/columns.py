@@ -69,7 +69,7 @@ def chosen_positions(transformer: Any, columns: Any) -> list[int]:
     return list(positions[chosen])
 
 
-def check_finite(numbers: Any, X: Any = None) -> None:
+def check_float32(numbers: Any, X: Any = None) -> None:
     """Name the first column of a float array that trees cannot take. ``X`` has the names."""
     if not isinstance(numbers, np.ndarray) or numbers.dtype.kind != "f" or numbers.ndim != 2:
         return

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array, get_tags
 
-from sk_pacbayes._utils.columns import check_finite
+from sk_pacbayes._utils.columns import check_float32
 from sk_pacbayes._utils.model_types import TREES
 from sk_pacbayes._utils.rows import column_names, narrowed
 
@@ -39,7 +39,7 @@ class InputValidator:
                     X, "csr", dtype=np.float32, ensure_all_finite=finite, input_name="X"
                 )
             except ValueError:
-                check_finite(check_array(X, "csr", ensure_all_finite=False), X)  # names the column
+                check_float32(check_array(X, "csr", ensure_all_finite=False), X)  # names the column
                 raise
             X = narrowed(X) if sparse.issparse(X) else X
         else:

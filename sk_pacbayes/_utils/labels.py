@@ -1,24 +1,16 @@
 """Labels, groups and row weights: checked, and turned into positions."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping
 from itertools import repeat
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
 from sklearn.utils.validation import column_or_1d
 
 from sk_pacbayes._utils.checks import Floats, Ints, check_vector
 from sk_pacbayes._utils.rows import as_array, is_missing
 
 Labels = NDArray[Any]
-
-# A class with fewer rows than either of these may be absent from one side by chance.
-_RARE_ROWS, _RARE_SHARE = 10, 0.01
 
 
 def _missing(name: str, count: int, first: int) -> ValueError:
@@ -148,95 +140,3 @@ def positions(labels: Labels, classes: Labels) -> Ints:
         stray = labels[~known][:1].tolist()[0]
         raise ValueError(f"the label {stray!r} is not among the classes {classes[:20].tolist()}")
     return found
-
-
-def spelling(label: str, *, keep_case: bool) -> str:
-    """A label without what exports add to it. Signs stay: "A+" is not "A-"."""
-    text = (
-        re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", " ", normalize("NFKC", label))
-        .strip(" '\"")
-        .rstrip(".")
-    )
-    text = re.sub(r"\A(-?\d+)\.0+\Z", r"\1", text)
-    # Case is all that tells some letters, genotypes and symbols apart.
-    return text if keep_case and len(text) <= 2 else text.casefold()
-
-
-def _spelt_alike(labels: set[Any], *, keep_case: bool) -> list[set[str]]:
-    found = defaultdict(set)
-    for label in labels:
-        if isinstance(label, str):
-            found[spelling(label, keep_case=keep_case)].add(label)
-    return [alike for alike in found.values() if len(alike) > 1]
-
-
-def _shown(labels: set[Any]) -> str:
-    texts = {str(label) for label in labels if isinstance(label, str)}  # NumPy's print their type
-    in_order = [*sorted(labels - texts), *sorted(texts)]
-    return ", ".join(map(repr, in_order[:10])) + ", ..." * (len(labels) > 10)
-
-
-def label_mismatch(true_labels: Labels, predicted_classes: Labels) -> str | None:
-    """What to say if the two sides seem to name a class differently.
-
-    ``true_labels`` has a label for each row, so that a rare class can be told from a renamed one.
-    """
-    return _mismatch(Counter(true_labels.tolist()), set(predicted_classes.tolist()))
-
-
-def position_mismatch(y: Labels, predicted: Labels) -> str | None:
-    """What to say if a model seems to name the position of each class, as a forest's trees do."""
-    if y.dtype.kind not in "iuf" or predicted.dtype.kind not in "iuf":
-        return None
-    classes = distinct(y)
-    if classes.size < 2 or np.array_equal(classes, np.arange(classes.size)):
-        return None
-    truth = positions(y, classes)
-    as_position, as_label = predicted == truth, predicted == y
-    recalls = np.bincount(truth, as_position) / np.bincount(truth)
-    # A sign test, on the rows where only one of the two readings is right.
-    gained, lost = np.sum(as_position & ~as_label), np.sum(as_label & ~as_position)
-    if recalls.mean() <= 0.5 or stats.binom.sf(gained - 1, gained + lost, 0.5) > 1e-6:
-        return None
-    return (
-        f"The labels do not match. A model is right on {as_label.mean():.0%} of the rows, but on "
-        f"{as_position.mean():.0%} if 0, 1 and so on are read as positions among the labels "
-        f"{_shown(set(classes.tolist()))}. The members of an ensemble name classes in that way. "
-        "Freeze the whole ensemble, or translate the positions into labels."
-    )
-
-
-def running_mismatch(counts: Mapping[Any, int], predicted: set[Any]) -> str | None:
-    """The same for the rows of each class so far. The first few may share no label by chance."""
-    return _mismatch(counts, predicted) if sum(counts.values()) >= _RARE_ROWS else None
-
-
-def common_size(n_rows: int) -> float:
-    """The fewest rows of a class that is not absent from the other side by chance."""
-    return max(_RARE_ROWS, _RARE_SHARE * n_rows)
-
-
-def _mismatch(counts: Mapping[Any, int], predicted: set[Any]) -> str | None:
-    true = set(counts)
-    only_true, only_predicted = true - predicted, predicted - true
-    common = common_size(sum(counts.values()))
-    if only_predicted and (
-        only_true == true
-        or any(counts[label] >= common for label in only_true)
-        or any(
-            alike & only_true and alike & only_predicted
-            for alike in _spelt_alike(only_true | only_predicted, keep_case=False)
-        )
-    ):
-        return (
-            f"The labels do not match. Only y has {_shown(only_true)}; only the model has "
-            f"{_shown(only_predicted)}. They count as different classes. If they are the same, "
-            "give them the same names."
-        )
-    if spellings := _spelt_alike(true | predicted, keep_case=True):
-        shown = "; ".join(sorted(map(_shown, spellings))[:5]) + "; ..." * (len(spellings) > 5)
-        return (
-            f"Some labels differ only in spelling, and count as different classes: {shown}. If "
-            "they mean the same, spell them the same."
-        )
-    return None

@@ -9,6 +9,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
 from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.checks import first_few
 
 _WRAPPERS = (
     *model_types.THRESHOLDED,
@@ -16,16 +17,11 @@ _WRAPPERS = (
     OneVsOneClassifier,
     OneVsRestClassifier,
 )
-_MOST_NAMED = 5
-
-
-def first_few(names: Sequence[str], separator: str) -> str:
-    return separator.join([*names[:_MOST_NAMED], *(["..."] if len(names) > _MOST_NAMED else [])])
 
 
 def after_steps(name: str, steps: Sequence[Any]) -> str:
     names = [model_types.type_name(step) for step in steps if hasattr(step, "fit")]
-    return f"{name} in a pipeline after {first_few(names, ', ')}" if names else name
+    return f"{name} in a pipeline after {first_few(names, 5)}" if names else name
 
 
 def describe_model(model: Any) -> str:
@@ -41,6 +37,6 @@ def describe_model(model: Any) -> str:
     inner = None
     if isinstance(model, TransformedTargetRegressor):
         inner = getattr(model, "regressor_", model.regressor)
-    elif isinstance(model, _WRAPPERS) or getattr(model, "_certifies", None) == "whole":
+    elif isinstance(model, _WRAPPERS) or model_types.is_wrapper(model):
         inner = getattr(model, "estimator_", model.estimator)
     return own if inner is None else f"{describe_model(inner)}, inside {own}"

@@ -1,7 +1,7 @@
 """Telling what kind of model an estimator is."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,16 @@ def is_ours(model: Any) -> bool:
     return type(model).__module__.partition(".")[0] == "sk_pacbayes"
 
 
+def is_sklearns(model: Any) -> bool:
+    """Whether it is of one of scikit-learn's own classes, and not of a user's subclass."""
+    return type(model).__module__.startswith("sklearn.")
+
+
+def is_wrapper(model: Any) -> bool:
+    """Whether it is one of our estimators that certify another model whole."""
+    return getattr(model, "_certifies", None) == "whole"
+
+
 def is_search(model: Any) -> bool:
     """Searches share no public base class, and those of other libraries count too."""
     return (
@@ -68,6 +78,15 @@ def is_skipped(step: Any) -> bool:
 def is_sampler(step: Any) -> bool:
     """An imbalanced-learn step that changes the rows in ``fit``, and is left out afterwards."""
     return not isinstance(step, Pipeline) and hasattr(step, "fit_resample")
+
+
+def transformers(steps: Iterable[Any], *, thaw: bool = False) -> Iterator[Any]:
+    """The steps that a row passes in ``predict``, out of any pipelines that they are nested in."""
+    for step in map(thawed, steps) if thaw else steps:
+        if isinstance(step, Pipeline):
+            yield from transformers((inner for _, inner in step.steps), thaw=thaw)
+        elif not (is_skipped(step) or is_sampler(step)):
+            yield step
 
 
 def _has_own_stateless_tag(step: Any) -> bool:
@@ -111,7 +130,8 @@ def parts(value: Any, *, thaw: bool = False) -> Iterator[Any]:
             yield from parts(item, thaw=thaw)
     elif is_frozen(value):
         yield value
-        yield from parts(value.estimator, thaw=thaw) if thaw else ()
+        if thaw:
+            yield from parts(value.estimator, thaw=thaw)
     elif hasattr(value, "get_params") and not isinstance(value, type):
         yield value
         try:
@@ -132,7 +152,7 @@ def frozen_parts(model: Any) -> list[Any]:
 def is_thresholded(fitted: Any) -> bool:
     """Whether its label follows a threshold of its own, which its probabilities do not show."""
     model = unwrap(fitted)[1]
-    if getattr(model, "_certifies", None) == "whole":
+    if is_wrapper(model):
         return hasattr(model, "target") or is_thresholded(getattr(model, "estimator_", None))
     return isinstance(model, THRESHOLDED)
 

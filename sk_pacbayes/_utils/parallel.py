@@ -38,10 +38,6 @@ def _work(batch: _Batch) -> list[Any]:
         return batch.results()
 
 
-def _same(item: Any) -> Any:
-    return item
-
-
 @dataclass(frozen=True)
 class Workers:
     """The workers that ``n_jobs`` and the active joblib backend give, and where progress goes."""
@@ -74,10 +70,10 @@ class Workers:
         shared: Any,
         items: Sequence[Any],
         *,
-        load: Callable[[Any], Any] = _same,
+        load: Callable[[Any], Any] = lambda item: item,
         combine: Callable[[Result, Result], Result] | None = None,
         prefer: str = "threads",
-        done: Callable[[Any], object] = _same,
+        done: Callable[[Any], object] = lambda item: None,
     ) -> Iterator[Result]:
         """Yield ``function(shared, load(item))`` for the items, in order.
 

@@ -4,12 +4,10 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.rows import is_pandas
 
-_COPY_FLAGS = ("copy", "copy_X", "copy_x")
 _MUTABLE_CELLS = (dict, list, set, np.ndarray)
 
 
@@ -37,10 +35,9 @@ def private_copy(X: Any) -> Any:
 
 def input_for(model: Any, X: Any) -> Any:
     """The rows for one call of a model: a private copy, unless it is known to write to none."""
-    only_reads = type(model) in (*model_types.TREES, *model_types.FORESTS) or model_types.is_ours(
-        model
-    )
-    return X if only_reads else private_copy(X)
+    if type(model) in (*model_types.TREES, *model_types.FORESTS) or model_types.is_ours(model):
+        return X
+    return private_copy(X)
 
 
 def private_arguments(value: Any) -> Any:
@@ -51,42 +48,3 @@ def private_arguments(value: Any) -> Any:
         return type(value)(map(private_arguments, value))
     is_data = hasattr(value, "__array__") or hasattr(value, "tocsr")
     return private_copy(value) if is_data else value
-
-
-def _in_place(model: Any) -> list[tuple[Any, str]]:
-    parts = (
-        part for part in model_types.parts(model, thaw=True) if not model_types.is_frozen(part)
-    )
-    return [(p, flag) for p in parts for flag in _COPY_FLAGS if getattr(p, flag, None) is False]
-
-
-def _with_own_frozen(model: Any) -> Any:
-    """A twin whose frozen models are copies. One that cannot be copied stays shared."""
-    frozen = model_types.frozen_parts(model)
-    if not frozen:
-        return model
-    twins: dict[int, Any] = {}
-    for part in frozen:
-        try:
-            # deepcopy would find the inner model's __deepcopy__, and drop the wrapper.
-            twins[id(part)] = FrozenEstimator(deepcopy(model_types.thawed(part)))
-        except MemoryError:
-            raise
-        except Exception:  # it holds a lock, a connection or the like
-            twins[id(part)] = part
-    return deepcopy(model, twins)
-
-
-def copying(model: Any) -> Any:
-    """The model, or a twin that shares nothing that could be changed under a certificate.
-
-    Its frozen models are copies, since the user may refit the originals. And it has ``copy=True``
-    where a part would overwrite its input: the parts of one voter share its private copy, as in a
-    stack or a ``FeatureUnion``, and whether they write to it depends on its dtype.
-    """
-    if not _in_place(model):
-        return _with_own_frozen(model)
-    twin = deepcopy(model)
-    for part, flag in _in_place(twin):
-        setattr(part, flag, True)
-    return twin

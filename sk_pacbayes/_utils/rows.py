@@ -4,6 +4,7 @@ Frames are read through narwhals. pandas has some paths of its own, since narwha
 repeated column names, and takes ten times as long over a single row of it.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -197,6 +198,35 @@ def is_missing(value: Any) -> bool:
         return False
 
 
+def thinned(items: Any, most: int) -> Any:
+    """Every n-th of a list or an array, for the least n that leaves no more than ``most``."""
+    return items[:: max(1, math.ceil(len(items) / most))]
+
+
+def spaced_positions(n_rows: int, most: int) -> Ints:
+    """Up to ``most`` positions, spread evenly from the first row to the last."""
+    return np.unique(np.linspace(0, n_rows - 1, most).astype(int))
+
+
+def params_by_row(params: Mapping[str, Any], n_rows: int) -> dict[str, Any]:
+    """The arguments of ``fit`` that have a value for each row."""
+    found = {}
+    for name, value in params.items():
+        shape = getattr(value, "shape", ())
+        if isinstance(value, list | tuple):
+            shape = (len(value),)
+        # CatBoost's Pool has a shape too, but it is a validation set and has no rows to take.
+        if tuple(shape[:1]) == (n_rows,) and not hasattr(type(value), "get_label"):
+            found[name] = value
+    return found
+
+
+def params_at(params: Mapping[str, Any], rows: Ints, n_rows: int) -> dict[str, Any]:
+    """The arguments of ``fit``, cut to some of ``n_rows`` rows where they have a value for each."""
+    cut = {name: take(value, rows) for name, value in params_by_row(params, n_rows).items()}
+    return {**params, **cut}
+
+
 @dataclass(frozen=True)
 class Rows:
     """Rows with all that goes with them: labels, groups, and arguments for ``fit``."""
@@ -209,22 +239,13 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def _is_by_row(self, value: Any) -> bool:
-        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-        # CatBoost's Pool has a shape too, but it is a validation set and has no rows to take.
-        return tuple(shape[:1]) == (len(self),) and not hasattr(type(value), "get_label")
-
     def take(self, rows: Ints) -> "Rows":
         return Rows(
             take(self.X, rows),
             self.y[rows],
             None if self.groups is None else self.groups[rows],
-            {k: take(v, rows) if self._is_by_row(v) else v for k, v in self.params.items()},
+            params_at(self.params, rows, len(self)),
         )
-
-    def by_row(self) -> list[str]:
-        """The names of the arguments that have a value for each row."""
-        return [name for name, value in self.params.items() if self._is_by_row(value)]
 
 
 def row_weights(groups: Ints) -> Floats:

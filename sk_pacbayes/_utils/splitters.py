@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from sk_pacbayes._utils.checks import Ints, check_count, refusal
+from sk_pacbayes._utils.model_types import is_sklearns
 from sk_pacbayes._utils.rows import Rows
 
 
@@ -43,10 +44,6 @@ def seeded(splitter: Any, seed: int) -> Any:
     if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
         splitter.random_state = seed
     return splitter
-
-
-def is_sklearns(splitter: Any) -> bool:
-    return type(splitter).__module__.startswith("sklearn.")
 
 
 def check_cv(cv: Any) -> None:

@@ -1,10 +1,13 @@
 """Labels of two sources are joined, and shown side by side where they seem not to match."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from support.tools import cases
 
-from sk_pacbayes._utils.labels import label_mismatch, positions, union
+from sk_pacbayes._diagnostics.classes import label_mismatch
+from sk_pacbayes._utils.labels import positions, union
 
 
 @pytest.mark.parametrize("first", [object, str])
@@ -37,7 +40,7 @@ def test_classes_keep_their_type_if_the_others_add_none():
 )
 def test_labels_that_do_not_match_are_shown(case):
     true, predicted, shown = case
-    text = label_mismatch(np.array(true), np.array(predicted))
+    text = label_mismatch(Counter(true), set(predicted))
     assert all(part in text for part in shown)
 
 
@@ -53,4 +56,5 @@ def test_labels_that_do_not_match_are_shown(case):
     }
 )
 def test_ordinary_labels_raise_no_alarm(case):
-    assert label_mismatch(*map(np.array, case)) is None
+    true, predicted = case
+    assert label_mismatch(Counter(true), set(predicted)) is None

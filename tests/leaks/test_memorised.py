@@ -32,7 +32,7 @@ from support.tools import SpyStep, cases, data, forest, numbered, quiet, says, w
 from xgboost import XGBClassifier, XGBRegressor
 
 from sk_pacbayes import CertificateWarning, PACBayesMajorityVote, certify
-from sk_pacbayes._diagnostics.checks import model_caveats
+from sk_pacbayes._diagnostics.memorised import model_caveats
 from sk_pacbayes._utils.rows import Rows
 
 pytestmark = quiet

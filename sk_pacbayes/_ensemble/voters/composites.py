@@ -13,8 +13,8 @@ from sklearn.utils import get_tags
 
 from sk_pacbayes._base import arguments
 from sk_pacbayes._base.arguments import refuse_unused
-from sk_pacbayes._base.fitting import Context, check_model, seeded_clone
-from sk_pacbayes._ensemble.voters.jobs import fit_model
+from sk_pacbayes._base.fitting import check_model, seeded_clone
+from sk_pacbayes._ensemble.voters.jobs import Context, fit_model
 from sk_pacbayes._ensemble.voters.reading import assemble, voting_members
 from sk_pacbayes._ensemble.voters.recipes import (
     Copies,
@@ -30,7 +30,7 @@ from sk_pacbayes._utils.checks import check_count, noting, refusal
 from sk_pacbayes._utils.labels import plain_values
 from sk_pacbayes._utils.model_types import classes_of
 from sk_pacbayes._utils.private_copies import input_for, private_arguments
-from sk_pacbayes._utils.rows import Rows, as_table
+from sk_pacbayes._utils.rows import Rows, as_table, params_by_row
 from sk_pacbayes._utils.validation_rows import transformed
 
 _DEFAULT_COPIES = 20
@@ -87,9 +87,9 @@ class Piped(Recipe):
         own = arguments.addressed(step, own | arguments.groups_for(step, rows.groups))
         params = {k: v for k, v in rows.params.items() if not k.startswith(prefix)}
         rows = replace(rows, params=params)
-        if model_types.is_sampler(step) and rows.by_row():
+        if model_types.is_sampler(step) and (by_row := params_by_row(params, len(rows))):
             raise ValueError(
-                f"The step {name!r} resamples the rows, so {', '.join(rows.by_row())} would no "
+                f"The step {name!r} resamples the rows, so {', '.join(by_row)} would no "
                 "longer line up with them. Use one or the other."
             )
         own, y = private_arguments(own), rows.y.copy()
@@ -130,7 +130,7 @@ class Piped(Recipe):
         return train_with_categories(steps, rows, context, partial(self._train, context))
 
     def _train(self, context: Context, rows: Rows) -> Trained:
-        steps = [(name, seeded_clone(step, context)) for name, step in self.steps]
+        steps = [(name, seeded_clone(step, context.seeds)) for name, step in self.steps]
         for name, step in steps if len(rows) else ():
             rows = self._fit_step(name, step, rows)
         trained = self.last.train(replace(rows, params=self._for_last(rows.params)), context)
@@ -157,7 +157,7 @@ class Searched(Recipe):
         return model_types.frozen_parts(self.search)
 
     def train(self, rows: Rows, context: Context) -> Trained:
-        search, name = seeded_clone(self.search, context), model_types.type_name(self.search)
+        search, name = seeded_clone(self.search, context.seeds), model_types.type_name(self.search)
         with context.workers.stage("Fitting voters", 1, "searches") as progress:
             fitted = fit_model(name, search, rows, context.labels)
             progress.advance()

@@ -1,16 +1,15 @@
 """Fitting many models on the same rows, in parallel."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.dummy import DummyClassifier
 
-from sk_pacbayes._base.fitting import Context, call_fit, drop_absent_class_weights
-from sk_pacbayes._ensemble.voters.reading import Fitted, whole
+from sk_pacbayes._base.fitting import call_fit, drop_absent_class_weights
+from sk_pacbayes._ensemble.voters.reading import Fitted, constant_voter, whole
 from sk_pacbayes._ensemble.voters.samples import SampleFit, bootstrap_sample
 from sk_pacbayes._tabular.categories import (
     Categories,
@@ -22,11 +21,26 @@ from sk_pacbayes._utils.checks import Ints, noting
 from sk_pacbayes._utils.cloning import cloneable
 from sk_pacbayes._utils.labels import Labels, distinct, positions
 from sk_pacbayes._utils.model_types import classes_of
+from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import Rows
 from sk_pacbayes._utils.validation_rows import with_own_labels
 
 _BINARY_METRICS = {"mlogloss": "logloss", "merror": "error"}
 _MULTICLASS_OBJECTIVES = ("multiclass", "softmax", "multiclassova", "multiclass_ova", "ova", "ovr")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the voters' training needs beside its rows.
+
+    ``labels`` only tells a class that is absent from a sample from a misspelt ``class_weight``.
+    ``out_of_bag`` says that the rows outside a voter's own sample certify it.
+    """
+
+    seeds: np.random.Generator
+    workers: Workers
+    labels: Labels
+    out_of_bag: bool = False
 
 
 class Job(NamedTuple):
@@ -59,9 +73,10 @@ def _fit_on_sample(
     return task.out_of_bag() if out_of_bag else task.with_more_rows()
 
 
-def _run(
-    fit: Callable[[Any, Job], Any], jobs: list[Job], rows: Rows, context: Context
+def fit_all(
+    jobs: list[Job], rows: Rows, context: Context, fit: Callable[[Any, Job], Any] = _fit_on_all
 ) -> list[Any]:
+    """What ``fit`` gives for each job. By default that is its model, fitted on all the rows."""
     # Trees release the GIL. Other models get processes: libsvm and liblinear keep their random
     # state in a global, which threads would share.
     trees = all(isinstance(job.model, (*model_types.TREES, *model_types.FORESTS)) for job in jobs)
@@ -81,10 +96,6 @@ def _run(
         return list(fitted)
 
 
-def fit_all(jobs: list[Job], rows: Rows, context: Context) -> list[Fitted]:
-    return _run(_fit_on_all, jobs, rows, context)
-
-
 def _samples(seeds: list[int], added: list[Ints | None], n_rows: int) -> Iterator[Ints]:
     for seed, more in zip(seeds, added, strict=True):
         sample = bootstrap_sample(seed, n_rows)
@@ -95,18 +106,13 @@ def fit_on_samples(
     jobs: list[Job], rows: Rows, context: Context
 ) -> tuple[list[Fitted], Callable[[], Iterator[Ints]]]:
     """Each model on its bootstrap sample, and what gives the rows that each has seen."""
-    results = _run(partial(_fit_on_sample, context.out_of_bag), jobs, rows, context)
+    results = fit_all(jobs, rows, context, partial(_fit_on_sample, context.out_of_bag))
     added = [more for _, more in results]
     if context.out_of_bag and any(more is not None for more in added):
         # This model is thrown away. It raises if the fault was not the sample's.
         fit_model(jobs[0].name, clone(jobs[0].model), rows, context.labels)
     seeds = [job.sample_seed for job in jobs]
     return [fitted for fitted, _ in results], partial(_samples, seeds, added, len(rows))
-
-
-def _needs_positions(model: Any) -> bool:
-    """XGBoost takes no labels but 0, 1, 2 and so on."""
-    return any(model_types.is_from(part, "xgboost") for part in model_types.unfitted_parts(model))
 
 
 def _check_no_part_needs_labels(model: Any, classes: Labels) -> None:
@@ -168,11 +174,13 @@ def fit_model(
             takes_one_class or model_types.is_frozen(model_types.final_model(model))
         ):
             # Many models refuse a sample with one class, and it leaves nothing to learn.
-            return whole(DummyClassifier().fit(np.zeros((len(y), 1)), y))
+            return constant_voter(y)
         drop_absent_class_weights(model, classes, labels)
         if classes.size == 2:
             _expect_two_classes(model)
-        by_position = _needs_positions(model)
+        # XGBoost takes no labels but 0, 1, 2 and so on.
+        parts = model_types.unfitted_parts(model)
+        by_position = any(model_types.is_from(part, "xgboost") for part in parts)
         if by_position:
             _check_no_part_needs_labels(model, classes)
             y = positions(y, classes).astype(int)

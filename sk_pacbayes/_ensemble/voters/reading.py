@@ -6,18 +6,22 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import AdaBoostClassifier, VotingClassifier
 
 from sk_pacbayes._base.sides import Certifying
 from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._certificate.figures import counted
+from sk_pacbayes._diagnostics.classes import position_mismatch
 from sk_pacbayes._ensemble.voters.fitted import Voter, Voters
 from sk_pacbayes._tabular.categories import Categories
 from sk_pacbayes._utils import model_types, trees
-from sk_pacbayes._utils.checks import Ints, check_weights
+from sk_pacbayes._utils.checks import Ints, check_weights, first_few
 from sk_pacbayes._utils.input_validator import InputValidator, validator_for
-from sk_pacbayes._utils.labels import Labels, distinct, position_mismatch, positions, union
-from sk_pacbayes._utils.model_names import after_steps, describe_model, first_few
+from sk_pacbayes._utils.labels import Labels, distinct, positions, union
+from sk_pacbayes._utils.model_names import after_steps, describe_model
 from sk_pacbayes._utils.model_types import classes_of
+from sk_pacbayes._utils.rows import spaced_positions
 
 _MOST_ROWS, _MOST_VOTERS = 500, 25
 
@@ -34,23 +38,24 @@ class Fitted:
 
 
 def whole(model: Any) -> Fitted:
+    """A model that predicts the labels themselves, as one voter."""
     model = model_types.thawed(model)
     return Fitted(model, classes_of(model), classes_of(model))
 
 
-def _voter_noun(count: int) -> str:
-    return "voters" if count > 1 else "voter"
+def constant_voter(y: Labels) -> Fitted:
+    """It always names the commonest of these labels."""
+    return whole(DummyClassifier().fit(np.zeros((y.size, 1)), y))
 
 
 def describe_names(names: Sequence[Any]) -> str:
-    shown = ", ".join(map(str, names[:10])) + (", ..." if len(names) > 10 else "")
-    return f"{len(names):,} {_voter_noun(len(names))} ({shown})"
+    return f"{counted(len(names), 'voters')} ({first_few(map(str, names))})"
 
 
 def _describe(names: Sequence[str], models: Sequence[Any]) -> str:
     types = {model_types.type_name(model) for model in models}
     if list(names) == model_types.automatic_names(models) and len(types) == 1:
-        return f"{len(names):,} {types.pop()} {_voter_noun(len(names))}"
+        return counted(len(names), f"{types.pop()} voters")
     return describe_names(names)
 
 
@@ -152,11 +157,10 @@ def describe_voters(voters: Voters) -> str:
     if len(models) == 1:
         return after_steps(describe_model(models[0]), voters.steps)
     names = list(map(describe_model, models))
-    if voters.names != model_types.automatic_names(models) or names == list(
-        map(model_types.type_name, models)
-    ):
+    are_plain = names == list(map(model_types.type_name, models))
+    if are_plain or voters.names != model_types.automatic_names(models):
         return voters.description
-    return f"{len(models):,} voters ({first_few(list(dict.fromkeys(names)), '; ')})"
+    return f"{len(models):,} voters ({first_few(dict.fromkeys(names), 5, '; ')})"
 
 
 def position_caveats(voters: Voters, labels: Labels, rows: Certifying) -> list[str]:
@@ -171,7 +175,7 @@ def position_caveats(voters: Voters, labels: Labels, rows: Certifying) -> list[s
             suspects.append(place)
     if not suspects:
         return []
-    some = rows.part(np.unique(np.linspace(0, rows.y.size - 1, _MOST_ROWS).astype(int)))
+    some = rows.part(spaced_positions(rows.y.size, _MOST_ROWS))
     for votes in voters.only(np.array(suspects[:_MOST_VOTERS])).votes(some.table()):
         if text := position_mismatch(some.y, voters.classes[votes]):
             return [Caveat.of("label-mismatch", text)]

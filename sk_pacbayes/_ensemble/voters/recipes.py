@@ -15,9 +15,9 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_array, check_random_state
 
 from sk_pacbayes._base.arguments import check_arguments, refuse_unused
-from sk_pacbayes._base.fitting import SEED_LIMIT, Context, seeded_clone
+from sk_pacbayes._base.fitting import SEED_LIMIT, seeded_clone
 from sk_pacbayes._ensemble.voters.fitted import Voters
-from sk_pacbayes._ensemble.voters.jobs import Job, fit_all, fit_on_samples
+from sk_pacbayes._ensemble.voters.jobs import Context, Job, fit_all, fit_on_samples
 from sk_pacbayes._ensemble.voters.reading import assemble, read_ensembles, read_frozen, whole
 from sk_pacbayes._tabular.categories import (
     Categories,
@@ -177,7 +177,7 @@ class Ensemble(Recipe):
     def _train(self, context: Context, rows: Rows) -> Trained:
         if context.out_of_bag:
             self._check_missing_values(rows.X)
-        model, workers = seeded_clone(self.model, context), context.workers
+        model, workers = seeded_clone(self.model, context.seeds), context.workers
         parts, count = [model], workers.count()
         divisible = (
             type(model) in model_types.FORESTS and model.n_jobs is None and not model.oob_score
@@ -188,14 +188,9 @@ class Ensemble(Recipe):
             parts = _forest_in_parts(model, size)
         elif getattr(model, "n_jobs", 0) is None:
             model.set_params(n_jobs=count)
-        fitted = fit_all(
-            [Job(model_types.type_name(model), part, categories={}) for part in parts],
-            rows,
-            context,
-        )
-        if not isinstance(
-            fitted[0].model, model_types.ENSEMBLES
-        ):  # the training rows have one class
+        jobs = [Job(model_types.type_name(model), part, categories={}) for part in parts]
+        fitted = fit_all(jobs, rows, context)
+        if not isinstance(fitted[0].model, model_types.ENSEMBLES):  # the rows have one class
             names = [name for name, _ in self.named()]
             return Trained(assemble(names, fitted * len(names)), rows)
         voters = read_ensembles(fitted)
@@ -246,7 +241,7 @@ class Listed(Recipe):
 
     def _fit(self, context: Context, categories: list[Categories], rows: Rows) -> Voters:
         jobs = [
-            Job(name, seeded_clone(model, context), self._passed(name, rows.params), own)
+            Job(name, seeded_clone(model, context.seeds), self._passed(name, rows.params), own)
             for (name, model), own in zip(self.models, categories, strict=True)
             if not is_fitted_elsewhere(model)
         ]
@@ -284,10 +279,11 @@ class Copies(Recipe):
 
     def train(self, rows: Rows, context: Context) -> Trained:
         categories = None if context.out_of_bag else training_categories(self.model, rows.X)
-        jobs = [
-            Job(name, seeded_clone(model, context), None, categories, context.seed())
-            for name, model in self.named()
-        ]
+        jobs = []
+        for name, model in self.named():
+            seeded = seeded_clone(model, context.seeds)
+            sample_seed = int(context.seeds.integers(SEED_LIMIT))
+            jobs.append(Job(name, seeded, None, categories, sample_seed))
         fitted, samples = fit_on_samples(jobs, rows, context)
         voters = assemble([job.name for job in jobs], fitted)
         return Trained(replace(voters, alike=True), rows, samples=samples)

@@ -12,12 +12,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
-from sklearn.dummy import DummyClassifier
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.neighbors import RadiusNeighborsClassifier
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
-from sk_pacbayes._ensemble.voters.reading import Fitted, assemble, whole
+from sk_pacbayes._ensemble.voters.reading import Fitted, assemble, constant_voter
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.cloning import cloneable
@@ -128,13 +127,13 @@ class SampleFit:
         for chosen in self._without_small_classes():
             with may_fail():
                 return self._checked(self._on(chosen), chosen), chosen is not self.sample
-        y = self.rows.y[self.sample]
-        return whole(DummyClassifier().fit(np.zeros((y.size, 1)), y)), True
+        return constant_voter(self.rows.y[self.sample]), True
 
     def out_of_bag(self) -> tuple[Fitted, Ints | None]:
         """The voter from its sample alone, since the other rows certify it.
 
-        If it had to do with less, the rows that it added are empty and not None.
+        The second value is None if the voter took its whole sample. If it had to leave out small
+        classes, or became a constant, that value is an empty array: it added no row.
         """
         model = clone(cloneable(self.model))
         _accept_unknown_categories(model)

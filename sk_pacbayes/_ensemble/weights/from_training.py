@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from sk_pacbayes._ensemble.weights.descent import Tick, descend, lam_range
-from sk_pacbayes._ensemble.weights.pruning import pruned
-from sk_pacbayes._ensemble.weights.self_bounding import Choice
-from sk_pacbayes._ensemble.weights.settings import Settings
+from sk_pacbayes._ensemble.weights.settings import Choice, Settings, pruned
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes.bounds._kl import divergence
 from sk_pacbayes.posteriors import log_partition, tempered_posterior

@@ -13,6 +13,7 @@ from sk_pacbayes._utils.checks import (
     check_auto_or_number,
     check_positive,
     check_weights,
+    first_few,
     refusal,
 )
 from sk_pacbayes.posteriors import tempered_posterior
@@ -30,11 +31,10 @@ def _fixed(prior: Any, names: Sequence[str] | None) -> Floats:
     if set(prior) != set(names):
         unknown = [key for key in prior if key not in set(names)]
         missing = [name for name in names if name not in prior]
-        shown = ", ".join(map(repr, names[:10])) + (", ..." if len(names) > 10 else "")
         fault = f"has no voter {unknown[0]!r}" if unknown else f"leaves out {missing[0]!r}"
         raise ValueError(
             f"prior must give a weight (0 is allowed) to each voter by name, but it {fault}. "
-            f"The voters are {shown}."
+            f"The voters are {first_few(map(repr, names))}."
         )
     return check_weights("prior", [prior[name] for name in names])
 

@@ -10,28 +10,13 @@ import numpy as np
 from sk_pacbayes._certificate.methods import METHODS, Method, Terms, voter_bounds
 from sk_pacbayes._ensemble.weights.descent import Tick, best_lam, descend, lam_range
 from sk_pacbayes._ensemble.weights.losses import Losses
-from sk_pacbayes._ensemble.weights.settings import Settings
+from sk_pacbayes._ensemble.weights.settings import Choice, Settings
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.bounds._kl import divergence
 from sk_pacbayes.posteriors import conditioned_posterior, tempered_posterior
 
 _DESCENT_STEPS = 150
 _MOST_RADII = 500
-
-
-@dataclass(frozen=True)
-class Choice:
-    """Fitted weights, and how their λ was come by.
-
-    ``n_lams`` is the number of values, fixed beforehand, that λ was picked from: 1 for a given
-    λ, and None where λ was tuned freely or there is none. ``curve`` holds ``lam``, ``risk``, ``kl``
-    and ``bound`` along λ, for a tempered posterior.
-    """
-
-    weights: Floats
-    lam: float | None = None
-    n_lams: int | None = None
-    curve: dict[str, Floats] | None = None
 
 
 @dataclass(frozen=True)

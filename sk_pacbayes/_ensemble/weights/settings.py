@@ -1,14 +1,18 @@
-"""The parameters of a proof, checked, with "auto" settled from parameters alone."""
+"""The settings that say how the weights are chosen and bounded, and the choice that results."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from sk_pacbayes._certificate.methods import Method, choices_for
 from sk_pacbayes._certificate.validity import POSTERIORS, VOTINGS, Combination, require_proof
-from sk_pacbayes._utils.checks import check_auto_or_number, check_chance, check_choice
+from sk_pacbayes._utils.checks import Floats, check_auto_or_number, check_chance, check_choice
 
 # A table of pairs is 128 MiB at this size, and a fit holds a few of them.
 MAX_PAIRWISE_VOTERS = 4096
+# A voter below this can only change a vote that is within this of a tie.
+_LEAST_WEIGHT = 0.02
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,33 @@ class Settings:
             )
 
 
+@dataclass(frozen=True)
+class Choice:
+    """Fitted weights, and how their λ was come by.
+
+    ``n_lams`` is the number of values, fixed beforehand, that λ was picked from: 1 for a given
+    λ, and None where λ was tuned freely or there is none. ``curve`` holds ``lam``, ``risk``, ``kl``
+    and ``bound`` along λ, for a tempered posterior.
+    """
+
+    weights: Floats
+    lam: float | None = None
+    n_lams: int | None = None
+    curve: dict[str, Floats] | None = None
+
+
+def pruned(choice: Choice, settings: Settings) -> Choice:
+    """The weights without the negligible ones. The bound must be computed afterwards.
+
+    A vote's bounds hold for any weights. A Gibbs classifier runs only the voter that it draws, and
+    its oracle bound needs the tempered weights as they are. A prior is the user's own choice.
+    """
+    if not settings.prunes or settings.predictor != "vote" or settings.posterior == "prior":
+        return choice
+    weights = np.where(choice.weights < _LEAST_WEIGHT, 0, choice.weights)
+    return replace(choice, weights=weights / weights.sum())
+
+
 def _default_method(predictor: str, tuned_tempered: bool, prior: str, out_of_bag: bool) -> str:
     if predictor == "gibbs":
         return "catoni" if tuned_tempered and prior != "private" else "kl"
@@ -84,7 +115,10 @@ def resolve_settings(
     voting: Any = "hard",
     out_of_bag: bool = False,
 ) -> Settings:
-    """Check the parameters and refuse a combination without a proof. ``prior`` is its kind."""
+    """Check the parameters, settle "auto" from them alone, and refuse what has no proof.
+
+    ``prior`` is its kind: "fixed", "learned" or "private".
+    """
     delta = check_chance("delta", delta)
     lam = check_auto_or_number("lam", lam)
     radius = check_auto_or_number("radius", radius, zero=True)
