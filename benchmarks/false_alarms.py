@@ -31,7 +31,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier
 
 from sk_pacbayes import CertifiedClassifier, CertifiedRegressor, PACBayesMajorityVote, certify
-from sk_pacbayes._diagnostics import records
+from sk_pacbayes._diagnostics import training_records
 
 MOST_FALSE_ALARMS = 0.001
 N_ROWS = 2000
@@ -123,7 +123,7 @@ def record_trials(X, y, n_training, rng):
         except ValueError:  # AdaBoost refuses a first stump that is no better than chance
             continue
         for kind, rows in samples:
-            yield name, kind, records.matches(model, (), X[rows], y[rows])
+            yield name, kind, training_records.matches(model, (), X[rows], y[rows])
 
 
 def records_part(options):

@@ -8,7 +8,7 @@ from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._ensemble.certify_votes import certify_losses, certify_votes
 from sk_pacbayes._ensemble.gibbs import GibbsClassifier
 from sk_pacbayes._ensemble.vote import PACBayesMajorityVote
-from sk_pacbayes._export.api import to_onnx
+from sk_pacbayes._export.to_onnx import to_onnx
 from sk_pacbayes._holdout.certify import certify, certify_comparison, certify_predictions
 from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, SelectiveClassifier
 from sk_pacbayes._holdout.monitor import Monitor

@@ -11,8 +11,13 @@ from sk_pacbayes._base.estimator import CertifiedEstimator
 from sk_pacbayes._base.handover import WRAPPER_SPLIT
 from sk_pacbayes._certificate.caveats import announce
 from sk_pacbayes._certificate.certificate import Certificate, issue
+from sk_pacbayes._diagnostics.leaky_steps import (
+    added_step_caveats,
+    leaky_step,
+    step_types,
+    steps_of,
+)
 from sk_pacbayes._diagnostics.searches import is_countable, search_caveats, uncounted
-from sk_pacbayes._diagnostics.steps import added_step_caveats, leaky_step, step_types, steps_of
 from sk_pacbayes._diagnostics.timing import warned_on_reading
 from sk_pacbayes._utils import model_types
 

@@ -17,7 +17,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from sk_pacbayes._base import arguments
+from sk_pacbayes._base import fit_arguments
 from sk_pacbayes._base.handover import handing_over, inherited_caveats, wrapper_of
 from sk_pacbayes._base.plan import Plan, workers_for
 from sk_pacbayes._base.sides import Given, Sides, sides_of
@@ -204,7 +204,7 @@ class CertifiedEstimator(BaseEstimator):
             The requests, with those made by ``set_fit_request``, which take precedence.
         """
         request = super().get_metadata_routing()
-        for name in sorted(arguments.requested(getattr(self, "estimator", None))):
+        for name in sorted(fit_arguments.requested(getattr(self, "estimator", None))):
             if request.fit.requests.get(name) is None:
                 request.fit.add_request(param=name, alias=True)
         return request

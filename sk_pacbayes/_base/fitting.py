@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
 from sklearn.utils import get_tags
 
-from sk_pacbayes._base import arguments
+from sk_pacbayes._base import fit_arguments
 from sk_pacbayes._tabular.categories import (
     Categories,
     with_categories,
@@ -21,7 +21,7 @@ from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.private_copies import input_for, private_arguments
 from sk_pacbayes._utils.rows import Rows
 from sk_pacbayes._utils.splitters import is_splitter, seeded
-from sk_pacbayes._utils.validation_rows import with_tables
+from sk_pacbayes._utils.validation_sets import with_tables
 
 SEED_LIMIT = np.iinfo(np.int32).max
 
@@ -67,11 +67,11 @@ def call_fit(model: Any, rows: Rows, categories: Categories) -> None:
     params = dict(rows.params)
     if categories:
         params = with_tables(params, lambda X: with_categories(X, categories))
-    params = private_arguments(params | arguments.groups_for(model, rows.groups))
+    params = private_arguments(params | fit_arguments.groups_for(model, rows.groups))
     X = input_for(model, with_categories(rows.X, categories))
     try:
         with interruptible():
-            model.fit(X, rows.y.copy(), **arguments.addressed(model, params))
+            model.fit(X, rows.y.copy(), **fit_arguments.addressed(model, params))
     except (IndexError, ValueError) as error:
         _note_inner_splits(error, model, rows)
         raise

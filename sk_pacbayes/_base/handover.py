@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from sk_pacbayes._base.sides import Given, Sides, behind_steps
 from sk_pacbayes._certificate.caveats import as_caveats
-from sk_pacbayes._diagnostics.steps import steps_inside
+from sk_pacbayes._diagnostics.leaky_steps import steps_inside
 from sk_pacbayes._utils import model_types
 
 WRAPPER_SPLIT = "the wrapper's split"

@@ -13,9 +13,9 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from sk_pacbayes._diagnostics.stack import Caller
+from sk_pacbayes._diagnostics.call_stack import Caller
+from sk_pacbayes._diagnostics.leaky_steps import learns
 from sk_pacbayes._diagnostics.step_changes import WatchedSteps, wrote_to_rows
-from sk_pacbayes._diagnostics.steps import learns
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import fingerprints

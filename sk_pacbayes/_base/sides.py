@@ -10,13 +10,13 @@ from sk_pacbayes._base.second_pass import NoSecondPass, second_pass
 from sk_pacbayes._base.split import Split, split_rows
 from sk_pacbayes._base.subgroups import Subgroups, check_subgroups
 from sk_pacbayes._diagnostics.copies import Copies, find_copies
-from sk_pacbayes._diagnostics.groups import inner_groups, offered_groups, unused_groups
-from sk_pacbayes._diagnostics.indexes import index_caveats
+from sk_pacbayes._diagnostics.index_order import index_caveats
+from sk_pacbayes._diagnostics.leaky_steps import Steps, leaky_step, step_types
 from sk_pacbayes._diagnostics.memorised import model_caveats
+from sk_pacbayes._diagnostics.sampling_weights import sampling_weights
 from sk_pacbayes._diagnostics.step_changes import WatchedSteps
-from sk_pacbayes._diagnostics.steps import Steps, leaky_step, step_types
 from sk_pacbayes._diagnostics.surroundings import Surroundings, surroundings_of
-from sk_pacbayes._diagnostics.weights import sampling_weights
+from sk_pacbayes._diagnostics.unused_groups import inner_groups, offered_groups, unused_groups
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import Prints

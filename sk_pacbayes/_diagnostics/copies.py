@@ -19,7 +19,7 @@ from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.figures import observed_of
 from sk_pacbayes._certificate.methods import METHODS
 from sk_pacbayes._certificate.posterior import FixedModel
-from sk_pacbayes._diagnostics.failures import failed
+from sk_pacbayes._diagnostics.failed_checks import failed
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import Prints, cells, fingerprints
 from sk_pacbayes._utils.rows import Rows, take, thinned

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._diagnostics import nested, records
-from sk_pacbayes._diagnostics.failures import reports_failure
-from sk_pacbayes._diagnostics.validation_rows import validation_leaks
-from sk_pacbayes._tabular.steps import transformed_by
+from sk_pacbayes._diagnostics import nested_models, training_records
+from sk_pacbayes._diagnostics.failed_checks import reports_failure
+from sk_pacbayes._diagnostics.validation_leaks import validation_leaks
+from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import Prints, fingerprints
@@ -19,11 +19,11 @@ from sk_pacbayes._utils.rows import Rows, as_table, thinned
 _MOST_MODELS = 40
 
 
-def _prints_along(steps: nested.Steps, rows: Rows) -> Iterator[Prints]:
+def _prints_along(steps: nested_models.Steps, rows: Rows) -> Iterator[Prints]:
     """A sketch is of the rows before any of the steps, if its estimator had them fitted again."""
     X = rows.X
     yield fingerprints(X)
-    for step in next(nested.likely_steps(steps, rows)):
+    for step in next(nested_models.likely_steps(steps, rows)):
         try:
             X = transformed_by([step], X)
         except Exception:  # then the model was not trained behind this step
@@ -31,16 +31,16 @@ def _prints_along(steps: nested.Steps, rows: Rows) -> Iterator[Prints]:
         yield fingerprints(X)
 
 
-def _first_trained_on(found: Iterable[nested.Placed], rows: Rows) -> str | None:
+def _first_trained_on(found: Iterable[nested_models.Placed], rows: Rows) -> str | None:
     placed = []
     for model, steps in found:
-        if not isinstance(model, nested.Sketched):
+        if not isinstance(model, nested_models.Sketched):
             placed.append((model, steps))
         elif any(map(model.sketch.knows, _prints_along(steps, rows))):
             return model.name
     for model, steps in thinned(placed, _MOST_MODELS):
-        for before in nested.likely_steps(steps, rows):
-            if records.matches(model, before, rows.X, rows.y):
+        for before in nested_models.likely_steps(steps, rows):
+            if training_records.matches(model, before, rows.X, rows.y):
                 return type(model).__name__
     return None
 
@@ -49,14 +49,14 @@ def _first_trained_on(found: Iterable[nested.Placed], rows: Rows) -> str | None:
 def seen_rows(model: Any, rows: Rows, *, is_fitted: bool) -> list[str]:
     """Caveats for the fitted parts of a model, and for models among the arguments of its fit."""
     texts = []
-    found = nested.in_fitted(model) if is_fitted else nested.in_unfitted(model)
+    found = nested_models.in_fitted(model) if is_fitted else nested_models.in_unfitted(model)
     if name := _first_trained_on(found, rows):
         texts.append(
             f"The {name} looks trained on rows that certify it: they match its records of its "
             "training rows. Certify it on rows that it never saw, or pass it unfitted as estimator."
         )
     for argument, value in rows.params.items():
-        if name := _first_trained_on(nested.in_argument(model, argument, value), rows):
+        if name := _first_trained_on(nested_models.in_argument(model, argument, value), rows):
             texts.append(
                 f"The {name} given as {argument!r} looks trained on the rows that certify: they "
                 "match its records of its training rows. Start from a model that never saw the "
@@ -70,7 +70,7 @@ def seen_by_steps(steps: list[tuple[str, Any]], X: Any, y: Any) -> list[str]:
     """A caveat for the frozen parts of an outer pipeline, whose ``fit`` got ``X`` and ``y``."""
     if X is None or not model_types.frozen_parts(steps):
         return []
-    found = nested.in_fitted(Pipeline(steps))
+    found = nested_models.in_fitted(Pipeline(steps))
     if not (name := _first_trained_on(found, Rows(as_table(X), np.asarray(y).ravel()))):
         return []
     text = (

@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._diagnostics.stack import attribute
+from sk_pacbayes._diagnostics.call_stack import attribute
 from sk_pacbayes._utils import model_types
 
 _PREDICTS = "predicts in its own way, and the bound is only about the model inside it"

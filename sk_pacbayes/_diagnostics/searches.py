@@ -13,8 +13,8 @@ from sklearn.model_selection import (
 from sklearn.pipeline import Pipeline
 
 from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._diagnostics.call_stack import attribute
 from sk_pacbayes._diagnostics.outer_models import remedy
-from sk_pacbayes._diagnostics.stack import attribute
 from sk_pacbayes._utils import model_types
 
 # By name, since importing them would switch on an experimental part of scikit-learn for the user.

@@ -11,7 +11,7 @@ import joblib
 import numpy as np
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._diagnostics.steps import learns
+from sk_pacbayes._diagnostics.leaky_steps import learns
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.fingerprints import fingerprints
 from sk_pacbayes._utils.private_copies import private_copy

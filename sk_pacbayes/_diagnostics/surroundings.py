@@ -10,8 +10,9 @@ from sklearn.pipeline import Pipeline
 
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics import memorised
-from sk_pacbayes._diagnostics.groups import Offer, groups_among
-from sk_pacbayes._diagnostics.indexes import index_caveats
+from sk_pacbayes._diagnostics.call_stack import Caller, attribute, callers
+from sk_pacbayes._diagnostics.index_order import index_caveats
+from sk_pacbayes._diagnostics.leaky_steps import Steps, leaky_step, learning_steps, steps_of
 from sk_pacbayes._diagnostics.outer_models import outer_model_caveats, remedy
 from sk_pacbayes._diagnostics.searches import (
     is_countable,
@@ -20,8 +21,7 @@ from sk_pacbayes._diagnostics.searches import (
     search_caveats,
     uncounted,
 )
-from sk_pacbayes._diagnostics.stack import Caller, attribute, callers
-from sk_pacbayes._diagnostics.steps import Steps, leaky_step, learning_steps, steps_of
+from sk_pacbayes._diagnostics.unused_groups import Offer, groups_among
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.splitters import is_splitter, wants_groups
 

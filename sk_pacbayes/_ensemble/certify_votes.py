@@ -11,12 +11,12 @@ from sk_pacbayes._certificate.certificate import Certificate, announced
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.designs import claim_from_losses, design_of
 from sk_pacbayes._certificate.methods import Terms, choices_for
-from sk_pacbayes._diagnostics.classes import mismatch_caveats
-from sk_pacbayes._diagnostics.indexes import index_caveats
+from sk_pacbayes._diagnostics.index_order import index_caveats
+from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats
 from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble, weighted_voters
 from sk_pacbayes._ensemble.measuring import Sample
 from sk_pacbayes._ensemble.tallies import RecordedVotes
-from sk_pacbayes._ensemble.voters.reading import describe_names
+from sk_pacbayes._ensemble.voters.ensemble_members import describe_names
 from sk_pacbayes._ensemble.weights.losses import Losses
 from sk_pacbayes._ensemble.weights.prior import PriorSources, prior_kind
 from sk_pacbayes._ensemble.weights.self_bounding import fit_weights

@@ -10,9 +10,9 @@ from sk_pacbayes._base.drawing import DrawingEstimator
 from sk_pacbayes._base.estimator import Measured
 from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._ensemble import predicting
-from sk_pacbayes._ensemble.plan import VotingPlan
 from sk_pacbayes._ensemble.training import Learned
 from sk_pacbayes._ensemble.voting_base import CertifiedEnsemble
+from sk_pacbayes._ensemble.voting_plan import VotingPlan
 from sk_pacbayes._utils.checks import refusal
 from sk_pacbayes._utils.labels import Labels
 

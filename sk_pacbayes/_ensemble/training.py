@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from sk_pacbayes._ensemble.plan import VotingPlan
 from sk_pacbayes._ensemble.training_votes import training_votes
+from sk_pacbayes._ensemble.voters.built_in import Tabular, with_drafts
 from sk_pacbayes._ensemble.voters.cache import Cache
-from sk_pacbayes._ensemble.voters.defaults import Tabular, with_drafts
-from sk_pacbayes._ensemble.voters.jobs import Context
+from sk_pacbayes._ensemble.voters.fit_jobs import Context
 from sk_pacbayes._ensemble.voters.recipes import Recipe, Trained
+from sk_pacbayes._ensemble.voting_plan import VotingPlan
 from sk_pacbayes._ensemble.weights.from_training import training_weights
 from sk_pacbayes._ensemble.weights.prior import PriorSources
 from sk_pacbayes._ensemble.weights.settings import Choice

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from sk_pacbayes._ensemble.tallies import unseen_rows
+from sk_pacbayes._ensemble.voters.bootstrap import may_fail, rare_rows
 from sk_pacbayes._ensemble.voters.fitted import Voters
 from sk_pacbayes._ensemble.voters.recipes import Trained
-from sk_pacbayes._ensemble.voters.samples import may_fail, rare_rows
 from sk_pacbayes._ensemble.weights.from_training import TrainingVotes
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.labels import distinct, positions, union

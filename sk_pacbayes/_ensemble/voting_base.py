@@ -13,17 +13,17 @@ from sk_pacbayes._base.estimator import CertifiedEstimator, Measured
 from sk_pacbayes._base.plan import SHARE_IF_FROZEN, seeds_from, workers_for
 from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._certificate.certificate import Certificate
-from sk_pacbayes._diagnostics.classes import class_caveats
+from sk_pacbayes._diagnostics.label_mismatch import class_caveats
 from sk_pacbayes._ensemble import predicting
 from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble, measured_again
 from sk_pacbayes._ensemble.importances import feature_importances
 from sk_pacbayes._ensemble.measuring import Sample
-from sk_pacbayes._ensemble.plan import VotingPlan, remarks_on
 from sk_pacbayes._ensemble.tallies import unseen_rows
 from sk_pacbayes._ensemble.training import Learned, learn
+from sk_pacbayes._ensemble.voters.built_in import Tabular, default_recipe
 from sk_pacbayes._ensemble.voters.composites import recipe_for
-from sk_pacbayes._ensemble.voters.defaults import Tabular, default_recipe
-from sk_pacbayes._ensemble.voters.reading import describe_voters, position_caveats
+from sk_pacbayes._ensemble.voters.ensemble_members import describe_voters, position_caveats
+from sk_pacbayes._ensemble.voting_plan import VotingPlan, remarks_on
 from sk_pacbayes._ensemble.weights.prior import prior_kind
 from sk_pacbayes._ensemble.weights.settings import resolve_settings
 from sk_pacbayes._tabular.column_caveats import check_batch, table_caveats

@@ -1,1 +1,1 @@
-"""A certified estimator as an ONNX graph. Only ``api.py`` can be imported without the extra."""
+"""A certified estimator as an ONNX graph. Only ``to_onnx.py`` imports without the extra."""

@@ -10,14 +10,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import OneHotEncoder
 
-from sk_pacbayes._export.graph import Graph
-from sk_pacbayes._export.tables import (
+from sk_pacbayes._export.column_blocks import (
     MISSING_TEXTS,
     Block,
     Table,
     cannot_export,
     single_columns,
 )
+from sk_pacbayes._export.graph import Graph
 from sk_pacbayes._tabular.categories import Categories
 from sk_pacbayes._tabular.cells import number_of
 from sk_pacbayes._tabular.column_types import CategoryCodes

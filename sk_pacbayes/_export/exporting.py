@@ -8,11 +8,11 @@ from sklearn.utils import gen_batches
 
 from sk_pacbayes._base.certificate_of import certificate_of, layers
 from sk_pacbayes._certificate.caveats import CertificateWarning
-from sk_pacbayes._export.converted import Answer
+from sk_pacbayes._export.column_blocks import rows_of, start_graph
 from sk_pacbayes._export.graph import Graph, session_of
-from sk_pacbayes._export.models import answer_of
-from sk_pacbayes._export.tables import rows_of, start_graph
-from sk_pacbayes._tabular.steps import transformed_by
+from sk_pacbayes._export.predictors import answer_of
+from sk_pacbayes._export.via_skl2onnx import Answer
+from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import warn_caller
 from sk_pacbayes._utils.private_copies import input_for

@@ -9,7 +9,7 @@ from sk_pacbayes._base.subgroups import Subgroups
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.designs import Design, design_of
 from sk_pacbayes._certificate.known_shares import KnownShares
-from sk_pacbayes._diagnostics.classes import spelling
+from sk_pacbayes._diagnostics.label_mismatch import spelling
 from sk_pacbayes._holdout.outputs import FixedModel
 from sk_pacbayes._holdout.prevalence import all_shares, check_prevalence
 from sk_pacbayes._utils.checks import Ints, check_chance, refusal

@@ -9,9 +9,9 @@ from sklearn.base import is_classifier, is_regressor
 
 from sk_pacbayes._base.subgroups import check_subgroups
 from sk_pacbayes._certificate.certificate import Certificate, announced
-from sk_pacbayes._diagnostics.classes import mismatch_caveats
 from sk_pacbayes._diagnostics.copies import allowing_for_copies, find_copies
-from sk_pacbayes._diagnostics.indexes import index_caveats
+from sk_pacbayes._diagnostics.index_order import index_caveats
+from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats
 from sk_pacbayes._diagnostics.memorised import model_caveats
 from sk_pacbayes._holdout.asked import Question, check_metrics, task_of
 from sk_pacbayes._holdout.fixed_model import (

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sk_pacbayes._diagnostics.classes import common_size, running_mismatch, spelling
+from sk_pacbayes._diagnostics.label_mismatch import common_size, running_mismatch, spelling
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sk_pacbayes._certificate.caveats import Caveat, announce
 from sk_pacbayes._certificate.certificate import Certificate, issue
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.figures import counted, figure
-from sk_pacbayes._diagnostics.indexes import index_caveats
+from sk_pacbayes._diagnostics.index_order import index_caveats
 from sk_pacbayes._holdout.asked import Question, check_metrics, unseen_label
 from sk_pacbayes._holdout.fixed_model import predictions_of
 from sk_pacbayes._holdout.label_tally import LabelTally

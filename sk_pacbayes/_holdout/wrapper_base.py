@@ -11,15 +11,15 @@ from sklearn.compose import ColumnTransformer
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from sk_pacbayes._base import arguments
-from sk_pacbayes._base.arguments import refuse_unused
+from sk_pacbayes._base import fit_arguments
 from sk_pacbayes._base.estimator import CertifiedEstimator, Measured
+from sk_pacbayes._base.fit_arguments import refuse_unused
 from sk_pacbayes._base.fitting import call_fit, check_model, drop_absent_class_weights, seeded_clone
 from sk_pacbayes._base.plan import SHARE, Plan, seeds_from
 from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.counted import CountedVote
-from sk_pacbayes._diagnostics.classes import class_caveats
+from sk_pacbayes._diagnostics.label_mismatch import class_caveats
 from sk_pacbayes._holdout.asked import Question, check_metrics
 from sk_pacbayes._holdout.fixed_model import fixed_statement, predictions_of
 from sk_pacbayes._holdout.outputs import FixedModel, Outputs, run
@@ -29,7 +29,7 @@ from sk_pacbayes._tabular.categories import (
     training_categories,
     with_categories,
 )
-from sk_pacbayes._tabular.steps import transformed_by
+from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints, noting, refusal
 from sk_pacbayes._utils.cloning import cloneable, copying
@@ -169,7 +169,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         if model_types.is_fitted_elsewhere(self.estimator):
             refuse_unused(training.params)
         else:
-            arguments.check_arguments(None, self.estimator_, training.params)
+            fit_arguments.check_arguments(None, self.estimator_, training.params)
             fitted = fit_whole(self.estimator_, training, labels)
             if self._inner() is None:
                 self._categories = fitted.categories

@@ -13,7 +13,7 @@ from sk_pacbayes._base.estimator import Measured
 from sk_pacbayes._base.plan import seeds_from, workers_for
 from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._certificate.methods import methods_for
-from sk_pacbayes._diagnostics.classes import class_caveats
+from sk_pacbayes._diagnostics.label_mismatch import class_caveats
 from sk_pacbayes._linear.certifying import LinearPlan, certify_linear
 from sk_pacbayes._linear.prior import Prior, blank_prior, learned_prior
 from sk_pacbayes._linear.reading import as_numbers

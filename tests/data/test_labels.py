@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.tools import cases
 
-from sk_pacbayes._diagnostics.classes import label_mismatch
+from sk_pacbayes._diagnostics.label_mismatch import label_mismatch
 from sk_pacbayes._utils.labels import positions, union
 
 

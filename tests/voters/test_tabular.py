@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support.tools import NAMES, both, cases, clopper_pearson, data, training_rows
 
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
-from sk_pacbayes._ensemble.voters.defaults import Tabular
+from sk_pacbayes._ensemble.voters.built_in import Tabular
 from sk_pacbayes._tabular import models
 
 VOTERS = dict(Tabular().named())

@@ -8,7 +8,7 @@ from scipy import sparse
 from support.tools import Spy, cases, data, quiet, watch
 
 from sk_pacbayes import PACBayesMajorityVote
-from sk_pacbayes._utils.validation_rows import validation_tables
+from sk_pacbayes._utils.validation_sets import validation_tables
 
 X, y = data(30)
 X = X.astype(np.float32)

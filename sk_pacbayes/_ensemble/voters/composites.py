@@ -11,11 +11,11 @@ from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from sk_pacbayes._base import arguments
-from sk_pacbayes._base.arguments import refuse_unused
+from sk_pacbayes._base import fit_arguments
+from sk_pacbayes._base.fit_arguments import refuse_unused
 from sk_pacbayes._base.fitting import check_model, seeded_clone
-from sk_pacbayes._ensemble.voters.jobs import Context, fit_model
-from sk_pacbayes._ensemble.voters.reading import assemble, voting_members
+from sk_pacbayes._ensemble.voters.ensemble_members import assemble, voting_members
+from sk_pacbayes._ensemble.voters.fit_jobs import Context, fit_model
 from sk_pacbayes._ensemble.voters.recipes import (
     Copies,
     Ensemble,
@@ -31,7 +31,7 @@ from sk_pacbayes._utils.labels import plain_values
 from sk_pacbayes._utils.model_types import classes_of
 from sk_pacbayes._utils.private_copies import input_for, private_arguments
 from sk_pacbayes._utils.rows import Rows, as_table, params_by_row
-from sk_pacbayes._utils.validation_rows import transformed
+from sk_pacbayes._utils.validation_sets import transformed
 
 _DEFAULT_COPIES = 20
 
@@ -83,8 +83,8 @@ class Piped(Recipe):
     def _fit_step(self, name: str, step: Any, rows: Rows) -> Rows:
         prefix = f"{name}__"
         own = {k.removeprefix(prefix): v for k, v in rows.params.items() if k.startswith(prefix)}
-        own |= {key: rows.params[key] for key in arguments.requested(step) & set(rows.params)}
-        own = arguments.addressed(step, own | arguments.groups_for(step, rows.groups))
+        own |= {key: rows.params[key] for key in fit_arguments.requested(step) & set(rows.params)}
+        own = fit_arguments.addressed(step, own | fit_arguments.groups_for(step, rows.groups))
         params = {k: v for k, v in rows.params.items() if not k.startswith(prefix)}
         rows = replace(rows, params=params)
         if model_types.is_sampler(step) and (by_row := params_by_row(params, len(rows))):
@@ -148,7 +148,7 @@ class Searched(Recipe):
         return []
 
     def check_arguments(self, params: Mapping[str, Any]) -> None:
-        arguments.check_arguments(model_types.type_name(self.search), self.search, params)
+        fit_arguments.check_arguments(model_types.type_name(self.search), self.search, params)
 
     def out_of_bag_objection(self) -> str | None:
         return "a search picks its settings on every row"

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from sk_pacbayes._tabular.categories import Categories, with_categories
-from sk_pacbayes._tabular.steps import transformed_by
+from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import trees
 from sk_pacbayes._utils.checks import Floats, Ints, noting
 from sk_pacbayes._utils.input_validator import InputValidator, validator_for

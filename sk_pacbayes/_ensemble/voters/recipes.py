@@ -14,11 +14,16 @@ from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_array, check_random_state
 
-from sk_pacbayes._base.arguments import check_arguments, refuse_unused
+from sk_pacbayes._base.fit_arguments import check_arguments, refuse_unused
 from sk_pacbayes._base.fitting import SEED_LIMIT, seeded_clone
+from sk_pacbayes._ensemble.voters.ensemble_members import (
+    assemble,
+    read_ensembles,
+    read_frozen,
+    whole,
+)
+from sk_pacbayes._ensemble.voters.fit_jobs import Context, Job, fit_all, fit_on_samples
 from sk_pacbayes._ensemble.voters.fitted import Voters
-from sk_pacbayes._ensemble.voters.jobs import Context, Job, fit_all, fit_on_samples
-from sk_pacbayes._ensemble.voters.reading import assemble, read_ensembles, read_frozen, whole
 from sk_pacbayes._tabular.categories import (
     Categories,
     checked_categories,

@@ -10,13 +10,13 @@ from sk_pacbayes._base.estimator import CertifiedEstimator
 from sk_pacbayes._ensemble.tallies import ROUNDING
 from sk_pacbayes._ensemble.vote import PACBayesMajorityVote
 from sk_pacbayes._ensemble.voters.fitted import Voter, Voters
-from sk_pacbayes._export.converted import Answer, converted_model
+from sk_pacbayes._export.column_blocks import Table, cannot_export, select
 from sk_pacbayes._export.encoders import category_lists
 from sk_pacbayes._export.graph import Graph
-from sk_pacbayes._export.steps import transformed
-from sk_pacbayes._export.tables import Table, cannot_export, select
-from sk_pacbayes._export.tabular import spread, tabular_voter
-from sk_pacbayes._export.trees import TREE_MODELS, leaf_codes, leaf_sums, tree_model
+from sk_pacbayes._export.tabular_voters import spread, tabular_voter
+from sk_pacbayes._export.transformers import transformed
+from sk_pacbayes._export.tree_models import TREE_MODELS, leaf_codes, leaf_sums, tree_model
+from sk_pacbayes._export.via_skl2onnx import Answer, converted_model
 from sk_pacbayes._holdout.decisions import (
     CertifiedThresholdClassifier,
     Decider,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._diagnostics.failures import reports_failure
+from sk_pacbayes._diagnostics.failed_checks import reports_failure
 
 
 def _is_reordered(first: Any, second: Any) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.base import clone
 
 from sk_pacbayes._base.fitting import call_fit, drop_absent_class_weights
-from sk_pacbayes._ensemble.voters.reading import Fitted, constant_voter, whole
-from sk_pacbayes._ensemble.voters.samples import SampleFit, bootstrap_sample
+from sk_pacbayes._ensemble.voters.bootstrap import SampleFit, bootstrap_sample
+from sk_pacbayes._ensemble.voters.ensemble_members import Fitted, constant_voter, whole
 from sk_pacbayes._tabular.categories import (
     Categories,
     checked_categories,
@@ -23,7 +23,7 @@ from sk_pacbayes._utils.labels import Labels, distinct, positions
 from sk_pacbayes._utils.model_types import classes_of
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import Rows
-from sk_pacbayes._utils.validation_rows import with_own_labels
+from sk_pacbayes._utils.validation_sets import with_own_labels
 
 _BINARY_METRICS = {"mlogloss": "logloss", "merror": "error"}
 _MULTICLASS_OBJECTIVES = ("multiclass", "softmax", "multiclassova", "multiclass_ova", "ova", "ovr")

@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from sk_pacbayes._base.fitting import seeded_clone
 from sk_pacbayes._ensemble.voters.composites import Piped
-from sk_pacbayes._ensemble.voters.jobs import Context
+from sk_pacbayes._ensemble.voters.fit_jobs import Context
 from sk_pacbayes._ensemble.voters.recipes import Ensemble, Listed, Recipe, Trained
 from sk_pacbayes._tabular import models
 from sk_pacbayes._tabular.encoder import encoder_for

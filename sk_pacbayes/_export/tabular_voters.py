@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.dummy import DummyClassifier
 
-from sk_pacbayes._export.converted import Answer
+from sk_pacbayes._export.column_blocks import Block, Table, as_numbers, select
 from sk_pacbayes._export.graph import Graph
-from sk_pacbayes._export.steps import transformed
-from sk_pacbayes._export.tables import Block, Table, as_numbers, select
+from sk_pacbayes._export.transformers import transformed
+from sk_pacbayes._export.via_skl2onnx import Answer
 from sk_pacbayes._tabular import models, preprocessing
 
 _MILLION = 1e6

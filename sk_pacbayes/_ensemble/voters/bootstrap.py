@@ -16,7 +16,7 @@ from sklearn.naive_bayes import CategoricalNB
 from sklearn.neighbors import RadiusNeighborsClassifier
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
-from sk_pacbayes._ensemble.voters.reading import Fitted, assemble, constant_voter
+from sk_pacbayes._ensemble.voters.ensemble_members import Fitted, assemble, constant_voter
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.cloning import cloneable

@@ -20,7 +20,7 @@ from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from sk_pacbayes._diagnostics.leaf_counts import LeafCounts, filled_or_within, fills_the_leaves
-from sk_pacbayes._tabular.steps import transformed_by
+from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.fingerprints import fingerprints

@@ -12,7 +12,7 @@ from sklearn.ensemble import AdaBoostClassifier, VotingClassifier
 from sk_pacbayes._base.sides import Certifying
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.figures import counted
-from sk_pacbayes._diagnostics.classes import position_mismatch
+from sk_pacbayes._diagnostics.label_mismatch import position_mismatch
 from sk_pacbayes._ensemble.voters.fitted import Voter, Voters
 from sk_pacbayes._tabular.categories import Categories
 from sk_pacbayes._utils import model_types, trees

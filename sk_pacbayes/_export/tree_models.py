@@ -9,9 +9,9 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
-from sk_pacbayes._export.converted import Answer
+from sk_pacbayes._export.column_blocks import Table, as_numbers
 from sk_pacbayes._export.graph import ML, Graph
-from sk_pacbayes._export.tables import Table, as_numbers
+from sk_pacbayes._export.via_skl2onnx import Answer
 from sk_pacbayes._utils import model_types, trees
 from sk_pacbayes._utils.checks import Floats, Ints
 

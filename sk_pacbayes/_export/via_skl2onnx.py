@@ -14,8 +14,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
 
+from sk_pacbayes._export.column_blocks import Block, Table, as_numbers, cannot_export
 from sk_pacbayes._export.graph import ML, OPSETS, Graph, session_of
-from sk_pacbayes._export.tables import Block, Table, as_numbers, cannot_export
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.model_types import classes_of, type_name
 

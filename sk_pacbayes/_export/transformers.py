@@ -26,9 +26,7 @@ from sklearn.preprocessing import (
 )
 
 from sk_pacbayes._export import encoders
-from sk_pacbayes._export.converted import converted_step
-from sk_pacbayes._export.graph import Graph
-from sk_pacbayes._export.tables import (
+from sk_pacbayes._export.column_blocks import (
     MISSING_TEXTS,
     Block,
     Table,
@@ -37,6 +35,8 @@ from sk_pacbayes._export.tables import (
     select,
     single_columns,
 )
+from sk_pacbayes._export.graph import Graph
+from sk_pacbayes._export.via_skl2onnx import converted_step
 from sk_pacbayes._tabular.encoder import FrameEncoder
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.columns import chosen_positions

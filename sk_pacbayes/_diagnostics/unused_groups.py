@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._diagnostics.failures import reports_failure
+from sk_pacbayes._diagnostics.failed_checks import reports_failure
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.labels import check_groups

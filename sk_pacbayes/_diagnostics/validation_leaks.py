@@ -6,11 +6,11 @@ import numpy as np
 from scipy import stats
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._diagnostics.failures import reports_failure
+from sk_pacbayes._diagnostics.failed_checks import reports_failure
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import fingerprints
 from sk_pacbayes._utils.rows import Rows, params_at
-from sk_pacbayes._utils.validation_rows import validation_tables
+from sk_pacbayes._utils.validation_sets import validation_tables
 
 
 def _rows_met(X: Any, certifying: Ints, table: Any) -> int:

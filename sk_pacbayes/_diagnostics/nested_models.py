@@ -12,10 +12,10 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import RFE
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from sk_pacbayes._diagnostics import records
+from sk_pacbayes._diagnostics import training_records
 from sk_pacbayes._diagnostics.sketch import Sketch
+from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._tabular.models import TabularVoter
-from sk_pacbayes._tabular.steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.private_copies import private_copy
 from sk_pacbayes._utils.rows import Rows, thinned
@@ -63,9 +63,9 @@ def in_fitted(model: Any, steps: Steps = ()) -> Iterator[Placed]:
     model = model_types.thawed(model)
     if isinstance(sketch := getattr(model, "_sketch", None), Sketch):
         yield Sketched(type(model).__name__, sketch), steps
-    if voters := records.voters_of(model):
+    if voters := training_records.voters_of(model):
         steps += voters.steps
-    if records.keeps_records(model):
+    if training_records.keeps_records(model):
         yield model, steps
         yield from in_fitted(getattr(model, "init_", None), steps)
     elif isinstance(model, Pipeline):
@@ -111,7 +111,7 @@ def _parts(value: Any, steps: Steps) -> Iterator[Placed]:
 def in_unfitted(model: Any) -> Iterator[Placed]:
     """Each model with a record of its rows, among the parts that stay fitted in a clone."""
     for part, steps in _parts(model, ()):
-        if model_types.is_frozen(part) or records.is_booster(part):
+        if model_types.is_frozen(part) or training_records.is_booster(part):
             yield from in_fitted(part, steps)
         elif hasattr(getattr(part, "__self__", None), "fit"):  # as in FunctionTransformer(m.apply)
             yield from in_fitted(part.__self__, steps)
@@ -123,7 +123,7 @@ def in_argument(model: Any, name: str, value: Any) -> Iterator[Placed]:
     takers = [steps for part, steps in _parts(model, ()) if model_types.is_from(part, package)]
     if takers and isinstance(value, str | os.PathLike):
         value = importlib.import_module(package).Booster(model_file=os.fspath(value))
-    if hasattr(value, "fit") or records.is_booster(value):
+    if hasattr(value, "fit") or training_records.is_booster(value):
         for steps in takers or [()]:
             yield from in_fitted(value, steps)
 
