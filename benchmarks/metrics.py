@@ -1,8 +1,8 @@
 """What a proof costs for each metric: margins, time and file size.
 
-    python benchmarks/metrics.py [margins] [groups] [speed] [regression] [--data DIR]
+    python benchmarks/metrics.py [PART ...] [--runs 2000] [--data DIR]
 
-Times are CPU seconds.
+The parts are margins, prevalence, grouped, groups, speed and regression. Times are CPU seconds.
 """
 
 import argparse
@@ -28,11 +28,23 @@ from sk_pacbayes import (
     certify_losses,
 )
 from sk_pacbayes.bounds._binomial import chernoff
-from sk_pacbayes.metrics import AUC, F1, Brier, Cost, ErrorQuantile, Precision, Recall, Specificity
+from sk_pacbayes.metrics import (
+    AUC,
+    F1,
+    Brier,
+    Cost,
+    Difference,
+    ErrorQuantile,
+    Precision,
+    Recall,
+    Specificity,
+)
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.simulated_claims import (
     DELTA,
+    RARE,
+    certified,
     claim_alone,
     comparisons,
     name_of,
@@ -40,6 +52,7 @@ from support.simulated_claims import (
     truth,
     world,
 )
+from support.simulated_shares import case_control, population_of, shares_of
 
 Z = stats.norm.isf(DELTA)
 
@@ -48,17 +61,25 @@ def _mean_and_margin(values):
     return values.mean(), Z * values.std(ddof=1) / np.sqrt(values.size)
 
 
+def _placements(metric, rows):
+    """For the rows of the class and for the others, the share of the other side below each."""
+    inside = rows.y == metric.label
+    ranks = stats.rankdata(rows.score)
+    return [
+        (ranks[own] - stats.rankdata(rows.score[own])) / np.sum(~own) for own in (inside, ~inside)
+    ]
+
+
 def approximate_bound(metric, rows):
     """The usual one-sided interval: DeLong's for AUC, and otherwise the normal one."""
     match metric:
-        case AUC(label):
-            inside, ranks = rows.y == label, stats.rankdata(rows.score)
-            above, below = (
-                (ranks[own] - stats.rankdata(rows.score[own])) / np.sum(~own)
-                for own in (inside, ~inside)
-            )
-            (auc, first), (_, second) = map(_mean_and_margin, (above, below))
+        case AUC():
+            (auc, first), (_, second) = map(_mean_and_margin, _placements(metric, rows))
             return auc - np.hypot(first, second)
+        case Difference(AUC() as inner):  # DeLong's paired one
+            pairs = zip(_placements(inner, rows), _placements(inner, rows.as_old()), strict=True)
+            (gain, first), (_, second) = (_mean_and_margin(new - old) for new, old in pairs)
+            return np.hypot(first, second) - gain
         case F1(label):  # by the delta method
             true, said = rows.y == label, rows.predicted == label
             jaccard, margin = _mean_and_margin((true & said)[true | said])
@@ -71,29 +92,88 @@ def approximate_bound(metric, rows):
     return mean - margin if metric.at_least else mean + margin
 
 
+def _stratified_bound(metric, rows, shares):
+    """The normal bound on a weighted ratio, by the delta method within each class."""
+    if isinstance(metric, F1):
+        true, said = rows.y == metric.label, rows.predicted == metric.label
+        tops, bottoms = 2.0 * (true & said), 1.0 * true + said
+    else:
+        counts, values = row_values(metric, rows)
+        tops, bottoms = 1.0 * counts * values, 1.0 * counts
+    classes = [(share, rows.y == label) for label, share in shares.items()]
+    top, bottom = (sum(share * x[own].mean() for share, own in classes) for x in (tops, bottoms))
+    residuals = tops - top / bottom * bottoms
+    margin = np.linalg.norm([share * _mean_and_margin(residuals[own])[1] for share, own in classes])
+    return (top - margin if metric.at_least else top + margin) / bottom
+
+
+def _header(name):
+    print(f"\n| {name} | truth | margin | approximate | ratio | holds | approximate holds |")
+    print("|---" * 7 + "|")
+
+
+def _line(population, claims, approximate):
+    metric = claims[0].metric
+    true = truth(population, metric)
+    found = np.array([[claim.bound for claim in claims], approximate])
+    side = -1 if metric.at_least else 1
+    ours, usual = np.mean(side * (found - [claim.observed for claim in claims]), axis=1)
+    holds = " | ".join(f"{x:.1%}" for x in np.mean(side * (found - true) >= 0, axis=1))
+    figures = f"{true:.3f} | {ours:.4f} | {usual:.4f} | {ours / usual:.2f} | {holds}"
+    print(f"| {name_of(metric)} | {figures} |", flush=True)
+
+
 def margins(options):
     rng = np.random.default_rng(0)
     for name in ("common class, rows", "rare class, rows", "regression, rows"):
         population, metrics, _ = world(name)
         samples = [population.draw(2000, rng) for _ in range(options.runs)]
-        print(f"\n| {name} | truth | margin | approximate | ratio | holds | approximate holds |")
-        print("|---" * 7 + "|")
+        _header(name)
         for metric in (*metrics, *comparisons(metrics)):
-            claims, true = (
-                [claim_alone(metric, rows) for rows in samples],
-                truth(population, metric),
-            )
-            found = np.array(
-                [
-                    (c.bound, approximate_bound(metric, s))
-                    for c, s in zip(claims, samples, strict=True)
-                ]
-            ).T
-            side = -1 if metric.at_least else 1
-            ours, usual = np.mean(side * (found - np.array([c.observed for c in claims])), axis=1)
-            holds = " | ".join(f"{x:.1%}" for x in np.mean(side * (found - true) >= 0, axis=1))
-            figures = f"{true:.3f} | {ours:.4f} | {usual:.4f} | {ours / usual:.2f} | {holds}"
-            print(f"| {name_of(metric)} | {figures} |", flush=True)
+            claims = [claim_alone(metric, rows) for rows in samples]
+            _line(population, claims, [approximate_bound(metric, rows) for rows in samples])
+
+
+def prevalence(options):
+    """400 rows of a class of 3%, and 1,600 others. The shares do not bear on an AUC."""
+    rng = np.random.default_rng(0)
+    population, metrics = population_of(2)
+    shares = shares_of(population)
+    samples = [case_control(population, rng, 400) for _ in range(options.runs)]
+    _header("sampled by class")
+    for metric in (each for each in metrics if not isinstance(each, AUC)):
+        claims = [certified([metric], rows, prevalence=shares).claim(metric) for rows in samples]
+        _line(population, claims, [_stratified_bound(metric, rows, shares) for rows in samples])
+
+
+def _linearised_bound(metric, rows):
+    """The normal bound over groups: Woodruff's for a quantile, and the delta method's for F1."""
+    sizes = np.bincount(rows.unit)
+
+    def means(values):
+        return np.bincount(rows.unit, values) / sizes
+
+    if isinstance(metric, F1):
+        true, said = rows.y == metric.label, rows.predicted == metric.label
+        tops, bottoms = means(2.0 * (true & said)), means(1.0 * true + said)
+        f1 = tops.mean() / bottoms.mean()
+        return f1 - _mean_and_margin(tops - f1 * bottoms)[1] / bottoms.mean()
+    errors = abs(rows.y - rows.predicted)
+    order = errors.argsort()
+    below = np.cumsum(1 / sizes[rows.unit[order]]) / sizes.size
+    margin = _mean_and_margin(means(errors > errors[order[below.searchsorted(metric.q)]]))[1]
+    return errors[order[below[:-1].searchsorted(metric.q + margin)]]
+
+
+def grouped(options):
+    """F1 and a quantile on 500 groups."""
+    rng = np.random.default_rng(0)
+    _header("500 groups")
+    for kind, metric in {"common class": F1(RARE), "regression": ErrorQuantile(0.9)}.items():
+        population = world(f"{kind}, groups")[0]
+        samples = [population.draw(500, rng) for _ in range(options.runs)]
+        claims = [claim_alone(metric, rows) for rows in samples]
+        _line(population, claims, [_linearised_bound(metric, rows) for rows in samples])
 
 
 def _timed(work, repeats=1):
@@ -191,7 +271,9 @@ def regression(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (margins, groups, speed, regression)}
+    parts = {
+        part.__name__: part for part in (margins, prevalence, grouped, groups, speed, regression)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)} (default: all)")
     parser.add_argument("--runs", type=int, default=2000, help="samples for each margin")

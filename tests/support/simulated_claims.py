@@ -258,6 +258,11 @@ def each_alone(population, metrics, rows, **options):
     return failed
 
 
+def beyond_means(population, metrics, rows):
+    """As ``alone``, for the claims that are no plain mean, where an order could do harm."""
+    return alone(population, [metric for metric in metrics if not metric.is_row_mean], rows)
+
+
 def name_of(metric):
     inner = f"({name_of(metric.metric)})" if isinstance(metric, Difference) else ""
     return type(metric).__name__ + inner
