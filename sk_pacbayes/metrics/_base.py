@@ -149,7 +149,7 @@ class Metric:
     def other_end(self, loss_floor: float) -> float:
         """The ``value`` of a lower bound on the loss, rounded the other way than ``bound``."""
         value = self.value(loss_floor)
-        best = self.value(0)
+        best = self.value(0.0)
         allowance = abs(self.bound(0) - best)
         return min(best, value + allowance) if self.at_least else max(best, value - allowance)
 
