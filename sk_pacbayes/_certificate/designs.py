@@ -227,7 +227,7 @@ class IndependentGroups(Design):
         return f"{super().seen_on(claim)}, each from another group"
 
     def describe(self, claims: Sequence[Claim], n_rows: int) -> str:
-        groups = counted(max(claim.n for claim in claims), "held-out groups")
+        groups = counted(max(map(self.size_of, claims)), "held-out groups")
         return f"{groups} ({counted(n_rows, 'rows')})"
 
     def weighing(self, claims: Sequence[Claim]) -> str:

@@ -19,7 +19,7 @@ from sk_pacbayes.metrics._base import name_of
 from sk_pacbayes.metrics._predictions import Predictions
 
 _MOST_UNITS = 10**12
-_GROWTHS = (2, 3, 5, 10, 20, 50, 100, 1000)
+_GROWTHS = [factor * 10**power for power in range(9) for factor in (2, 3, 5, 10)]
 
 
 def _needed(decision: Decision, loss: float) -> int:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -15,6 +16,7 @@ from sk_pacbayes import (
     GibbsClassifier,
     PACBayesMajorityVote,
     certify,
+    certify_predictions,
 )
 from sk_pacbayes._diagnostics import copies
 from sk_pacbayes.metrics import ErrorQuantile, MeanAbsoluteError, Recall
@@ -121,3 +123,13 @@ def test_a_check_that_fails_says_so_and_quotes_no_row(monkeypatch):
     monkeypatch.setattr(copies, "_repeats", fails)
     caveats = vote().fit(X[TWICE], y[TWICE]).certificate_.caveats
     assert "failed with KeyError" in caveats[0] and "Jane" not in caveats[0]
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(200)], ids=["rows", "groups"])
+def test_a_quantile_is_refuted_only_by_its_lower_bound(groups):
+    errors = np.arange(1.0, 201)
+    found = certify_predictions(errors, 0 * errors, metrics=ErrorQuantile(), groups=groups)
+    lower = stats.binom.ppf(0.05, 200, 0.9)
+    assert lower < found.empirical_risk
+    assert copies._refutes(found.headline, lower - 0.5)
+    assert not copies._refutes(found.headline, lower)
