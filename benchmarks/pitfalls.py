@@ -7,6 +7,7 @@ cannot see stops giving them, or if a right way stops holding or loses its bound
 
 import sys
 import warnings
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -118,8 +119,8 @@ def groups(rng):
     yield judged(clf.fit(X, y, groups=patient), new)
 
 
-def entered_twice(rng):
-    (X, y), new, entry = draw(rng, 800), draw(rng, NEW_ROWS), np.r_[:800, :700]
+def entered_twice(rng, n_copies=700):
+    (X, y), new, entry = draw(rng, 800), draw(rng, NEW_ROWS), np.r_[:800, :n_copies]
     clf = vote([KNeighborsClassifier(1)], rng)
     yield judged(clf.fit(X[entry], y[entry]), new)
     yield judged(clf.fit(X, y), new)
@@ -188,7 +189,8 @@ HABITS = [
     Habit("a threshold tuned on the certifying rows", threshold, False, 8 * RUNS),
     Habit("the overall bound read for a rare class", rare_class, False),
     Habit("groups ignored", groups, False),
-    Habit("most rows entered twice", entered_twice, True),
+    Habit("most rows entered twice", entered_twice, True, 10 * RUNS),
+    Habit("15% of the rows entered twice", partial(entered_twice, n_copies=120), True, 10 * RUNS),
     Habit("oversampling before the split", oversampling, True),
     Habit("a rare class with 80% more copies", mild_oversampling, True),
     Habit("our own model, certified on rows that partly trained it", last_months_rows, True),

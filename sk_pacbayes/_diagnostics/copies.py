@@ -37,11 +37,13 @@ class Copies(NamedTuple):
     uncopied : those that equal no training row
     distinct : the first of each set of equal rows among those
     were_made : whether all rows were plainly entered several times
+    entered_twice : the first of each set of the other rows, if chance cannot have repeated them
     """
 
     uncopied: Ints
     distinct: Ints
     were_made: bool
+    entered_twice: Ints
 
 
 def _chance_of_a_copy(X: Any, among: Ints) -> float:
@@ -53,6 +55,18 @@ def _chance_of_a_copy(X: Any, among: Ints) -> float:
         return 0.0
     shares = (np.unique(c, return_counts=True)[1] / c.size for c in cells(sample).T)
     return float(np.prod([np.sum(share * share) for share in shares]))
+
+
+def _has_a_key(X: Any, distinct: Ints) -> bool:
+    """Whether one column tells all distinct rows apart, as an identifier or a fine measure does."""
+    if sparse.issparse(X) or len(X.shape) == 1:
+        return False
+    columns = cells(take(X, np.sort(thinned(distinct, _SAMPLE)))).T
+    return any(np.unique(column).size == column.size for column in columns)
+
+
+def _once_each(positions: Ints, prints: Prints) -> Ints:
+    return np.sort(positions[np.unique(prints[positions], return_index=True)[1]])
 
 
 class _Repeats(NamedTuple):
@@ -128,8 +142,13 @@ def _find(
     if not were_made and by_chance > is_copy.mean() / 2:
         return None, []
     uncopied = np.flatnonzero(~is_copy)
-    firsts = np.unique(labelled[certifying[uncopied]], return_index=True)[1]
-    return Copies(uncopied, np.sort(uncopied[firsts]), were_made), []
+    has_a_key = _has_a_key(rows.X, _once_each(np.arange(len(rows)), prints))
+    return Copies(
+        uncopied=uncopied,
+        distinct=_once_each(uncopied, labelled[certifying]),
+        were_made=were_made,
+        entered_twice=_once_each(np.flatnonzero(is_copy & has_a_key), labelled[certifying]),
+    ), []
 
 
 class Repetition(NamedTuple):
@@ -182,6 +201,22 @@ def _refuted(draft: Certificate, uncopied: Certificate) -> str | None:
     return None
 
 
+def _finding(
+    draft: Certificate, copies: Copies, on_part: Callable[[Ints], Certificate]
+) -> str | None:
+    """Why the copies must be allowed for, if they must."""
+    if copies.were_made:
+        return "All rows look entered several times."
+    if not copies.uncopied.size:
+        return None
+    uncopied = on_part(copies.uncopied)
+    finding = _refuted(draft, uncopied)
+    if finding is None and copies.entered_twice.size:
+        # A few copies lower a bound without refuting it. Their own bound shows that they flatter.
+        finding = _refuted(on_part(copies.entered_twice), uncopied)
+    return finding
+
+
 def allowing_for_copies(
     draft: Certificate, copies: Copies | None, on_part: Callable[[Ints], Certificate]
 ) -> Certificate:
@@ -189,12 +224,7 @@ def allowing_for_copies(
 
     Those count once each, since a row that was entered twice is no more evidence than one.
     """
-    if copies is None:
-        return draft
-    finding: str | None
-    if copies.were_made:
-        finding = "All rows look entered several times."
-    elif not (copies.uncopied.size and (finding := _refuted(draft, on_part(copies.uncopied)))):
+    if copies is None or not (finding := _finding(draft, copies, on_part)):
         return draft
     n_copies = draft.n_rows - copies.distinct.size
     text = (

@@ -92,6 +92,22 @@ def test_copies_count_in_different_groups_and_not_in_one():
     assert "copied-rows" not in codes(vote().fit(X[TWICE], y[TWICE], groups=TWICE))
 
 
+@pytest.mark.parametrize("share", [0.05, 0.15])
+def test_a_few_records_entered_twice_are_allowed_for_though_they_refute_no_bound(share):
+    rng = np.random.default_rng(0)
+    noise, coins = rng.normal(size=(1000, 5)), rng.integers(2, size=1000)
+    rows = np.r_[:1000, : int(1000 * share)]
+    clf = CertifiedClassifier(KNeighborsClassifier(1), random_state=0).fit(noise[rows], coins[rows])
+    new = np.setdiff1d(rows[clf.holdout_indices_], rows[training_rows(clf, rows.size)])
+    errors = np.sum(clf.predict(noise[new]) != coins[new])
+    assert clf.bound_ == pytest.approx(clopper_pearson(errors, new.size))
+
+
+def test_one_common_row_among_measured_ones_is_no_record_entered_twice():
+    rows, labels = np.vstack([X, np.zeros((40, X.shape[1]))]), np.r_[y, [0] * 40]
+    assert "copied-rows" not in codes(vote().fit(rows, labels))
+
+
 def test_copies_without_effect_change_nothing():
     assert "copied-rows" not in codes(vote(GaussianNB()).fit(X[TWICE], y[TWICE]))
 
