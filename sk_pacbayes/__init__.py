@@ -16,11 +16,11 @@ from sk_pacbayes._holdout.planning import holdout_size
 from sk_pacbayes._holdout.wrappers import CertifiedClassifier, CertifiedRegressor
 from sk_pacbayes._linear.classifier import LinearGibbsClassifier
 from sk_pacbayes._migrate.pickles import register_old_modules as _register_old_modules
-from sk_pacbayes._report.plots.certificate import CertificateDisplay
-from sk_pacbayes._report.plots.monitor import MonitorDisplay
-from sk_pacbayes._report.plots.posterior import PosteriorDisplay
-from sk_pacbayes._report.plots.temperature import TemperatureDisplay
-from sk_pacbayes._report.plots.threshold import ThresholdDisplay
+from sk_pacbayes._report.plots.certificate_display import CertificateDisplay
+from sk_pacbayes._report.plots.monitor_display import MonitorDisplay
+from sk_pacbayes._report.plots.posterior_display import PosteriorDisplay
+from sk_pacbayes._report.plots.temperature_display import TemperatureDisplay
+from sk_pacbayes._report.plots.threshold_display import ThresholdDisplay
 from sk_pacbayes._version import __version__
 
 __all__ = [

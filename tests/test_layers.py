@@ -7,6 +7,22 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "sk_pacbayes"
+# From the top down, as in doc/layout.md. A folder imports from its own line and those below it.
+LAYERS = [
+    ["__main__", "_report", "_export"],
+    ["_ensemble", "_linear"],
+    ["_holdout"],
+    ["_base"],
+    ["_diagnostics"],
+    ["_tabular"],
+    ["_certificate"],
+    ["metrics", "priors", "posteriors"],
+    ["bounds"],
+    ["_migrate", "_utils", "_version"],
+]
+DEPTHS = {folder: depth for depth, line in enumerate(LAYERS) for folder in line}
+# The one import that points up: a certificate prints itself, and imports that code when asked to.
+PRINTING = ("sk_pacbayes._certificate.certificate", "sk_pacbayes._report.render")
 
 
 def imports(package):
@@ -32,6 +48,30 @@ def check_no_circle(found):
     TopologicalSorter(graph).prepare()
 
 
+def upward_imports(found):
+    return {
+        (module, name)
+        for module, names in found.items()
+        for name in names
+        if name.startswith("sk_pacbayes.") and depth_of(name) < depth_of(module)
+    }
+
+
+def depth_of(name):
+    """A folder that is missing from the table is a KeyError."""
+    return DEPTHS[name.split(".")[1]]
+
+
+def test_imports_point_down_the_layers():
+    assert upward_imports(imports(PACKAGE)) == {PRINTING}
+
+
+def test_the_import_that_points_up_waits_until_it_is_needed():
+    tree = ast.parse((PACKAGE / "_certificate" / "certificate.py").read_text(encoding="utf-8"))
+    at_the_top = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert not any("_report" in ast.unparse(node) for node in at_the_top)
+
+
 def test_a_module_imports_only_public_names_of_others():
     for module, names in imports(PACKAGE).items():
         for package, *rest in (name.split(".") for name in names):
@@ -41,8 +81,8 @@ def test_a_module_imports_only_public_names_of_others():
 
 def test_imports_form_no_circle():
     found = imports(PACKAGE)
-    # The one exception: a certificate prints itself, and imports that code when it is asked to.
-    found["sk_pacbayes._certificate.certificate"].remove("sk_pacbayes._report.render")
+    module, name = PRINTING
+    found[module].remove(name)
     check_no_circle(found)
 
 

@@ -56,7 +56,7 @@ def _n_candidates(outer: list[Any]) -> int:
 
 
 def _certificate(outer: list[Any], estimator: CertifiedEstimator) -> Certificate:
-    """The estimator's own, with what was put around it after its fit."""
+    """The estimator's certificate, with prices and caveats for what was put around it later."""
     own = estimator._certificate_now()
     # Whatever stands outside a FrozenEstimator came after the fit.
     cut = max((i for i, model in enumerate(outer) if model_types.is_frozen(model)), default=0)
@@ -167,4 +167,6 @@ def bound_scorer(estimator: Any, X: Any = None, y: Any = None, sample_weight: An
     """
     *outer, certified = layers(estimator)
     certificate = _certificate(outer, certified)
-    return certificate.bound if certificate.claims[0].metric.at_least else -certificate.bound
+    if certificate.headline.metric.at_least:
+        return certificate.bound
+    return -certificate.bound

@@ -126,7 +126,7 @@ class CertifiedEstimator(BaseEstimator):
             draft = allowing_for_copies(draft, sides.copies, on_part)
         self._sketch = _sketch(sides, draft)
         self._certificate = issue(draft)
-        if handover is None:  # or else the wrapper says it
+        if handover is None:  # otherwise the wrapper gives the warnings
             announce(warned_in_fit(self._certificate))
 
     def _forget(self) -> None:
@@ -149,7 +149,7 @@ class CertifiedEstimator(BaseEstimator):
         return watched.caveats() if watched else []
 
     def _certificate_now(self) -> Certificate:
-        """It has no bounds once a step before the estimator has been changed."""
+        """The certificate, without its bounds if an earlier step was changed after ``fit``."""
         if changed := self._changed_steps():
             return replace(self._certificate, caveats=(*changed, *self._certificate.caveats))
         return self._certificate
@@ -211,7 +211,7 @@ class CertifiedEstimator(BaseEstimator):
 
 
 def _sketch(sides: Sides, draft: Certificate) -> Sketch | None:
-    """Of the rows that shaped the model, so that no later certificate rests on them."""
+    """A record of the rows that shaped the model, so that no later certificate rests on them."""
     if sides.prints is None:
         return None
     training, certifying = sides.prints

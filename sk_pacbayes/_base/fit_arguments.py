@@ -21,8 +21,10 @@ def _routes() -> bool:
 
 def requested(model: Any) -> set[str]:
     """The arguments of ``fit`` that any part of the model asks for under metadata routing."""
-    names = set()
-    for part in model_types.unfitted_parts(model) if _routes() else ():
+    names: set[str] = set()
+    if not _routes():
+        return names
+    for part in model_types.unfitted_parts(model):
         try:
             request = get_routing_for_object(part)
         except NotImplementedError:  # as AdaBoost says
@@ -67,7 +69,7 @@ def addressed(model: Any, params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def check_arguments(voter: str | None, model: Any, params: Mapping[str, Any]) -> None:
-    """Refuse an argument that the model's ``fit`` does not take. ``voter`` is its name as one."""
+    """Refuse an argument that ``fit`` does not take. ``voter`` names the model, if it is one."""
     final = model_types.final_model(model)
     if not params or model_types.is_skipped(final):  # a search's grid fills in its last step
         return
@@ -76,7 +78,7 @@ def check_arguments(voter: str | None, model: Any, params: Mapping[str, Any]) ->
         for key in sorted(set(params) - set(accepted) - requested(model)):
             if "__" not in key or final is model:
                 who = "estimator" if voter is None else f"voter {voter!r}"
-                in_a_list = " In a list, name__argument goes to one voter alone." * bool(voter)
+                in_a_list = " In a list, name__argument goes to one voter alone." if voter else ""
                 kind = model_types.type_name(final)
                 raise ValueError(
                     f"fit was given {key}, but {who} ({kind}) does not take it. "

@@ -40,7 +40,9 @@ def seeded_clone(model: Any, seeds: np.random.Generator) -> Any:
 
 def drop_absent_class_weights(model: Any, present: Labels, labels: Labels) -> None:
     absent = set(labels.tolist()) - set(present.tolist())
-    for part in model_types.unfitted_parts(model) if absent else ():
+    if not absent:
+        return
+    for part in model_types.unfitted_parts(model):
         weights = getattr(part, "class_weight", None)
         if isinstance(weights, Mapping):
             part.set_params(class_weight={k: v for k, v in weights.items() if k not in absent})

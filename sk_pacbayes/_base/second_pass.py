@@ -60,7 +60,8 @@ def _fitted_in_place(step: Any) -> Iterator[Any]:
         return
     yield step
     if isinstance(step, Pipeline | FeatureUnion):
-        for _, part in step.steps if isinstance(step, Pipeline) else step.transformer_list:
+        named = step.steps if isinstance(step, Pipeline) else step.transformer_list
+        for _, part in named:
             yield from _fitted_in_place(part)
 
 

@@ -33,7 +33,10 @@ _ALLOWED = "'auto', 'oob', a share above 0 and up to 1, a count of 1 or more, or
 
 @dataclass(frozen=True)
 class Split:
-    """Sorted positions of the rows on each side, and doubts. Known class shares lift some."""
+    """The sorted positions of the rows on each side.
+
+    ``caveats`` always hold, and ``without_prevalence`` unless the classes' shares are given.
+    """
 
     training: Ints
     certifying: Ints
@@ -119,7 +122,7 @@ def _bias(splitter: Any, rows: Rows, seed: int, test: Any, took_labels: bool) ->
 
 
 def _by_labels(splitter: Any) -> tuple[str, ...]:
-    """Such a split leaves the rows of each class independent, and that is all."""
+    """A split that reads the labels leaves the rows independent only within each class."""
     text = (
         f"holdout={type(splitter).__name__}(...) is stratified or otherwise reads the labels, so "
         "the certifying rows are not independent draws. Use a share such as holdout=0.3, or give "

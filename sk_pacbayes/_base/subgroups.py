@@ -90,7 +90,8 @@ def check_subgroups(by: Any, n_rows: int, groups: Ints | None) -> Subgroups | No
     if groups is not None:
         of_group = np.empty(groups.max() + 1, np.intp)
         of_group[groups] = of_row
-        for row in np.flatnonzero(of_group[groups] != of_row)[:1]:
+        if (strays := of_group[groups] != of_row).any():
+            row = strays.argmax()
             raise ValueError(
                 f"by must be the same for all rows of a group, but the group of row {row} has "
                 f"{names[of_row[row]]!r} and {names[of_group[groups[row]]]!r}. Give each group one "

@@ -78,8 +78,10 @@ class _Repeats(NamedTuple):
 
 
 def _repeats(rows: Rows, prints: Prints, labelled: Prints, classes: Ints) -> _Repeats:
-    """Rows also repeat of themselves: in a few discrete columns, as one common row among many
-    lone ones, or under several labels. Copies within one group do no harm.
+    """Count each class's copies, and judge whether somebody made them.
+
+    Rows also repeat by nature: in a few discrete columns, as one common row among many lone ones,
+    or under several labels. Copies within one group do no harm.
     """
     kept = np.arange(len(rows))
     if rows.groups is not None:

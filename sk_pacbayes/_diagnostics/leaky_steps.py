@@ -89,7 +89,7 @@ def leaky_step(steps: Steps, cause: str) -> list[Caveat]:
     names = [f"{name!r} ({type(step).__name__})" for name, step in learning_steps(steps)]
     if not names:
         return []
-    others = f", like {', '.join(names[1:])}" * (len(names) > 1)
+    others = f", like {', '.join(names[1:])}" if len(names) > 1 else ""
     text = (
         f"The step {names[0]} was fitted on the certifying rows{others}, and cannot be fitted "
         f"again without them: {cause}."

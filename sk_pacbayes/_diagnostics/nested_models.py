@@ -26,6 +26,7 @@ _STARTS = {"xgb_model": "xgboost", "init_model": "lightgbm"}
 
 Steps = tuple[Any, ...]
 Placed = tuple[Any, Steps]
+"""A model, and the steps that its rows pass first."""
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,10 @@ def in_fitted(model: Any, steps: Steps = ()) -> Iterator[Placed]:
 
 def _parts(value: Any, steps: Steps) -> Iterator[Placed]:
     """Each object among a model's parameters, at any depth, short of what is frozen."""
-    if isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
             yield from _parts(item, steps)
     elif isinstance(value, Pipeline):
         for _, step in value.steps:

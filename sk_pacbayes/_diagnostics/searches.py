@@ -61,7 +61,9 @@ def _deltas(model: Any, space: Mapping[str, Any]) -> set[float]:
     elif is_countable(model):
         name = "param_grid" if hasattr(model, "param_grid") else "param_distributions"
         for grids in values(name, getattr(model, name)):
-            for grid in [grids] if isinstance(grids, Mapping) else grids:
+            if isinstance(grids, Mapping):
+                grids = [grids]
+            for grid in grids:
                 for each in values("estimator", model.estimator):
                     found |= _deltas(each, _below(space, "estimator") | dict(grid))
     return found

@@ -19,7 +19,8 @@ _LEVEL = 1e-5
 
 @dataclass(frozen=True)
 class Sketch:
-    """
+    """The bits that the model's rows set, and how new rows fared against them.
+
     Attributes
     ----------
     bits : packed, eight to a byte
@@ -51,7 +52,11 @@ def _places(prints: Prints, share: float) -> tuple[Prints, NDArray[Any]]:
 
 
 def sketch_of(seen: Prints, new: Prints) -> Sketch:
-    """``new`` are rows that did not shape the model. Without any, each seen row stands in turn."""
+    """The sketch of the ``seen`` rows. ``new`` rows did not shape the model.
+
+    They show how often a row hits a set bit by chance. Without any, each seen row is tried against
+    the bits of the others.
+    """
     share = min(1.0, _BITS / max(seen.size, 1))
     hashes, places = _places(seen, share)
     counts = np.bincount(places, minlength=_BITS)

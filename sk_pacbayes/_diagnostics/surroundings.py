@@ -28,7 +28,8 @@ from sk_pacbayes._utils.splitters import is_splitter, wants_groups
 
 @dataclass(frozen=True)
 class Surroundings:
-    """
+    """The models that are fitting an estimator, as far as they bear on its bound.
+
     Attributes
     ----------
     n_candidates : the candidates of all searches around the estimator, multiplied
@@ -72,7 +73,10 @@ def _is_sklearns_search(model: Any) -> bool:
 
 
 def _is_home_made_search(caller: Caller, inner: Any) -> bool:
-    """One that stores its winner only afterwards. Around a search, it just reads that one's."""
+    """Whether the caller is a search that sets ``best_estimator_`` only after this ``fit``.
+
+    One that is fitting a search merely reads that search's winner.
+    """
     return caller.names_a_winner and not any(map(picks_a_winner, model_types.parts(inner)))
 
 
@@ -119,7 +123,7 @@ def _offers(caller: Caller, same_rows: bool) -> list[Offer]:
 
 
 def _index_caveats(caller: Caller) -> list[str]:
-    """On the rows before a step drops their index. A user's own model may align them first."""
+    """Check the indexes before a step drops them. A user's own model may align the rows itself."""
     model = caller.model
     if not (model is None or model_types.is_sklearns(model) or isinstance(model, Pipeline)):
         return []

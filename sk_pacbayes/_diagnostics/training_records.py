@@ -202,7 +202,9 @@ def _errs(model: Any, trees: Trees, X: Any, y: Labels) -> Any:
     if hasattr(model, "classes_"):
         known = {label: position for position, label in enumerate(model.classes_.tolist())}
         return outputs != np.array([known.get(label, -1) for label in y.tolist()])
-    return ~np.isclose(outputs, y) if y.dtype.kind in "biuf" else np.ones(outputs.shape, bool)
+    if y.dtype.kind in "biuf":
+        return ~np.isclose(outputs, y)
+    return np.ones(outputs.shape, bool)
 
 
 def _matches_the_samples(model: Any, prepared: Any, X: Any, y: Labels) -> bool:

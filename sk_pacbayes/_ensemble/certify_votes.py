@@ -117,9 +117,13 @@ def certify_votes(
     check_choice("method", method, choices_for("vote"))
     settings = resolve_settings("vote", method=method, delta=delta, prior="fixed")
     settings.check_size(n_voters)
-    model = describe_names(_names(table)) if is_frame(table) else f"{n_voters:,} external voter(s)"
     source = RecordedVotes.of(table, distinct(labels), "votes")
-    names = [str(name) if is_frame(table) else f"column {name}" for name in _names(table)]
+    if is_frame(table):
+        names = list(map(str, _names(table)))
+        model = describe_names(names)
+    else:
+        names = [f"column {position}" for position in range(n_voters)]
+        model = f"{n_voters:,} external voter(s)"
     predictor = EnsemblePredictor(
         source, settings, weights, model, names, ties_err=settings.counts_ballots
     )

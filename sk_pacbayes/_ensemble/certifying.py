@@ -191,7 +191,7 @@ def _self_bounding(
 def _fixed_vote(
     predictor: EnsemblePredictor, weights: Floats, sums: Sums, sample: Sample
 ) -> Certificate:
-    """It is a fixed predictor like any other, whose evidence also serves the other vote bounds."""
+    """The draft of the vote as one fixed predictor, with the evidence of the other vote bounds."""
     classes = positions_of(predictor.source.classes)
     rows = Predictions(sample.truth, np.concatenate(sums.predicted), classes, groups=sample.groups)
     question = Question("classification", predictor.settings.delta)

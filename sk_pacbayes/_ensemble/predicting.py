@@ -86,7 +86,8 @@ def _votes(weighted: Weighted, chunk: tuple[Any]) -> Ints:
 
 def _drawn(weighted: Weighted, chunk: tuple[Any, Floats]) -> Ints:
     """Each row's first uniform number picks its voter, and the second a soft voter's label."""
-    (voters, weights, soft, _), (X, uniform) = weighted, chunk
+    voters, weights, soft, _ = weighted
+    X, uniform = chunk
     X, edges = voters.prepare(X), np.cumsum(weights)
     drawn = np.searchsorted(edges[:-1], uniform[:, 0] * edges[-1], side="right")
     order = np.argsort(drawn, kind="stable")

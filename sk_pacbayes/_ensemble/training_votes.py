@@ -22,7 +22,8 @@ _MOST_ENTRIES = 2**24
 
 
 def _vote_matrix(shared: tuple[Voters, bool], chunk: tuple[Any, Any]) -> Any:
-    (voters, soft), (X, counts) = shared, chunk
+    voters, soft = shared
+    X, counts = chunk
     n_rows, n_classes = X.shape[0], voters.classes.size
     shape = (n_rows * n_classes, len(voters))
     if soft:
@@ -43,7 +44,8 @@ def _vote_blocks(
     voters: Voters, soft: bool, X: Any, rows: Ints, unseen: Any, workers: Workers
 ) -> list[Any]:
     counts = np.broadcast_to(True, (len(voters), rows.size)) if unseen is None else unseen
-    width = len(voters) * voters.classes.size if soft else max(len(voters), voters.classes.size)
+    n_classes = voters.classes.size
+    width = len(voters) * n_classes if soft else max(len(voters), n_classes)
     with workers.stage("Evaluating voters on training rows", rows.size, "rows") as progress:
         blocks = workers.map(
             _vote_matrix,
@@ -72,17 +74,19 @@ def training_votes(
     """
     rows, n_voters = trained.rows, len(trained.voters)
     classes = union(distinct(rows.y), trained.voters.classes, "the voters")
-    most = _MOST_ENTRIES // (n_voters * classes.size if soft else max(n_voters, 4 * classes.size))
+    entries_in_a_row = n_voters * classes.size if soft else max(n_voters, 4 * classes.size)
+    most = _MOST_ENTRIES // entries_in_a_row
     used = np.sort(np.random.default_rng(seed).permutation(len(rows))[: max(most, 1)])
     blocks: list[Any] = []
     voted_on: list[Ints] = []
-    for own, others in folds(cv, rows, seed) if trained.refit else ():
-        for fitted_on, left_out in _fold_attempts(rows, own, np.intersect1d(others, used)):
-            with may_fail():
-                voters = trained.refit(rows.take(fitted_on)).with_classes(classes)  # type: ignore[misc]
-                blocks += _vote_blocks(voters, soft, rows.X, left_out, None, workers)
-                voted_on.append(left_out)
-                break
+    if trained.refit:
+        for own, others in folds(cv, rows, seed):
+            for fitted_on, left_out in _fold_attempts(rows, own, np.intersect1d(others, used)):
+                with may_fail():
+                    voters = trained.refit(rows.take(fitted_on)).with_classes(classes)
+                    blocks += _vote_blocks(voters, soft, rows.X, left_out, None, workers)
+                    voted_on.append(left_out)
+                    break
     if not blocks:
         unseen = None
         if trained.samples is not None:

@@ -255,8 +255,10 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters. With ``deep``, those of each listed voter too, by its name."""
         params = super().get_params(deep=deep)
+        if not deep:
+            return params
         listed = {}
-        for name, model in self._named_voters() if deep else ():
+        for name, model in self._named_voters():
             listed[name] = model
             inner = model_types.nested_params(model)
             listed |= {f"{name}__{key}": value for key, value in inner.items()}

@@ -72,12 +72,12 @@ def select(graph: Graph, table: Table, positions: Iterable[int]) -> Table:
         if not runs or runs[-1][0] is not block or block.width == 1:
             runs.append((block, []))
         runs[-1][1].append(j)
-    return [
-        block
-        if chosen == list(range(block.width))
-        else replace(block, name=graph.columns(block.name, chosen), width=len(chosen))
-        for block, chosen in runs
-    ]
+    selected = []
+    for block, chosen in runs:
+        if chosen != list(range(block.width)):
+            block = replace(block, name=graph.columns(block.name, chosen), width=len(chosen))
+        selected.append(block)
+    return selected
 
 
 def single_columns(graph: Graph, table: Table) -> Table:

@@ -102,7 +102,8 @@ def _positions(block: Block, categories: Sequence[Any]) -> dict[Any, int]:
     positions: dict[Any, int] = {}
     for position, category in enumerate(categories):
         if is_missing(category):
-            for cell in MISSING_TEXTS if block.is_text else [nan]:
+            blanks = MISSING_TEXTS if block.is_text else [nan]
+            for cell in blanks:
                 positions.setdefault(cell, position)
         elif isinstance(category, str) == block.is_text:
             positions[category if block.is_text else float(category)] = position

@@ -73,7 +73,8 @@ def _cut(graph: Graph, model: Any, table: Table) -> Answer:
         default = 0.0
     if scores is None or answer.classes is None:
         raise cannot_export(model_types.type_name(model), "the graph lacks the score that it cuts.")
-    threshold = model.best_threshold_ if hasattr(model, "best_threshold_") else model.threshold
+    is_tuned = hasattr(model, "best_threshold_")
+    threshold = model.best_threshold_ if is_tuned else model.threshold
     positive = int(answer.classes.tolist()[0] != getattr(model, "pos_label", None))
     cut = default if threshold == "auto" else float(threshold)
     reached = graph.add("GreaterOrEqual", graph.columns(scores, [positive]), cut)

@@ -106,7 +106,8 @@ def converted_step(graph: Graph, step: Any, table: Table) -> Table:
     # A clusterer's first output is its label, and its last is that of transform.
     names, types = _embedded(graph, step, table)
     width = types[-1].shape.dim[-1].dim_value or len(step.get_feature_names_out())
-    dtype = np.float32 if all(block.dtype is np.float32 for block in table) else np.float64
+    is_single = all(block.dtype is np.float32 for block in table)
+    dtype = np.float32 if is_single else np.float64
     return [Block(graph.cast(names[-1], dtype), dtype, width)]
 
 

@@ -15,10 +15,8 @@ State = dict[str, Any]
 # The encoder of 0.1 refused a word among numbers, so its certifying rows had none. Their count is
 # not stored, and only a warning depends on it.
 _ASSUMED_ROWS = 1000
-_ADDED_PARAMETERS = (
-    "memory",
-    "prevalence",
-)  # each is None by default
+# Parameters that a released estimator has gained since. Each is None by default.
+_ADDED_PARAMETERS = ("memory", "prevalence")
 
 
 def upgraded_estimator(state: State, parameters: list[str]) -> State:

@@ -114,7 +114,7 @@ def _scale(panel: Panel) -> str:
 
 
 def _zoomed(panel: Panel) -> Panel:
-    """Without a baseline that is so far off that it would squeeze the bars into a corner."""
+    """The panel without its baseline, if that is so far off that it would squeeze the bars."""
     near = replace(panel, marks=tuple(mark for mark in panel.marks if mark.kind != "Baseline"))
     left, right = limits_of(panel.metric, [near])
     if 4 * (right - left) < panel.limits[1] - panel.limits[0]:
@@ -151,7 +151,7 @@ def _legend(panels: list[Panel], *, proved: bool) -> str:
 
 
 def chart(certificate: Certificate) -> str:
-    """Without a proof it has the observed figures alone."""
+    """The chart as HTML. Without a proof it has the observed figures alone."""
     panels = list(map(_zoomed, panels_of(certificate, _MOST_PARTS)))
     proved = certificate.proved
     # The last column is wide enough that no number breaks.

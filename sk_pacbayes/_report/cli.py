@@ -117,7 +117,9 @@ def _match(path: Path, digest: str, listed: Mapping[str, str]) -> str:
         return f"{path} matches under another name: it is the certificate's {names[0]}."
     if not listed:
         return f"{path} DOES NOT MATCH: the certificate lists no files."
-    what = "it differs from the file of that name" if path.name in listed else "it is not listed"
+    what = "it is not listed"
+    if path.name in listed:
+        what = "it differs from the file of that name"
     return f"{path} DOES NOT MATCH: {what}. Its SHA-256 is {digest}."
 
 

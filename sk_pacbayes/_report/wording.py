@@ -26,6 +26,7 @@ from sk_pacbayes._report.tables import (
     confusion_table,
     subgroup_tables,
 )
+from sk_pacbayes._utils.checks import first_few
 from sk_pacbayes.metrics import AUC, AcceptedErrorRate, Difference, ErrorRate
 from sk_pacbayes.metrics._base import name_of
 
@@ -124,11 +125,13 @@ def _decision(certificate: Certificate, decision: Decision) -> str:
     cut = f"{_about(decision.threshold)} or more"
     if isinstance(metric, AcceptedErrorRate):
         rule = f"A row is accepted if the score of its predicted class is {cut}."
-        rule = "No row is accepted." if math.isinf(decision.threshold) else rule
+        if math.isinf(decision.threshold):
+            rule = "No row is accepted."
     else:
         label = name_of(metric.labels[0])
         rule = f"A row is predicted as {label} if its score is {cut}."
-        rule = f"No row is predicted as {label}." if math.isinf(decision.threshold) else rule
+        if math.isinf(decision.threshold):
+            rule = f"No row is predicted as {label}."
     target = replace(leading_claims(certificate)[0], bound=decision.target)
     return f"Target: {_sentence(certificate, target)}. {rule}"
 
@@ -154,7 +157,7 @@ def _short_of_target(certificate: Certificate) -> list[str]:
         return []
     claims = [claim for claim in certificate.family("subgroups") if claim.metric == decision.metric]
     short = [name_of(claim.subgroup) for claim in claims if claim.loss_bound > decision.target_loss]
-    names = ", ".join(short[:_MOST_NAMED]) + ", ..." * (len(short) > _MOST_NAMED)
+    names = first_few(short, _MOST_NAMED)
     remark = (
         f"The target is on all subgroups together. {len(short):,} of {len(claims):,} have no proof "
         f"that they meet it alone: {names}."
@@ -173,7 +176,7 @@ def _without_proof(certificate: Certificate) -> str:
 
 
 def _other_caveats(certificate: Certificate) -> tuple[str, ...]:
-    """Those that the opening does not give."""
+    """The caveats that the opening has not given already."""
     voiding = set(certificate.voiding)
     return tuple(caveat for caveat in certificate.caveats if caveat not in voiding)
 
@@ -207,16 +210,17 @@ def _opening(certificate: Certificate) -> Section:
     sentences = []
     if decision := certificate.decision:
         sentences.append(_decision(certificate, decision))
-        sentences.append(
-            "The target is met." if certificate.target_met else "The target is NOT proved."
-        )
+        verdict = "met" if certificate.target_met else "NOT proved"
+        sentences.append(f"The target is {verdict}.")
     if certificate.proved:
         sentences.append(promise(certificate))
     if certificate.assumed:
         sentences.append(assumption(certificate))
     if certificate.proved and certificate.caveats:
         sentences.append("Read the caveats below before you rely on this.")
-    items = [_with_evidence(certificate, claim) for claim in claims] if len(claims) > 1 else []
+    items = []
+    if len(claims) > 1:
+        items = [_with_evidence(certificate, claim) for claim in claims]
     items += [
         f"A separate statement: {_claimed(claim)} (observed {observed_of(claim)})."
         for claim in certificate.family("coverage")
@@ -312,7 +316,9 @@ def _facts(certificate: Certificate) -> Section:
         rows.append(("Score", scale))
         if math.isfinite(decision.threshold):
             rows.append(("Threshold", repr(decision.threshold)))
-    kind = "a test of one fixed predictor" if certificate.kl is None else "a PAC-Bayes bound"
+    kind = "a PAC-Bayes bound"
+    if certificate.kl is None:
+        kind = "a test of one fixed predictor"
     methods = list(dict.fromkeys(claim.method for claim in claims))
     rows.append(("Method", f"{', '.join(methods)}{': each' if methods[1:] else ','} {kind}"))
     if paid := _allowances(certificate):

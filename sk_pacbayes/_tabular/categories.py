@@ -80,8 +80,9 @@ def _pandas_column(column: Any, values: list[Any], as_missing: bool) -> Any:
     if respelt := _respelt(column.cat.categories.tolist(), values):
         column = column.astype(object).map(lambda cell: respelt.get(cell, cell)).astype("category")
     column = column.cat
-    others = [] if as_missing else column.categories.difference(values, sort=False).tolist()
-    return column.set_categories(values + others, ordered=ordered)
+    if not as_missing:
+        values = values + column.categories.difference(values, sort=False).tolist()
+    return column.set_categories(values, ordered=ordered)
 
 
 def _narwhals_column(column: Any, values: list[Any], as_missing: bool) -> Any:

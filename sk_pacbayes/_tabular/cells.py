@@ -101,12 +101,16 @@ def folded(text: str) -> str:
 def number_of(cell: Any) -> float:
     """The number in a cell, or NaN. A duration or a time of day counts in seconds."""
     if isinstance(cell, str):
+        if "_" in cell:  # float would read "1_000"
+            return nan
         try:
-            return nan if "_" in cell else float(cell if cell.isascii() else cell.translate(_SIGNS))
+            return float(cell if cell.isascii() else cell.translate(_SIGNS))
         except ValueError:
             return _BOOLEANS.get(cell.strip().lower(), nan)
-    if isinstance(cell, dt.timedelta | np.timedelta64):
-        return cell.total_seconds() if isinstance(cell, dt.timedelta) else float(cell / _SECOND)
+    if isinstance(cell, dt.timedelta):
+        return cell.total_seconds()
+    if isinstance(cell, np.timedelta64):
+        return float(cell / _SECOND)
     if isinstance(cell, dt.time):
         return 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
     if isinstance(cell, Number | np.bool_) and not isinstance(cell, complex):
@@ -119,11 +123,14 @@ def _parsed_date(text: str) -> dt.datetime | None:
         with suppress(ValueError):
             return dt.datetime.fromisoformat(text)
     text = folded(text)
-    text += "-01" if _YEAR_AND_MONTH.fullmatch(text) else ""
+    if _YEAR_AND_MONTH.fullmatch(text):
+        text += "-01"
     found = next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)
     if found is None:
         return None
-    month = found["month"] if found["month"].isdigit() else _MONTHS.index(found["month"]) + 1
+    month = found["month"]
+    if not month.isdigit():
+        month = str(_MONTHS.index(month) + 1)
     hour = int(found["hour"] or 0)
     if found["half"]:
         hour = hour % 12 + 12 * (found["half"] == "pm")

@@ -1,4 +1,4 @@
-"""What the built-in encoder has to say about whole tables, where it sees only chunks."""
+"""Caveats on the columns that the built-in encoder reads, in ``fit`` and in each new batch."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -52,8 +52,10 @@ def _sampled(X: Any, rows: Ints) -> Any:
 
 
 def _named(names: list[Any]) -> str:
-    listed = ", ".join(map(repr, names[:10])) + f" and {len(names) - 10} more" * (len(names) > 10)
-    return f"column{'s' * (len(names) > 1)} {listed}"
+    listed = ", ".join(map(repr, names[:10]))
+    if len(names) > 10:
+        listed += f" and {len(names) - 10} more"
+    return f"columns {listed}" if len(names) > 1 else f"column {listed}"
 
 
 def _unseen(encoder: FrameEncoder, position: int, column: Any) -> tuple[list[Any], int]:
@@ -133,9 +135,11 @@ def check_batch(steps: Sequence[Any], X: Any) -> None:
         if (surprise := _surprise(encoder, position, column))
     ]
     if found:
+        listed = ", ".join(found[:5])
+        if len(found) > 5:
+            listed += f" and {len(found) - 5} more columns"
         text = (
-            f"Values that are new or unreadable count as missing in {', '.join(found[:5])}"
-            f"{f' and {len(found) - 5} more columns' * (len(found) > 5)}. The bound does not cover "
-            "rows from another source. Write the values as in fit, or fit again."
+            f"Values that are new or unreadable count as missing in {listed}. The bound does not "
+            "cover rows from another source. Write the values as in fit, or fit again."
         )
         announce([Caveat.of("unseen-values", text)])

@@ -60,7 +60,7 @@ class FrameEncoder(TransformerMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
-    first_dates_: list[float | None] | None  # None in an encoder of the first release
+    first_dates_: list[float | None] | None  # None in a stored encoder that reads exact text
 
     def __init__(self, numbers_only: bool = False) -> None:
         self.numbers_only = numbers_only
@@ -135,6 +135,6 @@ def _reader(
 
 
 def _by_exact_text(categories: list[str]) -> Callable[[Any], float]:
-    """The first release's rule. Its stored bounds are about voters that read cells this way."""
+    """The rule of models that 0.1 stored. Their bounds are about voters that read cells so."""
     codes = {text: code for code, text in enumerate(categories)}
     return lambda cell: nan if is_missing(cell) else codes.get(str(cell), nan)

@@ -94,13 +94,18 @@ class TabularVoter(ClassifierMixin, BaseEstimator):
         # Where a validation fold took every row that has weight, the others count equally.
         weights = np.asarray(sample_weight, dtype=float) if np.any(sample_weight) else None
         rows, weights = self._rows(y, weights)
-        X, y, units = X[rows], y[rows], rows if groups is None else np.asarray(groups)[rows]
+        X = X[rows]
+        y = y[rows]
+        units = rows if groups is None else np.asarray(groups)[rows]
         self.steps_ = self._steps()
         if self.sparse_:
             self.steps_.insert(0, FilledColumns())
         with config_context(transform_output="default"):  # whatever the program has set
             for step in self.steps_:
-                X = step.fit_transform(X, y, *([units] if isinstance(step, ClassShares) else []))
+                if isinstance(step, ClassShares):
+                    X = step.fit_transform(X, y, units)
+                else:
+                    X = step.fit_transform(X, y)
         if X.shape[1] and np.ptp(y):
             self.model_ = self._fit(X, y, weights)
         else:

@@ -40,7 +40,9 @@ def _number(value: Any) -> float:
     """The value as a float, or NaN, which fails every range check, if it is no number."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    return float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return float(value)
+    return math.nan
 
 
 def check_rate(name: str, value: Any) -> float:
@@ -85,9 +87,8 @@ def check_auto_or_number(name: str, value: Any, *, zero: bool = False) -> float 
     if isinstance(value, str) and value == "auto":
         return None
     if not (0 < _number(value) < math.inf or (zero and _number(value) == 0)):
-        raise refusal(
-            name, value, f"'auto' or a finite number {'of 0 or more' if zero else 'above 0'}"
-        )
+        limit = "of 0 or more" if zero else "above 0"
+        raise refusal(name, value, f"'auto' or a finite number {limit}")
     return float(value)
 
 

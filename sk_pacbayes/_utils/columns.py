@@ -61,8 +61,12 @@ def chosen_positions(transformer: Any, columns: Any) -> list[int]:
     names = list(getattr(transformer, "feature_names_in_", ()))
     positions = np.arange(transformer.n_features_in_)
     if isinstance(columns, slice):
-        start = names.index(columns.start) if isinstance(columns.start, str) else columns.start
-        stop = names.index(columns.stop) + 1 if isinstance(columns.stop, str) else columns.stop
+        start = columns.start
+        stop = columns.stop
+        if isinstance(start, str):
+            start = names.index(start)
+        if isinstance(stop, str):  # a slice of names includes its end
+            stop = names.index(stop) + 1
         return list(positions[start : stop : columns.step])
     chosen: list[Any] = [columns] if np.isscalar(columns) else list(columns)
     chosen = [names.index(each) if isinstance(each, str) else each for each in chosen]

@@ -53,10 +53,13 @@ def _of_array(values: NDArray[Any]) -> NDArray[np.uint32]:
 def cells(X: Any) -> NDArray[np.uint32]:
     """A number for each cell of a dense table."""
     if is_frame(X):
-        columns = (
-            _of_numbers(numbers_of(c)) if is_numeric(c) else _of_array(np.asarray(c, dtype=object))
-            for _, c in columns_of(X)
-        )
+        columns = []
+        for _, column in columns_of(X):
+            if is_numeric(column):
+                columns.append(_of_numbers(numbers_of(column)))
+            else:
+                columns.append(_of_array(np.asarray(column, dtype=object)))
+        # The spare column lets a frame without any be stacked too.
         return np.column_stack([*columns, np.zeros(X.shape[0], np.uint32)])[:, :-1]
     return _of_array(np.asarray(X)).reshape(X.shape[0], -1)
 

@@ -55,10 +55,13 @@ def validator_for(source: Any, models: Sequence[Any]) -> InputValidator:
     """The validator for ``models``, which take the columns that ``source`` was fitted on."""
     names = getattr(source, "feature_names_in_", None)
     for_trees = all(type(model) in TREES and model.n_outputs_ == 1 for model in models)
-    allows_nan = not for_trees or all(
-        get_tags(model).input_tags.allow_nan and model.monotonic_cst is None
-        for model in {(type(model), model.splitter): model for model in models}.values()
-    )
+    allows_nan = True
+    if for_trees:  # tags are slow to read, so one tree speaks for each kind
+        kinds = {(type(model), model.splitter): model for model in models}
+        allows_nan = all(
+            get_tags(model).input_tags.allow_nan and model.monotonic_cst is None
+            for model in kinds.values()
+        )
     return InputValidator(
         int(source.n_features_in_), None if names is None else tuple(names), for_trees, allows_nan
     )

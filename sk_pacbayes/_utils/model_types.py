@@ -82,7 +82,9 @@ def is_sampler(step: Any) -> bool:
 
 def transformers(steps: Iterable[Any], *, thaw: bool = False) -> Iterator[Any]:
     """The steps that a row passes in ``predict``, out of any pipelines that they are nested in."""
-    for step in map(thawed, steps) if thaw else steps:
+    for step in steps:
+        if thaw:
+            step = thawed(step)
         if isinstance(step, Pipeline):
             yield from transformers((inner for _, inner in step.steps), thaw=thaw)
         elif not (is_skipped(step) or is_sampler(step)):
@@ -125,8 +127,10 @@ def is_fitted_elsewhere(model: Any) -> bool:
 
 def parts(value: Any, *, thaw: bool = False) -> Iterator[Any]:
     """Each estimator in a value, a search's candidates too. Frozen ones are opened on request."""
-    if isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
             yield from parts(item, thaw=thaw)
     elif is_frozen(value):
         yield value

@@ -26,8 +26,10 @@ def private_copy(X: Any) -> Any:
         return _copy_cells(X) if X.dtype == object and _has_mutable_cells(X) else X.copy("K")
     X = deepcopy(X)
     if is_pandas(X):  # pandas copies no cell
-        columns = [(slice(None), j) for j in range(X.shape[1])] if X.ndim == 2 else [slice(None)]
-        for column, dtype in zip(columns, X.dtypes if X.ndim == 2 else [X.dtype], strict=True):
+        columns: list[tuple[Any, Any]] = [(slice(None), X.dtypes)]
+        if X.ndim == 2:
+            columns = [((slice(None), j), dtype) for j, dtype in enumerate(X.dtypes)]
+        for column, dtype in columns:
             if dtype == np.dtype(object) and _has_mutable_cells(cells := X.iloc[column].to_numpy()):
                 X.iloc[column] = _copy_cells(cells)
     return X

@@ -28,7 +28,7 @@ _LIBRARIES: dict[type, tuple[bool, bool]] = {}
 
 
 def _library_of(X: Any) -> tuple[bool, bool]:
-    """Whether it is a frame, and whether of pandas. One prediction asks some twenty times."""
+    """Whether it is a frame, and whether of pandas. Cached, since each prediction asks often."""
     if type(X) not in _LIBRARIES:
         _LIBRARIES[type(X)] = (
             dependencies.is_into_dataframe(X),

@@ -80,9 +80,8 @@ def with_own_labels(
     for prefix, name in list(_names(params)):
         absent = labels[~np.isin(labels, classes)]
         # LightGBM encodes the labels of an eval_set, and takes eval_y as it comes.
-        is_raw = name == "eval_X" and model_types.is_from(
-            model_types.final_model(model), "lightgbm"
-        )
+        final = model_types.final_model(model)
+        is_raw = name == "eval_X" and model_types.is_from(final, "lightgbm")
         pairs = _read(params, prefix, name)
         if not pairs or not (absent.size or by_position or is_raw):
             continue

@@ -47,7 +47,10 @@ def rare_rows(rows: Rows, sample: Ints) -> Ints:
     codes = positions(rows.y, distinct(rows.y))
     counts = np.bincount(codes)
     rare = counts[codes] < counts.mean() / 2
-    for column in () if sparse.issparse(rows.X) else np.asarray(rows.X).reshape(len(rows), -1).T:
+    columns: Any = ()
+    if not sparse.issparse(rows.X):
+        columns = np.asarray(rows.X).reshape(len(rows), -1).T
+    for column in columns:
         cells = np.array(list(map(str, column))) if column.dtype == object else column
         values, codes = np.unique(cells, return_inverse=True)
         if values.size <= len(rows) / 2:  # else it is a measurement, with new values in any rows

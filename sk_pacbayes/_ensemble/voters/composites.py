@@ -116,12 +116,8 @@ class Piped(Recipe):
         self, params: Mapping[str, Any], transform: Callable[[Any], Any]
     ) -> dict[str, Any]:
         """The arguments, with those in ``transform_input`` taken through a step."""
-        return {
-            key: transformed(key, value, transform)
-            if key.split("__")[-1] in self.transform_input
-            else value
-            for key, value in params.items()
-        }
+        named = [key for key in params if key.split("__")[-1] in self.transform_input]
+        return dict(params) | {key: transformed(key, params[key], transform) for key in named}
 
     def train(self, rows: Rows, context: Context) -> Trained:
         if not self.steps or self.frozen():
@@ -131,8 +127,9 @@ class Piped(Recipe):
 
     def _train(self, context: Context, rows: Rows) -> Trained:
         steps = [(name, seeded_clone(step, context.seeds)) for name, step in self.steps]
-        for name, step in steps if len(rows) else ():
-            rows = self._fit_step(name, step, rows)
+        if len(rows):  # frozen voters may leave no training rows
+            for name, step in steps:
+                rows = self._fit_step(name, step, rows)
         trained = self.last.train(replace(rows, params=self._for_last(rows.params)), context)
         kept = [step for _, step in steps if not model_types.is_sampler(step)]
         return replace(trained, steps=(*kept, *trained.steps))
@@ -212,13 +209,9 @@ def _listed(named: Sequence[tuple[str, Any]], reserved: Collection[str], **optio
 
 
 def _takes_distances(model: Any) -> bool:
-    if (
-        isinstance(model, type)
-        or model_types.is_frozen(model)
-        or not hasattr(model, "__sklearn_tags__")
-    ):
+    if isinstance(model, type) or model_types.is_frozen(model):
         return False
-    return bool(get_tags(model).input_tags.pairwise)
+    return hasattr(model, "__sklearn_tags__") and bool(get_tags(model).input_tags.pairwise)
 
 
 def _copies(model: Any, n_voters: Any) -> Copies:

@@ -106,13 +106,11 @@ def voting_members(ensemble: Any) -> tuple[list[tuple[str, Any]], Any]:
 
 def _read_voting(ensemble: Any, labels: Labels) -> Voters:
     named, weights = voting_members(ensemble)
-    # A frozen member was never refitted on positions, so it still gives the original labels.
-    fitted = [
-        whole(model)
-        if model_types.is_frozen(model_types.final_model(model))
-        else _member(model, labels)
-        for model in ensemble.estimators_
-    ]
+    fitted = []
+    for model in ensemble.estimators_:
+        # A frozen member was never refitted on positions, so it still gives the original labels.
+        is_frozen = model_types.is_frozen(model_types.final_model(model))
+        fitted.append(whole(model) if is_frozen else _member(model, labels))
     voters = assemble([name for name, _ in named], fitted, weights)
     return replace(voters, votes_hard=ensemble.voting == "hard")
 

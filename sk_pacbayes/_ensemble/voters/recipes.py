@@ -138,7 +138,8 @@ class Ensemble(Recipe):
     votes_hard: bool = False
 
     def _base(self) -> Any:
-        return DecisionTreeClassifier() if self.model.estimator is None else self.model.estimator
+        base = self.model.estimator
+        return DecisionTreeClassifier() if base is None else base
 
     def named(self) -> list[tuple[str, Any]]:
         size = 10 if self.model.n_estimators is None else self.model.n_estimators

@@ -78,9 +78,8 @@ def _conditioned(problem: _Problem, settings: Settings, lam: float) -> Floats:
         return conditioned_posterior(risks, radius=settings.radius, prior=prior)
     levels = np.unique(risks[prior > 0])
     if levels.size > _MOST_RADII:
-        levels = levels[
-            np.unique(np.geomspace(1, levels.size, _MOST_RADII).round().astype(int)) - 1
-        ]
+        ranks = np.geomspace(1, levels.size, _MOST_RADII).round().astype(int)
+        levels = levels[np.unique(ranks) - 1]
     options = (conditioned_posterior(risks, radius=r, prior=prior) for r in levels - levels[0])
     return min(options, key=lambda weights: problem.score(weights, lam))
 

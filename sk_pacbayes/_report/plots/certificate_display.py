@@ -102,7 +102,8 @@ def _write_figures(
     for row, (bar, place) in enumerate(zip(panel.bars, places, strict=True)):
         end = right if panel.metric.at_least else min(bar.claim.bound, right)
         lines = [0.0] if left < 0 < right else []
-        lines += [] if row else [mark.value for mark in panel.marks]
+        if row == 0:
+            lines += [mark.value for mark in panel.marks]
         end = max([end, *(line for line in lines if line - end < (right - left) / 4)])
         ax.annotate(
             bar.figure,

@@ -25,8 +25,10 @@ _EDGE = 0.05
 
 
 def _name(metric: Metric) -> str:
-    """Without the label, which may be long."""
-    return "error rate" if isinstance(metric, AcceptedErrorRate) else type(metric).__name__.lower()
+    """The metric's name without its label, which may be long."""
+    if isinstance(metric, AcceptedErrorRate):
+        return "error rate"
+    return type(metric).__name__.lower()
 
 
 def _score(value: float, position: Any = None) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from sk_pacbayes._base.certificate_of import certificate_of, layers
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._report.plots import canvas
-from sk_pacbayes._report.plots.posterior import ensemble_in
+from sk_pacbayes._report.plots.posterior_display import ensemble_in
 from sk_pacbayes._utils.checks import Floats
 
 if TYPE_CHECKING:
@@ -118,14 +118,16 @@ class TemperatureDisplay:
                 f"posterior={clf.posterior!r} and {len(clf.weights_)} voter(s). Fit it with "
                 "posterior='tempered' and several voters, or use PosteriorDisplay."
             )
+        if clf is layers(estimator)[-1]:
+            certificate = certificate_of(estimator)
+        else:  # the curve belongs to the classifier's own certificate, and not its wrapper's
+            certificate = clf.certificate_
         return cls(
             lams=curve["lam"],
             risks=curve["risk"],
             kls=curve["kl"],
             bounds=curve["bound"],
-            certificate=clf.certificate_
-            if clf is not layers(estimator)[-1]
-            else certificate_of(estimator),
+            certificate=certificate,
         ).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
