@@ -101,7 +101,9 @@ class CountedVote(Posterior):
             counts = filter(None, self.ballots)
             cast = (f"{count} for {name}" for count, name in zip(counts, self.names, strict=True))
             words = f"a counted {vote} of {model}. Ballots: {', '.join(cast)}"
-        return words + ". A tie counts as an error" * self.ties_err
+        if self.ties_err:
+            words += ". A tie counts as an error"
+        return words
 
     def allowances(self, headline: Claim) -> list[str]:
         choice = "the prior's weights over any counted vote"

@@ -45,13 +45,8 @@ class Gaussian(Posterior):
     lam: Positive | None = None
     n_lams: Factor | None = None
 
-    @property
-    def kind(self) -> str:
-        return "gaussian"
-
-    @property
-    def predictor(self) -> str:
-        return "gibbs"
+    kind = "gaussian"
+    predictor = "gibbs"
 
     @property
     def divergence(self) -> float:

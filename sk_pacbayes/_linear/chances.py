@@ -49,11 +49,6 @@ def _density(t: Floats) -> Floats:
     return np.exp(-t * t / 2) / math.sqrt(2 * math.pi)
 
 
-def _run_starts(rows: Ints) -> Ints:
-    """Where each run of equal numbers begins."""
-    return np.flatnonzero(np.diff(rows, prepend=-1))
-
-
 def _grid_step(n_classes: int) -> float:
     """The step at which a sum over an even grid is within ``_GRID_ERROR`` of the integral.
 
@@ -112,8 +107,7 @@ def rough_risk(margins: Floats, truth: Ints, shares: Floats) -> tuple[float, Flo
     lost = leads.min(axis=1) < -_SEARCH_GAP
     # Only the pairs of a row and a close rival take any work.
     rows, rivals = np.nonzero((leads < _SEARCH_GAP) & ~lost[:, None])
-    starts = _run_starts(rows)
-    n_rivals = np.diff(starts, append=rows.size)
+    contested, starts, n_rivals = np.unique(rows, return_index=True, return_counts=True)
     close = leads[rows, rivals]
     right = np.zeros(starts.size)
     by_lead = np.zeros(rows.size)
@@ -125,4 +119,4 @@ def rough_risk(margins: Floats, truth: Ints, shares: Floats) -> tuple[float, Flo
     slopes = np.zeros_like(margins)
     slopes[rows, rivals] = shares[rows] * by_lead
     slopes[everyone, truth] = -slopes.sum(axis=1)
-    return float(shares[lost].sum() + shares[rows[starts]] @ (1 - right)), slopes
+    return float(shares[lost].sum() + shares[contested] @ (1 - right)), slopes

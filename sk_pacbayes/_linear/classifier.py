@@ -159,9 +159,9 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
 
     def _certify(self, plan: LinearPlan, prior: Prior | None, sides: Sides) -> Measured:
         X = as_numbers(sides.certifying.table())
-        model = "a linear model"
+        assumption = ""
         if prior is None:
-            model += " (of classes that are taken as known beforehand)"
+            assumption = " (of classes that are taken as known beforehand)"
             prior = blank_prior(X.shape[1], sides.labels)
         classes = union(sides.labels, prior.classes, "the training rows")
         self._gaussian, (draft, on_part) = certify_linear(plan, prior, X, sides.certifying, classes)
@@ -169,7 +169,9 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
         self.classes_ = classes.copy()
         self.sigma_ = self._gaussian.sigma
         caveats = class_caveats(sides.labelled.y, prior.classes)
-        return Measured(replace(draft, model=model, caveats=tuple(caveats)), on_part)
+        return Measured(
+            replace(draft, model=draft.model + assumption, caveats=tuple(caveats)), on_part
+        )
 
     @property
     def coef_(self) -> Floats:

@@ -90,6 +90,17 @@ def test_the_priors_vote_costs_half_of_delta(case):
     assert clf.bound_ == exactly(clf.predict(votes) != y, 0.025)
 
 
+def test_both_ends_of_an_interval_pay_the_price():
+    clf = vote().fit(X, Y)
+    wrong = clf.predict(X) != Y
+    both = clf.certificate_.two_sided()
+    level = 0.05 * chance_of(both) / 2
+    assert both.ballots is not None
+    low, high = both.claim(ErrorRate()).interval
+    assert high == exactly(wrong, level)
+    assert 1 - low == exactly(~wrong, level)
+
+
 def test_groups_get_the_kl_form():
     clf = vote().fit(X, Y, groups=GROUPS)
     losses = pd.Series(clf.predict(X) != Y).groupby(GROUPS).mean()
@@ -230,6 +241,8 @@ class TestInsideTheWrapper:
         ).certificate_
         expected = expected.assuming(*codes(fixed))
         assert certificate.claim(metric).bound == pytest.approx(expected.claim(metric).bound)
+        intervals = [each.two_sided().claim(metric).interval for each in (certificate, expected)]
+        assert intervals[0] == pytest.approx(intervals[1])
         assert certificate.verify()
 
     @cases(

@@ -288,6 +288,10 @@ class TestInScikitLearn:
         with pytest.raises(ValueError, match="no proof"):
             CertifiedClassifier(linear(), metrics=[Recall(1)]).fit(*data())
 
+    def test_the_wrapper_refuses_class_shares_which_its_bound_does_not_weigh_by(self):
+        with pytest.raises(ValueError, match="needs a model that saw no certifying row"):
+            CertifiedClassifier(linear(), prevalence={1: 0.03, 2: 0.5}).fit(*data())
+
     @pytest.mark.parametrize("display", [PosteriorDisplay, TemperatureDisplay])
     def test_pictures_of_voters_say_that_it_has_none(self, display):
         with pytest.raises(ValueError, match="voters"):
