@@ -95,14 +95,13 @@ class CertifiedEstimator(BaseEstimator):
         return self
 
     def _follow_the_path(self, given: Given) -> None:
-        table = as_table(given.X)
         handover = wrapper_of(self)
         if handover is None:
-            plan = self._plan(table, self.delta, self.holdout)
+            plan = self._plan(as_table(given.X), self.delta, self.holdout)
             sides = sides_of(self, plan, given)
         else:  # the wrapper has set rows aside, and has fitted its steps on the others
-            plan = self._plan(table, handover.delta, "auto")
             sides = handover.sides_for(self, given)
+            plan = self._plan(sides.training.X, handover.delta, "auto")
         record_columns(self, sides.training.X)
         self._steps_before: tuple[str, ...] | None = sides.steps
         self._watched = sides.watched

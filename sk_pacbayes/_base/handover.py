@@ -26,8 +26,10 @@ class Handover(NamedTuple):
 
     def sides_for(self, estimator: Any, given: Given) -> Sides:
         """The wrapper's sides, after its steps, which are fitted by now."""
-        X = self.wrapper._through_steps(self.sides.training.X, self.sides.certifying.table())
         sides = replace(self.sides, steps=(WRAPPER_SPLIT,), watched=None)
+        if not len(sides.training):  # frozen voters, with no step before them
+            return sides
+        X = self.wrapper._through_steps(sides.training.X, sides.certifying.table())
         return behind_steps(estimator, sides, given, X, steps_inside(self.wrapper.estimator_))
 
 

@@ -144,6 +144,11 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             question=question,
         )
         plan.check_rows_are_set_aside()
+        if isinstance(model, CertifiedEstimator) and not (
+            isinstance(model, CertifiedWrapper) or self._picks_threshold
+        ):  # with frozen voters it needs fewer training rows, or none
+            own = model._plan(X, delta, "auto")
+            return replace(plan, share_if_frozen=own.share_if_frozen, trains=own.trains)
         return plan
 
     def _clone(self, model: Any, plan: Plan) -> Any:
@@ -161,7 +166,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         return plan.question.with_all_shares(labels.tolist(), own.tolist(), groups)
 
     def _train(self, plan: WrapperPlan, training: Rows, labels: Labels) -> Any:
-        """Fit ``estimator_``, and give a classifier's classes as the training rows showed them."""
+        """Fit ``estimator_``, and give the classes that a classifier knew before certifying."""
         self._question(plan, labels, training.groups)  # to refuse before any training
         # It is stored first, so that a classifier of ours inside it can ask for the handover.
         self.estimator_ = self._clone(self.estimator, plan)
@@ -176,10 +181,11 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         if self._task == "regression":
             return None
         self.classes_ = self.estimator_.classes_.copy()
-        if self._inner() is None:
+        if (inner := self._inner()) is None:
             return distinct(self._model.classes)
-        # Its classes_ has those of the certifying rows too.
-        return np.intersect1d(distinct(training.y), labels)
+        # Its classes_ has those of the certifying rows too. With groups, its class table has not.
+        tabled = inner._certificate.class_bounds
+        return self.classes_[[label in tabled for label in self.classes_.tolist()]]
 
     def _through_steps(self, training: Any, X: Any) -> Any:
         """Rows as ``predict`` will hand them to the model's last step, which is being fitted."""

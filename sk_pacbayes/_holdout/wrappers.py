@@ -74,7 +74,8 @@ class CertifiedClassifier(WrappedClassifier):
     holdout : float, int, splitter or "auto", default="auto"
         The share or count of rows (or groups) that certify. A splitter gives the test rows of its
         first split, or ``TimeSeriesSplit`` of its last. "auto" is 30%, all rows for a frozen model,
-        and 60% for one that ends in :class:`LinearGibbsClassifier`.
+        and 60% for one that ends in :class:`LinearGibbsClassifier`. Frozen voters keep the share
+        that they would have without the wrapper.
     n_jobs : int, default=None
         The number of joblib workers that predict the certifying rows. It changes no result.
     random_state : int, RandomState or None, default=None

@@ -209,6 +209,16 @@ def test_the_tabular_voters_keep_whole_ballots():
 
 
 class TestInsideTheWrapper:
+    def test_with_frozen_voters_every_row_certifies(self):
+        clf = CertifiedClassifier(vote(), metrics=[Recall(1)]).fit(X, Y)
+        level = 0.05 * chance_of(clf.certificate_)
+        assert clf.bound_ == exactly(clf.predict(X) != Y, level)
+
+    def test_with_groups_the_class_tables_are_of_the_classes_that_the_voters_knew(self):
+        labels = np.where(np.arange(600) < 5, 7, Y)
+        clf = CertifiedClassifier(vote(), metrics=[Recall(1)]).fit(X, labels, groups=GROUPS)
+        assert list(clf.certificate_.class_bounds) == np.unique(Y).tolist()
+
     def test_metrics_and_subgroups_pay_the_price(self):
         site = np.arange(600) % 2
         clf = CertifiedClassifier(vote(), metrics=[Precision(1), Brier(1)], random_state=0)
