@@ -9,11 +9,10 @@ from sk_pacbayes._base.plan import Plan
 from sk_pacbayes._base.second_pass import NoSecondPass, second_pass
 from sk_pacbayes._base.split import Split, split_rows
 from sk_pacbayes._base.subgroups import Subgroups, check_subgroups
+from sk_pacbayes._diagnostics.argument_checks import index_caveats, sampling_weights
 from sk_pacbayes._diagnostics.copies import Copies, find_copies
-from sk_pacbayes._diagnostics.index_order import index_caveats
 from sk_pacbayes._diagnostics.leaky_steps import Steps, leaky_step, step_types
 from sk_pacbayes._diagnostics.memorised import model_caveats
-from sk_pacbayes._diagnostics.sampling_weights import sampling_weights
 from sk_pacbayes._diagnostics.step_changes import WatchedSteps
 from sk_pacbayes._diagnostics.surroundings import Surroundings, surroundings_of
 from sk_pacbayes._diagnostics.unused_groups import inner_groups, offered_groups, unused_groups
@@ -24,10 +23,10 @@ from sk_pacbayes._utils.labels import (
     Labels,
     check_groups,
     check_labels,
+    check_numbers,
     check_sample_weight,
     distinct,
 )
-from sk_pacbayes._utils.numbers import check_numbers
 from sk_pacbayes._utils.rows import Rows, as_table, params_at, take
 from sk_pacbayes._utils.splitters import is_splitter, takes_groups
 

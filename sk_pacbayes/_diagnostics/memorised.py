@@ -8,8 +8,8 @@ from sklearn.pipeline import Pipeline
 
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics import nested_models, training_records
+from sk_pacbayes._diagnostics.argument_checks import validation_leaks
 from sk_pacbayes._diagnostics.failed_checks import reports_failure
-from sk_pacbayes._diagnostics.validation_leaks import validation_leaks
 from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints

@@ -10,8 +10,8 @@ from sklearn.pipeline import Pipeline
 
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics import memorised
+from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.call_stack import Caller, attribute, callers
-from sk_pacbayes._diagnostics.index_order import index_caveats
 from sk_pacbayes._diagnostics.leaky_steps import Steps, leaky_step, learning_steps, steps_of
 from sk_pacbayes._diagnostics.outer_models import outer_model_caveats, remedy
 from sk_pacbayes._diagnostics.searches import (

@@ -1,6 +1,7 @@
 """Certificates from a table that any framework can make: its voters' labels, or their losses."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,10 @@ from sk_pacbayes._certificate.certificate import Certificate, announced
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.designs import claim_from_losses, design_of
 from sk_pacbayes._certificate.methods import Terms, choices_for
-from sk_pacbayes._diagnostics.index_order import index_caveats
+from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats
 from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble, weighted_voters
 from sk_pacbayes._ensemble.measuring import Sample
-from sk_pacbayes._ensemble.tallies import RecordedVotes
 from sk_pacbayes._ensemble.voters.ensemble_members import describe_names
 from sk_pacbayes._ensemble.weights.losses import Losses
 from sk_pacbayes._ensemble.weights.prior import PriorSources, prior_kind
@@ -29,13 +29,60 @@ from sk_pacbayes._utils.checks import (
     check_weights,
     refusal,
 )
-from sk_pacbayes._utils.labels import check_groups, check_labels, distinct, plain_values
-from sk_pacbayes._utils.numbers import as_floats
+from sk_pacbayes._utils.labels import (
+    Labels,
+    as_floats,
+    check_discrete,
+    check_groups,
+    check_labels,
+    distinct,
+    plain_values,
+    position_type,
+    positions,
+    union,
+)
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import as_table, chunks, is_frame, row_weights, take
 from sk_pacbayes.bounds._kl import divergence
 from sk_pacbayes.metrics import Loss
 from sk_pacbayes.metrics._base import group_means, scaled
+
+
+def _is_run(classes: Labels) -> bool:
+    return classes.dtype.kind in "iu" and int(classes[-1]) - int(classes[0]) == classes.size - 1
+
+
+@dataclass(frozen=True)
+class RecordedVotes:
+    """Votes that were cast elsewhere. Its rows are the labels themselves, a column a voter."""
+
+    classes: Labels
+    n_voters: int
+
+    @classmethod
+    def of(cls, table: Any, true_classes: Labels, name: str) -> "RecordedVotes":
+        """Check every label in the table, and add the classes that only the voters name."""
+        classes = true_classes
+        for part in chunks(table, table.shape[0]):
+            labels = plain_values(take(table, part), name, first_row=part.start)
+            whole = labels.dtype.kind in "iub" and _is_run(classes)
+            if not (whole and labels.min() >= classes[0] and labels.max() <= classes[-1]):
+                classes = union(classes, distinct(check_discrete(labels, name)), name)
+        return cls(classes, table.shape[1])
+
+    def __len__(self) -> int:
+        return self.n_voters
+
+    def votes(self, X: Any) -> Ints:
+        labels = np.asarray(X)
+        if labels.dtype.kind in "iu" and _is_run(self.classes):
+            # Both sides wrap round alike in the small type, so the difference is exact.
+            small = position_type(self.classes.size)
+            return (labels.astype(small) - self.classes[:1].astype(small)).T
+        return positions(labels, self.classes).T
+
+    def probabilities(self, X: Any) -> Iterator[Floats]:
+        raise ValueError("A record of labels has no probabilities.")
 
 
 def _names(table: Any) -> list[Any]:

@@ -1,7 +1,6 @@
-"""Sources of votes, and the counting of votes."""
+"""The counting of votes."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,14 +9,7 @@ from numpy.typing import NDArray
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import (
     Labels,
-    check_discrete,
-    distinct,
-    plain_values,
-    position_type,
-    positions,
-    union,
 )
-from sk_pacbayes._utils.rows import chunks, take
 
 # With fewer rows, a loop over the voters costs more than the counting.
 _FEWEST_BY_VOTER = 256
@@ -38,43 +30,6 @@ class VoteSource(Protocol):
 
     def probabilities(self, X: Any) -> Iterator[Floats]:
         """Each voter's probabilities in turn."""
-
-
-def _is_run(classes: Labels) -> bool:
-    return classes.dtype.kind in "iu" and int(classes[-1]) - int(classes[0]) == classes.size - 1
-
-
-@dataclass(frozen=True)
-class RecordedVotes:
-    """Votes that were cast elsewhere. Its rows are the labels themselves, a column a voter."""
-
-    classes: Labels
-    n_voters: int
-
-    @classmethod
-    def of(cls, table: Any, true_classes: Labels, name: str) -> "RecordedVotes":
-        """Check every label in the table, and add the classes that only the voters name."""
-        classes = true_classes
-        for part in chunks(table, table.shape[0]):
-            labels = plain_values(take(table, part), name, first_row=part.start)
-            whole = labels.dtype.kind in "iub" and _is_run(classes)
-            if not (whole and labels.min() >= classes[0] and labels.max() <= classes[-1]):
-                classes = union(classes, distinct(check_discrete(labels, name)), name)
-        return cls(classes, table.shape[1])
-
-    def __len__(self) -> int:
-        return self.n_voters
-
-    def votes(self, X: Any) -> Ints:
-        labels = np.asarray(X)
-        if labels.dtype.kind in "iu" and _is_run(self.classes):
-            # Both sides wrap round alike in the small type, so the difference is exact.
-            small = position_type(self.classes.size)
-            return (labels.astype(small) - self.classes[:1].astype(small)).T
-        return positions(labels, self.classes).T
-
-    def probabilities(self, X: Any) -> Iterator[Floats]:
-        raise ValueError("A record of labels has no probabilities.")
 
 
 def hard_tally(

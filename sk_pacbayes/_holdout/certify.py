@@ -9,8 +9,8 @@ from sklearn.base import is_classifier, is_regressor
 
 from sk_pacbayes._base.subgroups import check_subgroups
 from sk_pacbayes._certificate.certificate import Certificate, announced
+from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.copies import allowing_for_copies, find_copies
-from sk_pacbayes._diagnostics.index_order import index_caveats
 from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats
 from sk_pacbayes._diagnostics.memorised import model_caveats
 from sk_pacbayes._holdout.asked import Question, check_metrics, task_of
@@ -23,9 +23,15 @@ from sk_pacbayes._holdout.fixed_model import (
 from sk_pacbayes._holdout.given_scores import reversed_scores, scores_of
 from sk_pacbayes._holdout.outputs import PREDICTED, Columns, FixedModel, Outputs, run
 from sk_pacbayes._utils.checks import Ints, refusal
-from sk_pacbayes._utils.labels import Labels, check_groups, check_labels, distinct, union
+from sk_pacbayes._utils.labels import (
+    Labels,
+    check_groups,
+    check_labels,
+    check_numbers,
+    distinct,
+    union,
+)
 from sk_pacbayes._utils.model_names import describe_model
-from sk_pacbayes._utils.numbers import check_numbers
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import Rows, as_array, as_table
 from sk_pacbayes.metrics import AUC, Brier, Difference, ErrorRate, Metric

@@ -19,11 +19,11 @@ from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import (
     Labels,
     check_labels,
+    check_numbers,
     distinct,
     positions,
     union,
 )
-from sk_pacbayes._utils.numbers import check_numbers
 from sk_pacbayes.metrics import ErrorRate
 from sk_pacbayes.metrics._predictions import Predictions
 

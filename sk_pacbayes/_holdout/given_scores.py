@@ -10,8 +10,7 @@ from scipy import stats
 
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._utils.checks import Floats, Ints
-from sk_pacbayes._utils.labels import Labels
-from sk_pacbayes._utils.numbers import as_numbers
+from sk_pacbayes._utils.labels import Labels, as_numbers
 from sk_pacbayes.metrics._predictions import Predictions
 
 Column = tuple[Any, Any]

@@ -11,7 +11,7 @@ from sk_pacbayes._certificate.caveats import Caveat, announce
 from sk_pacbayes._certificate.certificate import Certificate, issue
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.figures import counted, figure
-from sk_pacbayes._diagnostics.index_order import index_caveats
+from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._holdout.asked import Question, check_metrics, unseen_label
 from sk_pacbayes._holdout.fixed_model import predictions_of
 from sk_pacbayes._holdout.label_tally import LabelTally
@@ -19,8 +19,7 @@ from sk_pacbayes._holdout.loss_stream import LossStream
 from sk_pacbayes._holdout.outputs import PREDICTED
 from sk_pacbayes._tabular.cells import folded
 from sk_pacbayes._utils.checks import check_chance, check_finite, refusal
-from sk_pacbayes._utils.labels import check_labels, plain_values
-from sk_pacbayes._utils.numbers import check_numbers
+from sk_pacbayes._utils.labels import check_labels, check_numbers, plain_values
 from sk_pacbayes._version import __version__
 from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, Difference, ErrorRate, Metric
 from sk_pacbayes.metrics._predictions import Predictions

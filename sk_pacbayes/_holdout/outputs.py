@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from sk_pacbayes._tabular.categories import Categories, with_categories
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, Ints, noting
-from sk_pacbayes._utils.labels import Labels
+from sk_pacbayes._utils.labels import Labels, as_numbers
 from sk_pacbayes._utils.model_types import classes_of
-from sk_pacbayes._utils.numbers import as_numbers
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.private_copies import input_for
 from sk_pacbayes._utils.rows import as_span, chunks, take

@@ -1,6 +1,8 @@
-"""Running tasks through joblib, so that the result does not depend on where they run."""
+"""Running tasks through joblib and showing their progress. No result depends on where they run."""
 
 import os
+import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -10,9 +12,48 @@ from joblib import parallel_config
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
-from sk_pacbayes._utils.progress import Progress
-
 Result = TypeVar("Result")
+_SECONDS_BETWEEN_LINES = 1.0
+
+
+class Progress:
+    """One stage of a fit, on standard error: a bar if tqdm is installed, and else plain lines.
+
+    It is a context manager. ``total`` is None where it is not known.
+    """
+
+    def __init__(self, name: str, total: int | None, unit: str, *, enabled: bool) -> None:
+        self.name, self.total, self.unit, self.enabled = name, total, unit, enabled
+        self._done = 0
+        self._bar: Any = None
+
+    def __enter__(self) -> "Progress":
+        if self.enabled:
+            try:
+                from tqdm import tqdm
+            except ImportError:
+                self._print()
+            else:
+                self._bar = tqdm(desc=self.name, total=self.total, unit=f" {self.unit}")
+        return self
+
+    def advance(self, count: int = 1) -> None:
+        self._done += count
+        if self._bar is not None:
+            self._bar.update(count)
+        elif self.enabled and time.monotonic() - self._printed_at > _SECONDS_BETWEEN_LINES:
+            self._print()
+
+    def __exit__(self, *error: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        elif self.enabled:
+            self._print()
+
+    def _print(self) -> None:
+        total = "" if self.total is None else f"/{self.total}"
+        print(f"{self.name}: {self._done}{total} {self.unit}", file=sys.stderr, flush=True)
+        self._printed_at = time.monotonic()
 
 
 @dataclass

@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from support.tools import cases, data, quiet, says
 
 from sk_pacbayes import PACBayesMajorityVote
-from sk_pacbayes._diagnostics.index_order import index_caveats
+from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.unused_groups import inner_groups
 from sk_pacbayes._utils.rows import Rows
 
