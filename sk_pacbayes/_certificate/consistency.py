@@ -189,7 +189,7 @@ def _from_class_tables(claim: Claim, tables: dict[Any, Claim], n_rows: int) -> F
     """The tables give a label's true and false positives and negatives, and so its metrics."""
     metric = claim.metric
     own, predicted = (tables.get((name, metric.labels)) for name in CLASS_TABLES)
-    if not (own and predicted and isinstance(metric, LabelMetric)) or metric.scores:
+    if not (own and predicted and isinstance(metric, LabelMetric) and metric.reads_one_label):
         return
     false_negatives, false_positives = own.evidence.errors or 0, predicted.evidence.errors or 0
     true_negatives = n_rows - own.n - false_positives

@@ -64,7 +64,8 @@ class KnownShares(Design):
         """
         outcomes = [metric.outcomes(label) for label in self.labels]
         counting = [k for k, each in enumerate(outcomes) if each.wrong or each.right]
-        if len(counting) < 2 or metric.scores == "ranks":
+        is_on_pairs = metric.scores == "ranks" and not metric.is_row_mean
+        if len(counting) < 2 or is_on_pairs:
             return None
         if not in_subgroup and not any(outcomes[k].left_out for k in counting):
             return Terms(counting, None)

@@ -125,8 +125,13 @@ class LabelMetric(Metric):
     def loss(self, predictions: Predictions) -> Any:
         return predictions.is_true(self.label) != predictions.is_predicted(self.label)
 
+    @property
+    def reads_one_label(self) -> bool:
+        """Whether it asks only if a row has ``label`` and is given it. A subclass may read more."""
+        return type(self) in (Recall, Specificity, Precision, NegativePredictiveValue, F1)
+
     def outcomes(self, label: Any) -> Outcomes:
-        if self.scores:
+        if not self.reads_one_label:
             return super().outcomes(label)
         # Such a row is either predicted as the metric's label, or it is not.
         truth = np.full(2, int(label != self.label))
