@@ -11,8 +11,8 @@ from sk_pacbayes._ensemble.vote import PACBayesMajorityVote
 from sk_pacbayes._export.to_onnx import to_onnx
 from sk_pacbayes._holdout.certify import certify, certify_comparison, certify_predictions
 from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, SelectiveClassifier
+from sk_pacbayes._holdout.holdout_size import holdout_size
 from sk_pacbayes._holdout.monitor import Monitor
-from sk_pacbayes._holdout.planning import holdout_size
 from sk_pacbayes._holdout.wrappers import CertifiedClassifier, CertifiedRegressor
 from sk_pacbayes._linear.classifier import LinearGibbsClassifier
 from sk_pacbayes._migrate.pickles import register_old_modules as _register_old_modules

@@ -9,8 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base.estimator import CertifiedEstimator
 from sk_pacbayes._base.handover import WRAPPER_SPLIT
-from sk_pacbayes._certificate.caveats import announce
-from sk_pacbayes._certificate.certificate import Certificate, issue
+from sk_pacbayes._certificate.caveats import announce, warned_on_reading
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.issuing import issue
 from sk_pacbayes._diagnostics.leaky_steps import (
     added_step_caveats,
     leaky_step,
@@ -18,7 +19,6 @@ from sk_pacbayes._diagnostics.leaky_steps import (
     steps_of,
 )
 from sk_pacbayes._diagnostics.searches import is_countable, search_caveats, uncounted
-from sk_pacbayes._diagnostics.timing import warned_on_reading
 from sk_pacbayes._utils import model_types
 
 _REFUSED = ("leaky-step", "uncounted-search", "search-over-delta", "outer-groups")
@@ -128,7 +128,7 @@ def certificate_of(fitted: Any) -> Certificate:
         for caveat in certificate.caveats:
             if caveat.code in _REFUSED:
                 raise ValueError(caveat)
-    announce(warned_on_reading(certificate))
+    announce(warned_on_reading(certificate.caveats))
     return certificate
 
 

@@ -21,12 +21,12 @@ from sk_pacbayes._base import fit_arguments
 from sk_pacbayes._base.handover import handing_over, inherited_caveats, wrapper_of
 from sk_pacbayes._base.plan import Plan, workers_for
 from sk_pacbayes._base.sides import Given, Sides, sides_of
-from sk_pacbayes._certificate.caveats import Caveat, announce
-from sk_pacbayes._certificate.certificate import Certificate, issue
+from sk_pacbayes._certificate.caveats import Caveat, announce, warned_in_fit, warned_on_reading
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.issuing import issue
 from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._diagnostics.copies import allowing_for_copies
 from sk_pacbayes._diagnostics.sketch import Sketch, sketch_of
-from sk_pacbayes._diagnostics.timing import warned_in_fit, warned_on_reading
 from sk_pacbayes._migrate.pickles import upgraded_estimator
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.cloning import cloneable
@@ -126,7 +126,7 @@ class CertifiedEstimator(BaseEstimator):
         self._sketch = _sketch(sides, draft)
         self._certificate = issue(draft)
         if handover is None:  # otherwise the wrapper gives the warnings
-            announce(warned_in_fit(self._certificate))
+            announce(warned_in_fit(self._certificate.caveats))
 
     def _forget(self) -> None:
         for name in list(vars(self)):
@@ -177,7 +177,7 @@ class CertifiedEstimator(BaseEstimator):
     def certificate_(self) -> Certificate:
         check_is_fitted(self)
         certificate = self._certificate_now()
-        announce(warned_on_reading(certificate))
+        announce(warned_on_reading(certificate.caveats))
         return certificate
 
     @property

@@ -1,1 +1,1 @@
-"""The certificate: its fields, its arithmetic, its wording and its file format."""
+"""The certificate: its claims, their methods and proof, and its file format."""

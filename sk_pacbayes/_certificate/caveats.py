@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import FrozenInstanceError, dataclass
 from typing import Any, NoReturn, Self
 
-from sk_pacbayes._certificate.forms import File, Plain, Record
+from sk_pacbayes._certificate.json_forms import File, Plain, Record
 from sk_pacbayes._utils.checks import warn_caller
 from sk_pacbayes._utils.file_errors import discrepancy
 
@@ -24,6 +24,17 @@ ALWAYS_VOID = frozenset(
 )
 # These void the proof unless the check that finds them says that its case is harmless.
 MOSTLY_VOID = frozenset({"biased-split", "index-order", "outer-model"})
+# These warn in fit. The others wait until a bound is read, so that the folds of a search are quiet.
+_ON_PREDICTIONS = (
+    "label-mismatch",
+    "unlearned-class",
+    "dates",
+    "ambiguous-dates",
+    "formatted-numbers",
+    "category-spelling",
+    "target-not-met",
+    "flags-every-row",
+)
 
 
 class CertificateWarning(UserWarning):
@@ -86,6 +97,19 @@ def as_caveats(texts: Iterable[str]) -> tuple[Caveat, ...]:
         if caveat.voids or caveat not in found:
             found[caveat] = caveat
     return tuple(found.values())
+
+
+def _bears_on_predictions(caveat: Caveat) -> bool:
+    mixes_up_labels = caveat.code == "index-order" and not caveat.voids
+    return mixes_up_labels or caveat.code in _ON_PREDICTIONS
+
+
+def warned_in_fit(caveats: Iterable[Caveat]) -> list[Caveat]:
+    return [caveat for caveat in caveats if _bears_on_predictions(caveat)]
+
+
+def warned_on_reading(caveats: Iterable[Caveat]) -> list[Caveat]:
+    return [caveat for caveat in caveats if not _bears_on_predictions(caveat)]
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,22 @@
-"""The certificate.
-
-Code that measures builds a draft, whose claims have the bounds that need no evidence. Its callers
-add caveats and prices with ``dataclasses.replace``, and ``issue`` computes the bounds.
-"""
+"""The certificate as users hold it: its fields, and the ways to read, restate and store it."""
 
 import math
 import os
 import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
-import scipy
-import sklearn
-
-from sk_pacbayes._certificate import consistency
-from sk_pacbayes._certificate import files as json_files
+from sk_pacbayes._certificate import consistency, json_files
 from sk_pacbayes._certificate.caveats import Caveat, CaveatForm, announce, as_caveats
-from sk_pacbayes._certificate.checking import Faults, differs, equal, require
 from sk_pacbayes._certificate.claims import Claim, ClassShare, Decision, MissedClass, family
 from sk_pacbayes._certificate.confusion import Cell, confusion_faults
 from sk_pacbayes._certificate.designs import Design, IndependentRows
-from sk_pacbayes._certificate.evidence import Evidence
-from sk_pacbayes._certificate.forms import (
+from sk_pacbayes._certificate.faults import Faults, differs, equal, require
+from sk_pacbayes._certificate.frozen_dict import FrozenDict
+from sk_pacbayes._certificate.json_forms import (
     Chance,
     Factor,
     Figure,
@@ -35,15 +26,13 @@ from sk_pacbayes._certificate.forms import (
     Text,
     is_same,
 )
-from sk_pacbayes._certificate.frozen import FrozenDict
 from sk_pacbayes._certificate.posterior import FixedModel, Posterior
 from sk_pacbayes._certificate.proving import Prover
 from sk_pacbayes._certificate.usefulness import with_usefulness
 from sk_pacbayes._utils.checks import check_chance, refusal
 from sk_pacbayes._utils.file_errors import discrepancy, malformed
-from sk_pacbayes._version import __version__
 from sk_pacbayes.metrics import Metric
-from sk_pacbayes.metrics._base import as_plain, from_plain, subgroup_name
+from sk_pacbayes.metrics._base import subgroup_name
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -149,7 +138,7 @@ class Certificate:
     sample_weight: bool = False  # whether row weights shaped the training
     decision: Decision | None = None
     missed: tuple[MissedClass, ...] = ()  # only where no class table of rows shows them
-    class_shares: tuple[ClassShare, ...] = ()  # the same
+    class_shares: tuple[ClassShare, ...] = ()  # likewise only without such a table
     confusion: tuple[Cell, ...] = ()
     subgroup_column: str | None = None
     caveats: Annotated[tuple[Any, ...], ListOf(CaveatForm())] = ()
@@ -177,7 +166,7 @@ class Certificate:
             state["bound"] = self.claims[0].bound
 
     def _compute_bounds(self) -> None:
-        """Only for a certificate that is being made, and that nobody holds yet."""
+        """Write the bounds into this certificate, which must be one that nobody holds yet."""
         prover = self.prover
         claims = prover.proved(self.claims)
         caveats = with_usefulness(self.caveats, claims, self.baseline, prover)
@@ -298,7 +287,8 @@ class Certificate:
         KeyError
             If there is none. The message says what there is.
         """
-        for name in (subgroup if subgroup is None else subgroup_name(subgroup), str(subgroup)):
+        stored = None if subgroup is None else subgroup_name(subgroup)
+        for name in (stored, str(subgroup)):
             if found := self._claims_by_subject.get((metric, name)):
                 return found
         brief = reprlib.Repr()
@@ -307,9 +297,10 @@ class Certificate:
         subgroups = list(dict.fromkeys(c.subgroup for c in self.family("subgroups")))
         asked = [claim.metric for claim in self.family("metrics")]
         there = brief.repr(list(dict.fromkeys([*asked, *metrics])))
-        there += (
-            f", and the subgroups {brief.repr(subgroups)}" if subgroups else ", and no subgroups"
-        )
+        if subgroups:
+            there += f", and the subgroups {brief.repr(subgroups)}"
+        else:
+            there += ", and no subgroups"
         where = "" if subgroup is None else f" in the subgroup {subgroup!r}"
         raise KeyError(f"There is no claim on {metric!r}{where}. The certificate has {there}.")
 
@@ -343,7 +334,9 @@ class Certificate:
         if not texts:
             raise refusal("info", info, "a dict of text by text; use str() on numbers and dates")
         digests = dict(self.files)
-        for path in map(Path, [files] if isinstance(files, str | os.PathLike) else files or ()):
+        if isinstance(files, str | os.PathLike):
+            files = [files]
+        for path in map(Path, files or ()):
             digest = json_files.sha256_of(path)
             if digests.setdefault(path.name, digest) != digest:
                 raise ValueError(
@@ -428,8 +421,13 @@ class Certificate:
                 raise ValueError(f"The certificate has no caveat with the code {code!r}. {there}")
         return self._restated(assumed=tuple(sorted({*self.assumed, *map(str, codes)})))
 
+    def _with_bounds(self, **changes: Any) -> "Certificate":
+        changed = replace(self, **changes)
+        changed._compute_bounds()
+        return changed
+
     def _restated(self, **changes: Any) -> "Certificate":
-        restated = _with_bounds(self, **changes)
+        restated = self._with_bounds(**changes)
         announce(caveat for caveat in restated.caveats if caveat not in self.caveats)
         return restated
 
@@ -572,58 +570,3 @@ def _from_plain(plain: Any, *, strict: bool) -> Certificate:
     certificate = Certificate(**stated)
     vars(certificate)["claims"] = certificate.prover.priced(certificate.claims)
     return certificate
-
-
-def _with_bounds(certificate: Certificate, **changes: Any) -> Certificate:
-    changed = replace(certificate, **changes)
-    changed._compute_bounds()
-    return changed
-
-
-def issue(draft: Certificate) -> Certificate:
-    """The draft with every bound computed, and its caveats on usefulness. It gives no warning."""
-    versions = {
-        "sk-pacbayes": __version__,
-        "scikit-learn": sklearn.__version__,
-        "numpy": np.__version__,
-        "scipy": scipy.__version__,
-    }
-
-    @cache
-    def as_stored(metric: Metric) -> Metric:
-        return from_plain(as_plain(metric))
-
-    # A certificate must not keep the user's own function alive, nor differ from its file.
-    claims = [
-        replace(claim, metric=as_stored(claim.metric))
-        if claim.family in ("metrics", "subgroups")
-        else claim
-        for claim in draft.claims
-    ]
-    return _with_bounds(draft, claims=claims, versions=versions)
-
-
-def announced(draft: Certificate, caveats: Iterable[str]) -> Certificate:
-    """``issue`` with more caveats, and a warning for each that the certificate has."""
-    certificate = issue(replace(draft, caveats=(*caveats, *draft.caveats)))
-    announce(certificate.caveats)
-    return certificate
-
-
-def with_uncopied(draft: Certificate, uncopied: Certificate | None) -> Certificate:
-    """The draft, with each claim also held to the certifying rows that have no copy in training.
-
-    ``uncopied`` is the draft of the same predictor on those rows alone, or None if there are none.
-    A claim that it lacks gets the worst value. The result is still to be issued.
-    """
-    found = {}
-    if uncopied is not None:
-        if uncopied.weights not in (None, draft.weights):
-            raise ValueError("Both drafts must be about the same weights.")
-        found = {(each.family, each.metric, each.subgroup): each for each in uncopied.claims}
-    claims = []
-    for claim in draft.claims:
-        partner = found.get((claim.family, claim.metric, claim.subgroup))
-        evidence = partner.evidence if partner else Evidence(0)
-        claims.append(replace(claim._unproved(), uncopied=evidence))
-    return replace(draft, claims=tuple(claims), bound=math.nan)

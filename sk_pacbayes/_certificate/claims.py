@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
-from sk_pacbayes._certificate.checking import Faults, require
 from sk_pacbayes._certificate.evidence import Evidence
-from sk_pacbayes._certificate.forms import (
+from sk_pacbayes._certificate.faults import Faults, require
+from sk_pacbayes._certificate.json_forms import (
     Chance,
     Factor,
     Figure,
@@ -207,7 +207,7 @@ def family(claims: Iterable[Claim], *names: str) -> list[Claim]:
 
 
 def safe_threshold(metric: Metric) -> float:
-    """The one that meets any target without evidence: every row for recall, and else none."""
+    """The threshold that meets any target without evidence: every row for recall, else none."""
     return 0.0 if isinstance(metric, Recall) else math.inf
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sk_pacbayes._certificate.checking import Faults, require
 from sk_pacbayes._certificate.claims import Claim, family
-from sk_pacbayes._certificate.forms import Factor, Label
+from sk_pacbayes._certificate.faults import Faults, require
+from sk_pacbayes._certificate.json_forms import Factor, Label
 from sk_pacbayes.metrics._predictions import Predictions
 
 _MOST_CELLS = 1000

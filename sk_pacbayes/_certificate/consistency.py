@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from sk_pacbayes._certificate.checking import TOLERANCE, Faults, equal, ordered, require
 from sk_pacbayes._certificate.claims import CLASS_TABLES, Claim, Decision, family, safe_threshold
 from sk_pacbayes._certificate.evidence import Evidence
-from sk_pacbayes._certificate.grouped import mean_loss
+from sk_pacbayes._certificate.faults import TOLERANCE, Faults, equal, ordered, require
+from sk_pacbayes._certificate.group_evidence import mean_loss
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
 from sk_pacbayes.metrics import AcceptedErrorRate, ErrorRate, Metric, Precision, Recall, Specificity
 from sk_pacbayes.metrics._classification import LabelMetric

@@ -12,12 +12,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sk_pacbayes._certificate import consistency, grouped
-from sk_pacbayes._certificate.checking import Faults, equal, require
+from sk_pacbayes._certificate import consistency, group_evidence
 from sk_pacbayes._certificate.claims import CLASS_TABLES, Claim, Family, family
 from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.figures import counted
-from sk_pacbayes._certificate.forms import Tagged
+from sk_pacbayes._certificate.json_forms import Tagged
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.rows import row_weights
 from sk_pacbayes.bounds._mean import MOST_VALUES
@@ -186,10 +186,10 @@ class IndependentGroups(Design):
         losses = metric.unit_losses(single)
         if isinstance(metric, ErrorQuantile):
             method = "ladder"
-            evidence, observed = grouped.ladder(losses, rows.groups, metric.q)
+            evidence, observed = group_evidence.ladder(losses, rows.groups, metric.q)
         else:
             method = "ratio"
-            evidence, observed = grouped.ratio(losses, counts, rows.groups)
+            evidence, observed = group_evidence.ratio(losses, counts, rows.groups)
         return Claim(
             metric=metric,
             family=family,

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sk_pacbayes._certificate.checking import Faults, require
-from sk_pacbayes._certificate.forms import Amount, ListOf, Number, Numbers, Rate
+from sk_pacbayes._certificate.faults import Faults, require
+from sk_pacbayes._certificate.json_forms import Amount, ListOf, Number, Numbers, Rate
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes.bounds._mean import histogram
 
@@ -173,7 +173,7 @@ class Evidence:
         kept = slice((len(parts) - 1) % stride, None, stride)  # the highest limit stays
         return replace(self, limits=self.limits[kept], parts=parts[kept])
 
-    # The other side
+    # Lower bounds
 
     def rounded_down(self, *, quantile: bool = False) -> Floats:
         """For each of ``values``, a number that none of its losses is below."""

@@ -29,7 +29,9 @@ def figure(metric: Metric, value: float, rounding: str = ROUND_HALF_EVEN) -> str
     if metric.in_percent:
         return percent(value, rounding)
     rounded = _context(4, rounding).plus(Decimal(repr(float(value))))
-    return f"{rounded.normalize(_EXACT):,f}" if -7 < rounded.adjusted() < 15 else f"{rounded:g}"
+    if -7 < rounded.adjusted() < 15:
+        return f"{rounded.normalize(_EXACT):,f}"
+    return f"{rounded:g}"
 
 
 def safely(metric: Metric, value: float) -> str:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sk_pacbayes._certificate.checking import Faults, equal, require
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.consistency import name_of_claim
 from sk_pacbayes._certificate.designs import Design
-from sk_pacbayes._certificate.forms import Amount, Factor, Positive
+from sk_pacbayes._certificate.faults import Faults, equal, require
+from sk_pacbayes._certificate.json_forms import Amount, Factor, Positive
 from sk_pacbayes._certificate.methods import METHODS, Terms
 from sk_pacbayes._certificate.posterior import Posterior
 

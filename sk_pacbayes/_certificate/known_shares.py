@@ -14,19 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sk_pacbayes._certificate import consistency
-from sk_pacbayes._certificate.checking import Faults, equal, require
 from sk_pacbayes._certificate.claims import Claim, Family, family
 from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.evidence import Evidence
+from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.figures import counted
-from sk_pacbayes._certificate.forms import Chance, Label
+from sk_pacbayes._certificate.json_forms import Chance, Label
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes.bounds._mean import MOST_VALUES
 from sk_pacbayes.metrics import Metric
 from sk_pacbayes.metrics._predictions import Predictions
 
 
-class Terms(NamedTuple):
+class ClassTerms(NamedTuple):
     """By position, the classes whose ``b`` and whose ``g`` can differ from 0.
 
     ``gains`` is None if each class counts whole or not at all. Then ``g`` is ``1 − b``.
@@ -57,7 +57,7 @@ class KnownShares(Design):
         sizes = [int(counts[rows.position(label)]) for label in prevalence]
         return cls(tuple(prevalence), tuple(prevalence.values()), tuple(sizes))
 
-    def terms(self, metric: Metric, *, in_subgroup: bool = False) -> Terms | None:
+    def terms(self, metric: Metric, *, in_subgroup: bool = False) -> ClassTerms | None:
         """None if the shares have no bearing: on an AUC, or on the rows of one class.
 
         They follow from the metric alone. A term that merely is 0 on these rows has to be paid for.
@@ -68,12 +68,12 @@ class KnownShares(Design):
         if len(counting) < 2 or is_on_pairs:
             return None
         if not in_subgroup and not any(outcomes[k].left_out for k in counting):
-            return Terms(counting, None)
-        return Terms(
+            return ClassTerms(counting, None)
+        return ClassTerms(
             [k for k in counting if outcomes[k].wrong], [k for k in counting if outcomes[k].right]
         )
 
-    def weights(self, terms: Terms) -> list[float]:
+    def weights(self, terms: ClassTerms) -> list[float]:
         """By class. Where the classes count whole, those that count add up to 1."""
         total = sum(self.prevalence[k] for k in terms.losses) if terms.gains is None else 1.0
         return [min(1.0, share / total) for share in self.prevalence]
@@ -158,7 +158,9 @@ class KnownShares(Design):
     # Words
 
     def seen_on(self, claim: Claim) -> str:
-        return super().seen_on(claim) + ", weighed by class" * (claim.method == "prevalence")
+        if claim.method == "prevalence":
+            return f"{super().seen_on(claim)}, weighed by class"
+        return super().seen_on(claim)
 
     def describe(self, claims: Sequence[Claim], n_rows: int) -> str:
         return f"{counted(n_rows, 'held-out rows')}, which may have been sampled by class"

@@ -15,7 +15,7 @@ from scipy import stats
 
 from sk_pacbayes import bounds
 from sk_pacbayes._certificate.evidence import Evidence, Pairs
-from sk_pacbayes._certificate.forms import Numbers
+from sk_pacbayes._certificate.json_forms import Numbers
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.bounds._binomial import LEAST_LEVEL, chernoff, clopper_pearson
 from sk_pacbayes.bounds._counted import priced_binomial, priced_chernoff

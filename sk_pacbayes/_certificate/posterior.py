@@ -11,16 +11,18 @@ from typing import Literal
 
 import numpy as np
 
-from sk_pacbayes._certificate.checking import Faults, equal, ordered, require
 from sk_pacbayes._certificate.claims import Claim, family
 from sk_pacbayes._certificate.consistency import name_of_claim
 from sk_pacbayes._certificate.designs import Design
-from sk_pacbayes._certificate.forms import Amount, Factor, Positive, Rate, Tagged
+from sk_pacbayes._certificate.faults import Faults, equal, ordered, require
+from sk_pacbayes._certificate.json_forms import Amount, Factor, Positive, Rate, Tagged
 from sk_pacbayes._certificate.methods import METHODS, Method, Terms
 from sk_pacbayes._certificate.validity import POSTERIORS, Combination, objection
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.bounds._kl import divergence
 from sk_pacbayes.posteriors import conditioned_posterior, tempered_posterior
+
+VOTE_NAMES = {"hard": "majority vote", "soft": "soft vote (averaged probabilities)"}
 
 
 class Posterior(Tagged):
@@ -274,16 +276,14 @@ class WeightedVoters(Posterior):
             yield from vote_rates(claim, name)
 
     def describe(self, model: str, headline: Claim) -> str:
-        soft = self.voting == "soft"
         if self.kind == "vote":
             if len(self.weights) == 1:
                 return model
-            vote = "soft vote (averaged probabilities)" if soft else "majority vote"
-            return f"a weighted {vote} of {model}"
+            return f"a weighted {VOTE_NAMES[self.voting]} of {model}"
         if headline.family != "overall":
             return f"a random draw for each row, by the weights, from {model}"
         drawn = "a voter at random for each row"
-        if soft:
+        if self.voting == "soft":
             drawn += ", and a label from its probabilities"
         return f"a Gibbs classifier, which draws {drawn}; it has {model}"
 

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sk_pacbayes._certificate.checking import TOLERANCE, Faults, differs
 from sk_pacbayes._certificate.claims import Claim, Decision, Price, family
 from sk_pacbayes._certificate.consistency import name_of_claim
 from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.evidence import Evidence
-from sk_pacbayes._certificate.forms import is_same
+from sk_pacbayes._certificate.faults import TOLERANCE, Faults, differs
+from sk_pacbayes._certificate.json_forms import is_same
 from sk_pacbayes._certificate.methods import Method, Terms, method_on_a_part
 from sk_pacbayes._certificate.posterior import Posterior
 

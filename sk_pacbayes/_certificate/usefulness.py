@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._certificate.checking import TOLERANCE
 from sk_pacbayes._certificate.claims import Claim, family
+from sk_pacbayes._certificate.faults import TOLERANCE
 from sk_pacbayes._certificate.figures import (
     bound_of,
     counted,

@@ -12,11 +12,12 @@ import numpy as np
 from scipy import sparse
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._certificate.certificate import Certificate, with_uncopied
+from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.designs import IndependentRows
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.figures import observed_of
+from sk_pacbayes._certificate.issuing import with_uncopied
 from sk_pacbayes._certificate.methods import METHODS
 from sk_pacbayes._certificate.posterior import FixedModel
 from sk_pacbayes._diagnostics.failed_checks import failed

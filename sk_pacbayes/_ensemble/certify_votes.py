@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from sk_pacbayes._base.sides import Certifying
-from sk_pacbayes._certificate.certificate import Certificate, announced
+from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.designs import claim_from_losses, design_of
+from sk_pacbayes._certificate.issuing import announced
 from sk_pacbayes._certificate.methods import Terms, choices_for
 from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats

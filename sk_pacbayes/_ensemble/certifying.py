@@ -9,7 +9,7 @@ import numpy as np
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.confusion import confusion_of
-from sk_pacbayes._certificate.counted import CountedVote
+from sk_pacbayes._certificate.counted_vote import CountedVote
 from sk_pacbayes._certificate.designs import design_of
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.methods import (
@@ -28,8 +28,8 @@ from sk_pacbayes._ensemble.weights.losses import NO_PAIRS, Losses, Sums, evidenc
 from sk_pacbayes._ensemble.weights.prior import draw_private
 from sk_pacbayes._ensemble.weights.self_bounding import fit_weights
 from sk_pacbayes._ensemble.weights.settings import MAX_PAIRWISE_VOTERS, Choice, Settings, pruned
-from sk_pacbayes._holdout.asked import Question
-from sk_pacbayes._holdout.fixed_model import fixed_statement, positions_of
+from sk_pacbayes._holdout.asked_metrics import Question
+from sk_pacbayes._holdout.fixed_model import fixed_draft, positions_of
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.parallel import Workers
@@ -195,7 +195,7 @@ def _fixed_vote(
     classes = positions_of(predictor.source.classes)
     rows = Predictions(sample.truth, np.concatenate(sums.predicted), classes, groups=sample.groups)
     question = Question("classification", predictor.settings.delta)
-    draft = fixed_statement(question, rows, predictor.model, predictor.known)
+    draft = fixed_draft(question, rows, predictor.model, predictor.known)
     voters = evidence_from(sums, weights).only(_OVERALL["vote"]).measured()
     overall = replace(draft.headline, evidence=replace(draft.headline.evidence, **voters))
     return replace(draft, claims=(overall, *draft.claims[1:]))

@@ -17,11 +17,8 @@ from sk_pacbayes._export.tabular_voters import spread, tabular_voter
 from sk_pacbayes._export.transformers import transformed
 from sk_pacbayes._export.tree_models import TREE_MODELS, leaf_codes, leaf_sums, tree_model
 from sk_pacbayes._export.via_skl2onnx import Answer, converted_model
-from sk_pacbayes._holdout.decisions import (
-    CertifiedThresholdClassifier,
-    Decider,
-    SelectiveClassifier,
-)
+from sk_pacbayes._holdout.decider_base import Decider
+from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, SelectiveClassifier
 from sk_pacbayes._holdout.wrapper_base import CertifiedWrapper
 from sk_pacbayes._tabular.models import TabularVoter
 from sk_pacbayes._utils import model_types

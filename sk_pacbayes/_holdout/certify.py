@@ -8,20 +8,21 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from sk_pacbayes._base.subgroups import check_subgroups
-from sk_pacbayes._certificate.certificate import Certificate, announced
+from sk_pacbayes._certificate.certificate import Certificate
+from sk_pacbayes._certificate.issuing import announced
 from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.copies import allowing_for_copies, find_copies
 from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats
 from sk_pacbayes._diagnostics.memorised import model_caveats
-from sk_pacbayes._holdout.asked import Question, check_metrics, task_of
+from sk_pacbayes._holdout.asked_metrics import Question, check_metrics, task_of
 from sk_pacbayes._holdout.fixed_model import (
-    fixed_statement,
-    metric_statement,
+    fixed_draft,
+    metric_draft,
     positions_of,
     predictions_of,
 )
 from sk_pacbayes._holdout.given_scores import reversed_scores, scores_of
-from sk_pacbayes._holdout.outputs import PREDICTED, Columns, FixedModel, Outputs, run
+from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns, FittedModel, Outputs, run
 from sk_pacbayes._utils.checks import Ints, refusal
 from sk_pacbayes._utils.labels import (
     Labels,
@@ -51,7 +52,9 @@ def _task(metrics: tuple[Metric, ...], model: Any, *values: Any) -> str:
         return task
     # With neither a model nor a metric, fractions are more likely scores, passed by mistake.
     is_open = (metrics or model is not None) and not len(getattr(model, "classes_", ()))
-    return "regression" if is_open and any(map(_has_fractions, values)) else "classification"
+    if is_open and any(map(_has_fractions, values)):
+        return "regression"
+    return "classification"
 
 
 def _checked(task: str, values: Any, n_rows: int | None, name: str) -> Labels:
@@ -77,11 +80,11 @@ def _rows(task: str, X: Any, y: Any, groups: Any) -> Rows:
 
 def _known_classes(question: Question, model: Any) -> Labels | None:
     known = question.task == "classification" and hasattr(model, "classes_")
-    return distinct(FixedModel(model).classes) if known else None
+    return distinct(FittedModel(model).classes) if known else None
 
 
 def _classes_of(question: Question, model: Any, outputs: Columns) -> Labels:
-    """Those that it knows, or else those that it predicted."""
+    """The classes that the model knows, or else those that it predicted."""
     if (known := _known_classes(question, model)) is not None:
         return known
     return distinct(_checked(question.task, outputs[PREDICTED], None, "the predictions"))
@@ -90,7 +93,7 @@ def _classes_of(question: Question, model: Any, outputs: Columns) -> Labels:
 def _check_question(question: Question, rows: Rows, *models: Any) -> None:
     """All that can be refused before a model is run."""
     for model in models:
-        question.check_model(FixedModel(model))
+        question.check_model(FittedModel(model))
     known = [_known_classes(question, model) for model in models]
     if question.task == "classification":
         classes = distinct(rows.y)
@@ -102,7 +105,7 @@ def _check_question(question: Question, rows: Rows, *models: Any) -> None:
 
 def _run(question: Question, model: Any, rows: Rows) -> tuple[Columns, list[str]]:
     """The model's outputs, and the caveats about the model."""
-    fixed, everything = FixedModel(model), np.arange(len(rows))
+    fixed, everything = FittedModel(model), np.arange(len(rows))
     outputs = run(Outputs(question.scored), fixed, rows.X, everything, Workers(1))
     caveats = model_caveats(model, rows, everything, is_fitted=True)
     if question.task == "classification":
@@ -195,7 +198,8 @@ def certify(
     """
     _check_model("model", model)
     asked = check_metrics(metrics)
-    rows = _rows(task := _task(asked, model, y), X, y, groups)
+    task = _task(asked, model, y)
+    rows = _rows(task, X, y, groups)
     subgroups = check_subgroups(by, len(rows), rows.groups)
     question = Question.of(task, delta, asked, subgroups, prevalence)
     _check_question(question, rows, model)
@@ -208,7 +212,7 @@ def certify(
     name = f"a fitted {describe_model(model)}"
 
     def draft_on(chosen: Ints) -> Certificate:
-        return fixed_statement(question.on(chosen), predictions.take(chosen), name, known)
+        return fixed_draft(question.on(chosen), predictions.take(chosen), name, known)
 
     return _issued(question, rows, draft_on, caveats)
 
@@ -216,11 +220,10 @@ def certify(
 def _given_scores(question: Question, y_score: Any, classes: Labels, n_rows: int) -> Columns:
     labels = question.scored
     if (y_score is None) == bool(labels):
-        needy = [metric for metric in question.metrics if metric.scores]
+        if needy := [metric for metric in question.metrics if metric.scores]:
+            raise ValueError(f"{needy[0]!r} needs scores: pass y_score.")
         raise ValueError(
-            f"{needy[0]!r} needs scores: pass y_score."
-            if needy
-            else "y_score would have no effect: only AUC and Brier read it. Add one to metrics."
+            "y_score would have no effect: only AUC and Brier read it. Add one to metrics."
         )
     return scores_of(y_score, labels, classes, n_rows) if labels else {}
 
@@ -309,8 +312,8 @@ def certify_predictions(
     rows = predictions_of(question, y, outputs, units)
     question = _with_all_shares(question, rows)
     caveats += reversed_scores(rows)
-    state = metric_statement if y_pred is None else fixed_statement
-    return announced(state(question, rows, "a fixed model"), caveats)
+    draft_of = metric_draft if y_pred is None else fixed_draft
+    return announced(draft_of(question, rows, "a fixed model"), caveats)
 
 
 def certify_comparison(
@@ -405,5 +408,5 @@ def certify_comparison(
         *index_caveats(X=X, y=y, groups=groups),
     ]
     return _issued(
-        question, rows, lambda chosen: metric_statement(compared, both.take(chosen), names), caveats
+        question, rows, lambda chosen: metric_draft(compared, both.take(chosen), names), caveats
     )

@@ -1,185 +1,22 @@
 """Classifiers whose threshold is chosen on the certifying rows, with a proof that allows it."""
 
-import warnings
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.utils import get_tags
 
-from sk_pacbayes._base.estimator import Measured
-from sk_pacbayes._base.plan import SHARE_IF_FROZEN
-from sk_pacbayes._base.sides import Certifying, Sides
-from sk_pacbayes._certificate.caveats import CertificateWarning
-from sk_pacbayes._certificate.certificate import Certificate
-from sk_pacbayes._holdout.asked import Question, check_metrics
-from sk_pacbayes._holdout.fixed_model import fixed_statement, predictions_of
-from sk_pacbayes._holdout.outputs import PREDICTED, Columns, run
-from sk_pacbayes._holdout.scores import AS_IT_IS, SCORE, Confidence, LabelScore, scale_for
-from sk_pacbayes._holdout.shortfall import falls_short, shortfall_caveat
-from sk_pacbayes._holdout.thresholds import ScoredRows, counterpart_of, find_threshold
-from sk_pacbayes._holdout.wrapper_base import WrapperPlan, fit_whole
-from sk_pacbayes._holdout.wrappers import WrappedClassifier
-from sk_pacbayes._utils.checks import Floats, check_chance, refusal
-from sk_pacbayes._utils.labels import Labels, union
-from sk_pacbayes._utils.model_names import describe_model
-from sk_pacbayes._utils.model_types import is_fitted_elsewhere, is_ours, unwrap
-from sk_pacbayes._utils.rows import Rows, take
-from sk_pacbayes._utils.splitters import check_cv, check_groups_reach, folds
+from sk_pacbayes._holdout.asked_metrics import check_metrics
+from sk_pacbayes._holdout.decider_base import Decider, Start, draws_at_random
+from sk_pacbayes._holdout.model_outputs import PREDICTED
+from sk_pacbayes._holdout.threshold_scores import SCORE, Confidence, LabelScore
+from sk_pacbayes._holdout.wrapper_base import WrapperPlan
+from sk_pacbayes._utils.checks import check_chance, refusal
+from sk_pacbayes._utils.labels import Labels
+from sk_pacbayes._utils.model_types import is_ours, unwrap
+from sk_pacbayes._utils.rows import Rows
 from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, Metric, Precision, Recall, Specificity
 from sk_pacbayes.metrics._predictions import Mask, Predictions
-
-# A frozen model's decision values need only a few rows to show their scale.
-_SHARE_BESIDE_A_SCALE = 0.95
-_PROBED_ROWS = 1000
-
-
-class Start(NamedTuple):
-    """What the training rows give the search: the classes, and scores that say where to start."""
-
-    known: Labels
-    scores: ScoredRows | None
-
-
-class Decider(WrappedClassifier):
-    """A wrapper that cuts a score at a threshold. The first of its metrics has the target."""
-
-    _picks_threshold = True
-    _private_state = (*WrappedClassifier._private_state, "_trade_off", "_scale")
-    cv: Any
-
-    def _target(self) -> float:
-        raise NotImplementedError
-
-    def _reader(self, scored: tuple[Any, ...] = ()) -> Any:
-        raise NotImplementedError
-
-    def _decided(self, rows: Predictions, reached: Mask) -> Predictions:
-        raise NotImplementedError
-
-    @property
-    def target_met_(self) -> bool:
-        return self.certificate_.target_met
-
-    def _plan(self, X: Any, delta: Any, holdout: Any) -> WrapperPlan:
-        plan = super()._plan(X, delta, holdout)
-        check_cv(self.cv)
-        self._target()
-        if plan.trains:
-            return plan
-        if plan.question.metrics[0].rows_depend_on_model:
-            return replace(plan, share_if_frozen=SHARE_IF_FROZEN, trains=True)
-        if not hasattr(self.estimator, "predict_proba"):
-            return replace(plan, share_if_frozen=_SHARE_BESIDE_A_SCALE)
-        return plan
-
-    def _train(self, plan: WrapperPlan, training: Rows, labels: Labels) -> Start:
-        known = super()._train(plan, training, labels)
-        model = self._model
-        model.check_scores(type(self).__name__)
-        plan.question.check_model(model)
-        metric = plan.question.metrics[0]
-        # The threshold may name its label even if no training row had it.
-        named = labels[[label in metric.labels for label in labels.tolist()]]
-        known = union(known, named, "the model") if named.size else known
-
-        self._scale = AS_IT_IS
-        if len(training) and not model.has("predict_proba"):
-            some = np.arange(len(training))[:: 1 + len(training) // _PROBED_ROWS]
-            self._scale = scale_for(self._reader().raw(model, take(training.X, some)))
-        if not metric.rows_depend_on_model:
-            return Start(known, None)
-        classes = set(labels.tolist())
-        has_label = np.array([label in classes for label in training.y.tolist()])
-        if not has_label.all():
-            training = training.take(np.flatnonzero(has_label))
-        return Start(known, self._training_scores(plan, training, known, labels))
-
-    def _scored(self, question: Question, outputs: Columns, rows: Predictions) -> ScoredRows:
-        decided = partial(self._decided, rows)
-        return ScoredRows(outputs[SCORE], decided, question.design_for(rows))
-
-    def _training_scores(
-        self, plan: WrapperPlan, rows: Rows, known: Labels, labels: Labels
-    ) -> ScoredRows:
-        """Scores of the training rows, out of sample where that can be. They only pick a start."""
-        check_groups_reach("cv", self.cv, rows)
-        winner = getattr(self.estimator_, "best_estimator_", self.estimator)
-        is_frozen = is_fitted_elsewhere(self.estimator)
-        parts = []
-        for own, others in [] if is_frozen else folds(self.cv, rows, plan.seeds.folds):
-            # A fold may lack a class or a category that the model needs. A vote certifies itself
-            # in each fold, but nobody will read that certificate.
-            quiet = warnings.catch_warnings(action="ignore", category=CertificateWarning)
-            with quiet, suppress(ValueError):
-                model = fit_whole(self._clone(winner, plan), rows.take(own), known)
-                others = np.sort(others)
-                parts.append((others, run(self._reader(), model, rows.X, others, plan.workers)))
-        if not parts:
-            chosen = np.arange(len(rows))
-            parts = [(chosen, run(self._reader(), self._model, rows.X, chosen, plan.workers))]
-        outputs = {
-            key: np.concatenate([each[key] for _, each in parts]) for key in (SCORE, PREDICTED)
-        }
-        chosen = np.concatenate([each for each, _ in parts])
-        groups = None if rows.groups is None else rows.groups[chosen]
-        question = replace(self._question(plan, labels, groups), metrics=())
-        predictions = predictions_of(question, rows.y[chosen], outputs, groups, known)
-        return self._scored(question, outputs, predictions)
-
-    def _check_scores_repeat(self, certifying: Certifying, scores: Floats) -> None:
-        """``predict`` and ``accepts`` ask the model anew, so its answer must not be a draw."""
-        # Backwards, since a model that is seeded anew in each call draws by a row's position.
-        probed = np.arange(min(scores.size, _PROBED_ROWS))[::-1]
-        again = self._reader()(self._model, take(certifying.X, certifying.positions[probed]))
-        # Sums in another order may turn a near tie, which moves its score by next to nothing.
-        if not np.allclose(again[SCORE], scores[probed], rtol=0, atol=1e-3):
-            raise _draws(self)
-
-    def _measure(self, plan: WrapperPlan, start: Start, sides: Sides) -> Measured:
-        certifying = sides.certifying
-        question = self._question(plan, sides.labels, certifying.groups)
-        question = replace(question, subgroups=certifying.subgroups)
-        metric = question.metrics[0]
-        reader = self._reader(question.scored)
-        outputs = run(reader, self._model, certifying.X, certifying.positions, plan.workers)
-        self._check_scores_repeat(certifying, outputs[SCORE])
-        known = start.known
-        predictions = predictions_of(question, certifying.y, outputs, certifying.groups, known)
-        rows = self._scored(question, outputs, predictions)
-
-        level = question.delta / (len(question.metrics) * sides.n_candidates)
-        decision = find_threshold(metric, self._target(), level, rows, start.scores)
-        decision = replace(decision, centre=self._scale[0], spread=self._scale[1])
-        self.threshold_ = decision.threshold
-        self._trade_off = np.array([rows.observed(metric), rows.observed(counterpart_of(metric))])
-        decided = rows.at(decision.threshold)
-
-        def draft_of(question: Question, decided: Predictions) -> Certificate:
-            draft = fixed_statement(question, decided, describe_model(self.estimator_), known)
-            claims = draft.claims
-            if decided.accepted is not None:
-                claims += (draft.design.claim(Coverage(), decided, "coverage"),)
-            return replace(draft, claims=claims, decision=decision)
-
-        draft = draft_of(question, decided)
-        if falls_short(decision):
-            y = sides.labelled.y
-            unasked = replace(question, metrics=())
-            given = predictions_of(unasked, y, {PREDICTED: y}, sides.labelled.groups)
-            shortfall = shortfall_caveat(decision, rows, start.scores, given)
-            draft = replace(draft, caveats=(shortfall, *draft.caveats))
-        return Measured(draft, lambda chosen: draft_of(question.on(chosen), decided.take(chosen)))
-
-
-def _draws(decider: Decider) -> ValueError:
-    return ValueError(
-        f"{type(decider).__name__} needs a model that gives a row the same prediction and score "
-        f"each time, and {describe_model(decider.estimator_)} draws them at random. Use a model "
-        "that does not, such as PACBayesMajorityVote in place of GibbsClassifier."
-    )
 
 
 class CertifiedThresholdClassifier(Decider):
@@ -429,7 +266,7 @@ class SelectiveClassifier(Decider):
         start = super()._train(plan, training, labels)
         last = unwrap(self.estimator_)[1]
         if is_ours(last) and get_tags(last).non_deterministic:
-            raise _draws(self)
+            raise draws_at_random(self)
         return start
 
     def _decided(self, rows: Predictions, reached: Mask) -> Predictions:

@@ -1,20 +1,20 @@
 """The draft certificate of a predictor that was fixed before the certifying rows were read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from sk_pacbayes._base.subgroups import Subgroups
 from sk_pacbayes._certificate.certificate import Certificate
-from sk_pacbayes._certificate.claims import Claim, ClassShare, MissedClass
+from sk_pacbayes._certificate.claims import Claim, ClassShare, Family, MissedClass
 from sk_pacbayes._certificate.confusion import confusion_of
 from sk_pacbayes._certificate.designs import Design
-from sk_pacbayes._holdout.asked import Question
+from sk_pacbayes._holdout.asked_metrics import Question
 from sk_pacbayes._holdout.baselines import with_baseline
-from sk_pacbayes._holdout.claims import class_tables, metric_claims, missed_classes
-from sk_pacbayes._holdout.outputs import PREDICTED, Columns
-from sk_pacbayes._holdout.pooled import pooled_caveats
+from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns
+from sk_pacbayes._holdout.pooled_figures import pooled_caveats
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import (
     Labels,
@@ -24,8 +24,11 @@ from sk_pacbayes._utils.labels import (
     positions,
     union,
 )
-from sk_pacbayes.metrics import ErrorRate
+from sk_pacbayes.metrics import ErrorRate, Metric, Precision, Recall
 from sk_pacbayes.metrics._predictions import Predictions
+
+# The histograms of one table share this many values, which are about 7 MB of JSON.
+_VALUES_IN_A_TABLE = 200_000
 
 
 def positions_of(classes: Labels) -> dict[Any, int]:
@@ -75,6 +78,61 @@ def _class_shares(design: Design, rows: Predictions) -> tuple[ClassShare, ...]:
     return tuple(ClassShare(labels[k], float(x)) for k, x in zip(*design.shares(rows), strict=True))
 
 
+def _table(claims: Iterable[Claim]) -> list[Claim]:
+    """The claims, with few enough distinct losses between them for a file."""
+    claims = list(claims)
+    sizes = np.array([claim.evidence.size for claim in claims])
+    if sizes.sum() <= _VALUES_IN_A_TABLE:
+        return claims
+    most = max(8, _VALUES_IN_A_TABLE // int(np.count_nonzero(sizes)))
+    smaller = []
+    for claim in claims:
+        # Most rows of a quantile share its first value, and its bound lands among the others.
+        evidence = claim.evidence.with_few_values(most, weigh=claim.method != "quantile")
+        smaller.append(replace(claim, evidence=evidence))
+    return smaller
+
+
+def class_tables(design: Design, rows: Predictions, labels: Sequence[Any]) -> list[Claim]:
+    """Recall, then precision, for each of the labels."""
+    classes, wanted = list(rows.classes or ()), set(labels)
+    tables: list[tuple[Family, Any, Ints]] = [
+        ("classes", Recall, rows.truth),
+        ("predicted_classes", Precision, rows.predicted),
+    ]
+    return _table(
+        design.claim(metric(label), own, family)
+        for family, metric, parts in tables
+        for label, own in zip(classes, rows.split(parts, len(classes)), strict=True)
+        if label in wanted
+    )
+
+
+def missed_classes(rows: Predictions) -> tuple[MissedClass, ...]:
+    classes = list(rows.classes or ())
+    sizes = np.bincount(rows.truth, minlength=len(classes))
+    wrong = np.bincount(rows.truth, rows.is_wrong(), len(classes))
+    return tuple(
+        MissedClass(classes[k], int(sizes[k]), float(wrong[k] / sizes[k]))
+        for k in np.flatnonzero(2 * wrong > sizes)
+    )
+
+
+def metric_claims(
+    design: Design, metrics: Sequence[Metric], rows: Predictions, subgroups: Subgroups | None
+) -> list[Claim]:
+    """The metrics on all rows, then in each subgroup. Without any, the error rate by subgroup."""
+    claims = _table(design.claim(metric, rows, "metrics") for metric in metrics)
+    if subgroups is None:
+        return claims
+    parts = list(rows.split(subgroups.of_row, len(subgroups.names)))
+    return claims + _table(
+        replace(design.claim(metric, part, "subgroups"), subgroup=name)
+        for metric in metrics or [ErrorRate()]
+        for name, part in zip(subgroups.names, parts, strict=True)
+    )
+
+
 def _draft(
     question: Question, rows: Predictions, model: str, design: Design, first: Sequence[Claim] = ()
 ) -> Certificate:
@@ -93,12 +151,12 @@ def _draft(
     )
 
 
-def metric_statement(question: Question, rows: Predictions, model: str) -> Certificate:
+def metric_draft(question: Question, rows: Predictions, model: str) -> Certificate:
     """A draft with the claims that were asked for, and no others."""
     return _draft(question, rows, model, question.design_for(rows))
 
 
-def fixed_statement(
+def fixed_draft(
     question: Question, rows: Predictions, model: str, known: Labels | None = None
 ) -> Certificate:
     """A draft in which a classifier gets its error rate and class tables as well.
@@ -107,7 +165,7 @@ def fixed_statement(
     need ``known``, a list of classes from before the certifying rows were read.
     """
     if rows.classes is None:
-        return metric_statement(question, rows, model)
+        return metric_draft(question, rows, model)
     design = question.design_for(rows)
     labels = list(rows.classes)
     missed: tuple[MissedClass, ...] = ()

@@ -55,7 +55,8 @@ class _Classes:
         self._exact = {str(label): label for label in labels} | {label: label for label in labels}
         self._by_words: dict[str, set[Any]] = {}
         for label in labels:
-            for form in (label, int(label)) if isinstance(label, bool) else (label,):
+            forms = (label, int(label)) if isinstance(label, bool) else (label,)
+            for form in forms:
                 self._by_words.setdefault(_words(form), set()).add(label)
         # The longest comes first, so that "not sick" is not read as "sick".
         choices = "|".join(map(re.escape, sorted(self._by_words, key=len, reverse=True)))
@@ -77,7 +78,8 @@ class _Classes:
 def _numbered_stem(names: Sequence[Any]) -> str | None:
     """The "p" of "p0", "p1" and so on, if the names count the columns in that way."""
     stem = str(names[0]).removesuffix("0")
-    return stem if all(str(name) == f"{stem}{j}" for j, name in enumerate(names)) else None
+    are_numbered = all(str(name) == f"{stem}{j}" for j, name in enumerate(names))
+    return stem if are_numbered else None
 
 
 def _by_name(

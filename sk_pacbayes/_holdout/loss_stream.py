@@ -41,7 +41,8 @@ class LossStream:
 
     def __init__(self, promise: float | None, delta: float) -> None:
         self.promise, self.delta = promise, delta
-        self.n, self.sums = 0, np.zeros(2)  # of the losses, and of their squares
+        self.n = 0
+        self.sums = np.zeros(2)  # of the losses, and of their squares
         self.alarm_at: int | None = None
         self.counts = np.zeros(MOST_VALUES, np.int64)
         self.least, self.largest = np.ones(MOST_VALUES), np.zeros(MOST_VALUES)

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from sk_pacbayes._certificate.caveats import Caveat, announce
-from sk_pacbayes._certificate.certificate import Certificate, issue
+from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.figures import counted, figure
+from sk_pacbayes._certificate.issuing import issue
 from sk_pacbayes._diagnostics.argument_checks import index_caveats
-from sk_pacbayes._holdout.asked import Question, check_metrics, unseen_label
+from sk_pacbayes._holdout.asked_metrics import Question, check_metrics, unseen_label
 from sk_pacbayes._holdout.fixed_model import predictions_of
 from sk_pacbayes._holdout.label_tally import LabelTally
 from sk_pacbayes._holdout.loss_stream import LossStream
-from sk_pacbayes._holdout.outputs import PREDICTED
+from sk_pacbayes._holdout.model_outputs import PREDICTED
 from sk_pacbayes._tabular.cells import folded
 from sk_pacbayes._utils.checks import check_chance, check_finite, refusal
 from sk_pacbayes._utils.labels import check_labels, check_numbers, plain_values
@@ -26,9 +27,8 @@ from sk_pacbayes.metrics._predictions import Predictions
 
 
 def _check_metric(metric: Any) -> Metric:
-    if not isinstance(metric, Metric) or isinstance(
-        metric, AcceptedErrorRate | Coverage | Difference
-    ):
+    reads_more = isinstance(metric, AcceptedErrorRate | Coverage | Difference)
+    if reads_more or not isinstance(metric, Metric):
         allowed = "one of sk_pacbayes.metrics that reads y_true and y_pred alone"
         raise refusal("metric", metric, allowed)
     if metric.scores or not metric.is_row_mean:
@@ -37,7 +37,8 @@ def _check_metric(metric: Any) -> Metric:
 
 
 def _promised_loss(metric: Metric, promise: float) -> float:
-    (low, high), loss = metric.range, 1 - promise if metric.at_least else promise
+    low, high = metric.range
+    loss = 1 - promise if metric.at_least else promise
     if not low <= loss <= high:
         least, most = sorted(map(metric.value, (0, 1)))
         raise refusal("promise", promise, f"a value of {metric!r}, from {least:g} to {most:g}")
@@ -170,7 +171,8 @@ class Monitor:
                     f"{truth.shape} and {predicted.shape}."
                 )
             return Predictions(_widened(truth), _widened(predicted))
-        y = (check_numbers if metric.task == "regression" else check_labels)(y_true, name="y_true")
+        check = check_numbers if metric.task == "regression" else check_labels
+        y = check(y_true, name="y_true")
         for label in metric.labels:
             if isinstance(label, str) != (y.dtype.kind in "UO"):
                 raise ValueError(
@@ -249,7 +251,7 @@ class Monitor:
             caveats.append(Caveat.of("alarm", text))
         return caveats
 
-    def _statement(self, state: _State, caveats: Sequence[Caveat] = ()) -> Certificate:
+    def _draft(self, state: _State, caveats: Sequence[Caveat] = ()) -> Certificate:
         evidence = state.stream.evidence()
         claim = Claim(
             metric=self.metric,
@@ -270,16 +272,16 @@ class Monitor:
     # No caveat of a monitor changes a figure, so these two are spared the look at every label.
     @property
     def observed(self) -> float | None:
-        return self._statement(self._state).headline.observed
+        return self._draft(self._state).headline.observed
 
     @property
     def bound(self) -> float:
-        return issue(self._statement(self._state)).bound
+        return issue(self._draft(self._state)).bound
 
     @property
     def certificate(self) -> Certificate:
         state = self._state
-        issued = issue(self._statement(state, self._caveats(state)))
+        issued = issue(self._draft(state, self._caveats(state)))
         return replace(issued, versions={**issued.versions, "sk-pacbayes": self._release})
 
     def __repr__(self) -> str:

@@ -47,9 +47,9 @@ def _count(metric: Metric, rows: ScoredRows, needed: int, present: int) -> str:
 
 def _better_model(decision: Decision, rows: ScoredRows, loss: float | None) -> str:
     metric = decision.metric
-    seen = (
-        "has no row that counts" if loss is None else f"gives {figure(metric, metric.value(loss))}"
-    )
+    seen = "has no row that counts"
+    if loss is not None:
+        seen = f"gives {figure(metric, metric.value(loss))}"
     text = (
         f"The most promising threshold {seen}. At that rate no number of {_unit(rows)} would do: a "
         "better model is needed, or an easier target."
@@ -148,6 +148,8 @@ def shortfall_caveat(
     if decision.met:
         text = f"The target, that {target}, is met only by flagging every row. {advice}"
         return Caveat.of("flags-every-row", text)
-    safe = "every row is flagged" if _flags_every_row(decision) else "no row passes the threshold"
+    safe = "no row passes the threshold"
+    if _flags_every_row(decision):
+        safe = "every row is flagged"
     text = f"The target is not met, so {safe}: there is no proof that {target}. {advice}"
     return Caveat.of("target-not-met", text)

@@ -16,7 +16,7 @@ from scipy.special import betaincinv
 
 from sk_pacbayes._certificate.claims import Decision, safe_threshold
 from sk_pacbayes._certificate.designs import Design
-from sk_pacbayes._certificate.known_shares import KnownShares, Terms
+from sk_pacbayes._certificate.known_shares import ClassTerms, KnownShares
 from sk_pacbayes._certificate.posterior import FixedModel
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
 from sk_pacbayes._utils.checks import Floats, Ints
@@ -41,14 +41,15 @@ class ClassRates(NamedTuple):
 
     Attributes
     ----------
-    wrong, right : for each class and candidate, the share of the class that counts and is that
+    wrong, right : for each class and candidate, the share of the class that counts and is wrong,
+        and the share that counts and is right
     """
 
     labels: tuple[Any, ...]
     wrong: Floats
     right: Floats
     weights: Floats
-    terms: Terms
+    terms: ClassTerms
 
     def observed(self) -> Floats:
         wrong = self.weights @ self.wrong

@@ -18,11 +18,11 @@ from sk_pacbayes._base.fitting import call_fit, check_model, drop_absent_class_w
 from sk_pacbayes._base.plan import SHARE, Plan, seeds_from
 from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._certificate.certificate import Certificate
-from sk_pacbayes._certificate.counted import CountedVote
+from sk_pacbayes._certificate.counted_vote import CountedVote
 from sk_pacbayes._diagnostics.label_mismatch import class_caveats
-from sk_pacbayes._holdout.asked import Question, check_metrics
-from sk_pacbayes._holdout.fixed_model import fixed_statement, predictions_of
-from sk_pacbayes._holdout.outputs import FixedModel, Outputs, run
+from sk_pacbayes._holdout.asked_metrics import Question, check_metrics
+from sk_pacbayes._holdout.fixed_model import fixed_draft, predictions_of
+from sk_pacbayes._holdout.model_outputs import FittedModel, Outputs, run
 from sk_pacbayes._tabular.categories import (
     Categories,
     checked_categories,
@@ -42,7 +42,7 @@ from sk_pacbayes._utils.rows import Rows, as_table, column_names, take
 from sk_pacbayes.metrics import Metric
 
 
-def fit_whole(model: Any, rows: Rows, labels: Labels) -> FixedModel:
+def fit_whole(model: Any, rows: Rows, labels: Labels) -> FittedModel:
     """Fit a clone of ours as it is. ``labels`` are the classes of all rows, if they have any."""
     categories = training_categories(model, rows.X)
     found = set(rows.y.tolist()) if labels.size else set()
@@ -59,7 +59,7 @@ def fit_whole(model: Any, rows: Rows, labels: Labels) -> FixedModel:
                     "PACBayesMajorityVote([model]). Trying other seeds would void the proof."
                 )
             raise
-    return FixedModel(model, checked_categories(categories, rows.X, model.predict) or None)
+    return FittedModel(model, checked_categories(categories, rows.X, model.predict) or None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,8 +116,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         return self._fit(X, y, sample_weight, groups, by, fit_params)
 
     @property
-    def _model(self) -> FixedModel:
-        return FixedModel(self.estimator_, self._categories)
+    def _model(self) -> FittedModel:
+        return FittedModel(self.estimator_, self._categories)
 
     def _metrics(self) -> tuple[Metric, ...]:
         return check_metrics(getattr(self, "metrics", None))
@@ -161,7 +161,9 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         if not labels.size:
             return plan.question
         final = model_types.final_model(self.estimator)
-        own = classes_of(model_types.thawed(final)) if model_types.is_frozen(final) else labels
+        own = labels
+        if model_types.is_frozen(final):
+            own = classes_of(model_types.thawed(final))
         plan.question.check_labels(dict.fromkeys([*labels.tolist(), *own.tolist()]))
         return plan.question.with_all_shares(labels.tolist(), own.tolist(), groups)
 
@@ -197,7 +199,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
     def _inner(self) -> Any:
         """The classifier of ours at the model's end that was handed our split, if there is one."""
         last = model_types.unwrap(self.estimator_)[1]
-        return last if getattr(last, "holdout_indices_", None) is self.holdout_indices_ else None
+        has_our_split = getattr(last, "holdout_indices_", None) is self.holdout_indices_
+        return last if has_our_split else None
 
     def _certify(self, plan: WrapperPlan, trained: Any, sides: Sides) -> Measured:
         inner = self._inner()
@@ -251,9 +254,9 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         model = describe_model(self.estimator_)
 
         def on_part(chosen: Ints) -> Certificate:
-            return fixed_statement(question.on(chosen), predictions.take(chosen), model, known)
+            return fixed_draft(question.on(chosen), predictions.take(chosen), model, known)
 
-        return Measured(fixed_statement(question, predictions, model, known), on_part)
+        return Measured(fixed_draft(question, predictions, model, known), on_part)
 
     def _predict(self, X: Any) -> Any:
         return self._model.call("predict", X)

@@ -14,9 +14,9 @@ from sk_pacbayes._base.plan import seeds_from, workers_for
 from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._certificate.methods import methods_for
 from sk_pacbayes._diagnostics.label_mismatch import class_caveats
-from sk_pacbayes._linear.certifying import LinearPlan, certify_linear
-from sk_pacbayes._linear.prior import Prior, blank_prior, learned_prior
-from sk_pacbayes._linear.reading import as_numbers
+from sk_pacbayes._linear.certify_linear import LinearPlan, certify_linear
+from sk_pacbayes._linear.logistic_prior import Prior, blank_prior, learned_prior
+from sk_pacbayes._linear.numeric_input import as_numbers
 from sk_pacbayes._utils.checks import Floats, check_choice
 from sk_pacbayes._utils.labels import Labels, positions, union
 from sk_pacbayes._utils.rows import Rows

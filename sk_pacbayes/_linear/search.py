@@ -12,8 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sk_pacbayes._linear.chances import margins_of, rough_risk, score_slopes_of
+from sk_pacbayes._linear.logistic_prior import Prior
 from sk_pacbayes._linear.model import GaussianLinear
-from sk_pacbayes._linear.prior import Prior
 from sk_pacbayes._linear.scaling import StandardRows
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.parallel import Workers

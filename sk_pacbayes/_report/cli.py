@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.figures import counted
-from sk_pacbayes._certificate.files import LARGE, check_size, sha256_of
+from sk_pacbayes._certificate.json_files import LARGE, check_size, sha256_of
 from sk_pacbayes._report import render
 from sk_pacbayes._report.wording import Section, assumption, promise
 from sk_pacbayes._utils.file_errors import DiscrepancyError

@@ -26,7 +26,8 @@ def after_steps(name: str, steps: Sequence[Any]) -> str:
 
 def describe_model(model: Any) -> str:
     """Such as "LGBMClassifier in a pipeline after StandardScaler, picked by GridSearchCV"."""
-    model, own = model_types.thawed(model), model_types.type_name(model)
+    model = model_types.thawed(model)
+    own = model_types.type_name(model)
     if isinstance(model, Pipeline) and model.steps:
         return after_steps(
             describe_model(model.steps[-1][1]), [step for _, step in model.steps[:-1]]

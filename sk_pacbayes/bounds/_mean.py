@@ -180,7 +180,8 @@ def running_bound(
         logs = sum(np.log1p(np.outer(BETS, gains[block])) @ totals[block] for block in blocks)
         return math.asinh(np.logaddexp.reduce(logs) - target)
 
-    low, high = -40.0, 30.0  # past these, m is within the rounding margin of 0 or 1
+    # Past these, m is within the rounding margin of 0 or 1.
+    low, high = -40.0, 30.0
     with np.errstate(under="ignore"):
         if excess(high) <= 0:
             return 1.0

@@ -82,7 +82,7 @@ class Metric:
 
     @property
     def task(self) -> str | None:
-        """It is "classification", "regression", or None for both."""
+        """What it is for: "classification", "regression", or None for both."""
         return "classification"
 
     @property
@@ -205,9 +205,8 @@ def subgroup_name(value: Any) -> Any:
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.kind}8[us]").item()
     elif isinstance(value, np.floating):
-        value = float(
-            np.format_float_scientific(value)
-        )  # 0.1 as it was typed, and not 0.10000000149
+        # 0.1 as it was typed, and not 0.10000000149
+        value = float(np.format_float_scientific(value))
     elif isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, datetime):

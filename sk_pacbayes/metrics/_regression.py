@@ -26,9 +26,8 @@ def _errors(predictions: Predictions) -> Floats:
 def _as_written(numbers: NDArray[Any]) -> NDArray[Any]:
     """Each float as the shortest decimal that stands for it in its own precision."""
     values, which = np.unique(numbers, return_inverse=True)
-    return np.array([Decimal(np.format_float_scientific(value)) for value in values], dtype=object)[
-        which
-    ]
+    decimals = [Decimal(np.format_float_scientific(value)) for value in values]
+    return np.array(decimals, dtype=object)[which]
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import pytest
 from support.certificates import edited, forest, is_refused, made, rows
 
 from sk_pacbayes import Certificate, GibbsClassifier
-from sk_pacbayes._certificate.certificate import issue
-from sk_pacbayes._certificate.checking import equal
 from sk_pacbayes._certificate.designs import Design
-from sk_pacbayes._certificate.forms import Factor
+from sk_pacbayes._certificate.faults import equal
+from sk_pacbayes._certificate.issuing import issue
+from sk_pacbayes._certificate.json_forms import Factor
 from sk_pacbayes._certificate.methods import METHODS, Method
 from sk_pacbayes._certificate.posterior import Posterior
 

@@ -15,8 +15,8 @@ from support.tools import clopper_pearson
 
 from sk_pacbayes import Certificate, certify_losses, certify_predictions
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._certificate.certificate import issue, with_uncopied
 from sk_pacbayes._certificate.figures import bound_of
+from sk_pacbayes._certificate.issuing import issue, with_uncopied
 from sk_pacbayes._report.cli import main
 from sk_pacbayes.metrics import ErrorQuantile, MeanAbsoluteError, Precision, Recall
 

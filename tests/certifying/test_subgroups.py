@@ -12,7 +12,7 @@ from support.claims import checked, expected, figures, table
 from support.tools import cases, clopper_pearson, quiet
 
 from sk_pacbayes import CertifiedClassifier, certify_predictions
-from sk_pacbayes._holdout import claims
+from sk_pacbayes._holdout import fixed_model
 from sk_pacbayes.metrics import AUC, ErrorQuantile, ErrorRate, MeanAbsoluteError, Recall
 
 pytestmark = quiet
@@ -106,7 +106,7 @@ def test_subgroups_do_not_change_an_overall_claim_and_a_repeated_metric_is_paid_
 
 
 def test_a_table_too_large_for_a_file_is_rounded_up_and_only_a_little(monkeypatch):
-    monkeypatch.setattr(claims, "_VALUES_IN_A_TABLE", 240)
+    monkeypatch.setattr(fixed_model, "_VALUES_IN_A_TABLE", 240)
     rows, metrics = table("regression", n=3000), [MeanAbsoluteError(4), ErrorQuantile()]
     found = checked(certify_predictions(rows.y, rows.said, metrics=metrics, by=rows.site))
     assert sum(len(c.evidence.values) for c in found.claims if c.family == "subgroups") <= 240

@@ -36,7 +36,7 @@ def drop_the_kl_term(monkeypatch):
         return tangent(goal, risk, 0.0, lam)._replace(kl=0.0)
 
     monkeypatch.setattr(Goal, "tangent", free)
-    monkeypatch.setattr("sk_pacbayes._linear.certifying.gaussian_divergence", lambda *_: 0.0)
+    monkeypatch.setattr("sk_pacbayes._linear.certify_linear.gaussian_divergence", lambda *_: 0.0)
 
 
 def failures_on_noise(method, n_classes, runs):

@@ -1,35 +1,35 @@
 """The JSON Schema of a certificate, made from the forms that check and write its fields."""
 
 from sk_pacbayes import Certificate
-from sk_pacbayes._certificate import files, forms
+from sk_pacbayes._certificate import json_files, json_forms
 from sk_pacbayes._certificate.evidence import Evidence
 
 
 def certificate_schema():
-    found = schema_of(forms.record_of(Certificate))
-    found["properties"] |= {name: schema_of(form, True) for name, form in files.TABLES.items()}
-    found["properties"]["format"] = {"const": files.FORMAT}
-    found["required"] += [*files.TABLES, "format"]
+    found = schema_of(json_forms.record_of(Certificate))
+    found["properties"] |= {name: schema_of(form, True) for name, form in json_files.TABLES.items()}
+    found["properties"]["format"] = {"const": json_files.FORMAT}
+    found["required"] += [*json_files.TABLES, "format"]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | found
 
 
 def schema_of(form, is_table=False):
     match form:
-        case forms.Number():
+        case json_forms.Number():
             return _number(form)
-        case forms.Text():
+        case json_forms.Text():
             return {"type": "string", "pattern": f"^({form.pattern})$"}
-        case forms.Nullable():
+        case json_forms.Nullable():
             return {"anyOf": [schema_of(form.form), {"type": "null"}]}
-        case forms.ListOf(item=forms.Record(cls=cls)) if cls is Evidence and not is_table:
+        case json_forms.ListOf(item=json_forms.Record(cls=cls)) if cls is Evidence and not is_table:
             return {"type": "array", "items": {"$ref": "#/properties/evidence/items"}}
-        case forms.ListOf():
+        case json_forms.ListOf():
             return {"type": "array", "items": schema_of(form.item)}
-        case forms.DictOf():
+        case json_forms.DictOf():
             return {"type": "object", "additionalProperties": schema_of(form.item)}
-        case forms.Shared():
+        case json_forms.Shared():
             return {"type": "integer", "minimum": 0, "description": f"A position in {form.table}."}
-        case forms.Record():
+        case json_forms.Record():
             return {
                 "description": form.cls.__doc__.partition("\n")[0],
                 "type": "object",
@@ -37,7 +37,7 @@ def schema_of(form, is_table=False):
                 "required": list(form.required),
                 "additionalProperties": False,
             }
-        case forms.OneOf():
+        case json_forms.OneOf():
             return {"oneOf": list(_options(form))}
     return _of_types(form.types)
 
@@ -56,7 +56,7 @@ def _number(form):
 def _options(form):
     for name, cls in sorted(form.classes.items()):
         if cls.__module__.startswith("sk_pacbayes"):  # tests define some of their own
-            option = schema_of(forms.record_of(cls))
+            option = schema_of(json_forms.record_of(cls))
             option["properties"]["type"] = {"const": name}
             option["required"].append("type")
             yield option

@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from sk_pacbayes._certificate.checking import Faults, equal, require
 from sk_pacbayes._certificate.claims import Claim, family
 from sk_pacbayes._certificate.designs import Design
+from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.figures import counted
-from sk_pacbayes._certificate.forms import Amount, Rate
+from sk_pacbayes._certificate.json_forms import Amount, Rate
 from sk_pacbayes._certificate.methods import COUNTED, METHODS, Terms
-from sk_pacbayes._certificate.posterior import Posterior, vote_rates
+from sk_pacbayes._certificate.posterior import VOTE_NAMES, Posterior, vote_rates
 from sk_pacbayes.bounds._counted import MOST_BALLOTS, vote_price
 
 
@@ -94,7 +94,7 @@ class CountedVote(Posterior):
             yield from require(not others, "its claims need a rule for ties")
 
     def describe(self, model: str, headline: Claim) -> str:
-        vote = "soft vote (averaged probabilities)" if self.voting == "soft" else "majority vote"
+        vote = VOTE_NAMES[self.voting]
         if self.ballots is None:
             words = f"a {vote} of {model}, with the prior's weights"
         else:

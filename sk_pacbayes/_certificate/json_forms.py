@@ -18,7 +18,7 @@ from typing import Annotated, Any, ClassVar, Literal, Union
 
 from numpy.typing import NDArray
 
-from sk_pacbayes._certificate.checking import differs
+from sk_pacbayes._certificate.faults import differs
 from sk_pacbayes._utils.file_errors import discrepancy, malformed
 
 Plain = dict[str, Any]

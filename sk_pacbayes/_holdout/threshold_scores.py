@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from sk_pacbayes._holdout.outputs import PREDICTED, Columns, FixedModel, Outputs
+from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns, FittedModel, Outputs
 from sk_pacbayes._utils.checks import Floats
 
 SCORE = ("score",)
@@ -32,7 +32,7 @@ def scale_for(values: Floats) -> Scale:
 class _Scored(Outputs):
     scale: Scale = AS_IT_IS
 
-    def on_unit_scale(self, model: FixedModel, scores: Floats) -> Floats:
+    def on_unit_scale(self, model: FittedModel, scores: Floats) -> Floats:
         if model.has("predict_proba"):
             return np.maximum(scores, 0)
         centre, spread = self.scale
@@ -45,10 +45,10 @@ class LabelScore(_Scored):
 
     label: Any = None
 
-    def raw(self, model: FixedModel, X: Any) -> Floats:
+    def raw(self, model: FittedModel, X: Any) -> Floats:
         return model.score_of(model.scores(X), self.label)
 
-    def __call__(self, model: FixedModel, X: Any) -> Columns:
+    def __call__(self, model: FittedModel, X: Any) -> Columns:
         scores = model.scores(X)
         classes = model.classes
         others = np.flatnonzero([each != self.label for each in classes.tolist()])
@@ -65,10 +65,10 @@ class LabelScore(_Scored):
 class Confidence(_Scored):
     """The model's own prediction, and its score for that class."""
 
-    def raw(self, model: FixedModel, X: Any) -> Floats:
+    def raw(self, model: FittedModel, X: Any) -> Floats:
         return np.asarray(model.scores(X).max(axis=1))
 
-    def __call__(self, model: FixedModel, X: Any) -> Columns:
+    def __call__(self, model: FittedModel, X: Any) -> Columns:
         outputs = super().__call__(model, X)
         scores = model.scores(X)
         order = np.argsort(model.classes)

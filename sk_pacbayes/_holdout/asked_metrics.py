@@ -10,7 +10,7 @@ from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.designs import Design, design_of
 from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._diagnostics.label_mismatch import spelling
-from sk_pacbayes._holdout.outputs import FixedModel
+from sk_pacbayes._holdout.model_outputs import FittedModel
 from sk_pacbayes._holdout.prevalence import all_shares, check_prevalence
 from sk_pacbayes._utils.checks import Ints, check_chance, refusal
 from sk_pacbayes.metrics import AUC, F1, ErrorQuantile, Metric, Precision, Recall
@@ -20,7 +20,9 @@ from sk_pacbayes.metrics._predictions import Predictions
 
 def check_metrics(metrics: Any) -> tuple[Metric, ...]:
     """A list of metrics, one alone, or None. One that is listed twice is paid for once."""
-    listed = [] if metrics is None else [metrics] if isinstance(metrics, Metric) else metrics
+    if metrics is None:
+        return ()
+    listed = [metrics] if isinstance(metrics, Metric) else metrics
     listed = list(listed) if isinstance(listed, Iterable) else [None]
     if not all(isinstance(metric, Metric) for metric in listed):
         allowed = (
@@ -68,6 +70,8 @@ def _is_misnamed(label: Any, seen: Collection[Any]) -> bool:
 
 @dataclass(frozen=True)
 class Question:
+    """The metrics to bound, with the level, the subgroups and the class shares for them."""
+
     task: str
     delta: float
     metrics: tuple[Metric, ...] = ()
@@ -148,7 +152,7 @@ class Question:
                 caveats.append(unseen_label(metric, label))
         return caveats
 
-    def check_model(self, model: FixedModel) -> None:
+    def check_model(self, model: FittedModel) -> None:
         for metric in self.metrics:
             if metric.scores:
                 model.check_scores(repr(metric), probabilities=metric.scores == "probabilities")

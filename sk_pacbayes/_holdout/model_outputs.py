@@ -18,7 +18,7 @@ from sk_pacbayes._utils.rows import as_span, chunks, take
 
 
 @dataclass(frozen=True)
-class FixedModel:
+class FittedModel:
     """A fitted model, with the category lists of its training rows."""
 
     model: Any
@@ -63,8 +63,10 @@ class FixedModel:
     def score_of(self, scores: Floats, label: Any) -> Floats:
         """One column of ``scores``. A class that it does not know gets the least score."""
         classes = self.classes.tolist()
+        if label in classes:
+            return scores[:, classes.index(label)]
         least = 0.0 if self.has("predict_proba") else -np.inf
-        return scores[:, classes.index(label)] if label in classes else np.full(len(scores), least)
+        return np.full(len(scores), least)
 
     @property
     def classes(self) -> Labels:
@@ -72,15 +74,16 @@ class FixedModel:
 
 
 Columns = Mapping[Any, NDArray[Any]]
-Reader = Callable[[FixedModel, Any], Columns]
+Reader = Callable[[FittedModel, Any], Columns]
 """From a model and a chunk of rows to arrays with an entry for each row."""
 
 
-def _read(shared: tuple[Reader, FixedModel], X: Any) -> Columns:
-    return shared[0](shared[1], X)
+def _read(shared: tuple[Reader, FittedModel], X: Any) -> Columns:
+    reader, model = shared
+    return reader(model, X)
 
 
-def run(reader: Reader, model: FixedModel, X: Any, rows: Ints, workers: Workers) -> Columns:
+def run(reader: Reader, model: FittedModel, X: Any, rows: Ints, workers: Workers) -> Columns:
     """What the reader gives for these increasing rows of ``X``."""
     parts = chunks(X, rows.size, len(getattr(model.model, "classes_", ())) or 1)
     read = list(
@@ -99,7 +102,7 @@ class Outputs:
 
     scored: tuple[Any, ...] = ()
 
-    def __call__(self, model: FixedModel, X: Any) -> Columns:
+    def __call__(self, model: FittedModel, X: Any) -> Columns:
         predicted = np.asarray(model.call("predict", X))
         if predicted.shape not in ((X.shape[0],), (X.shape[0], 1)):
             raise ValueError(
@@ -109,5 +112,5 @@ class Outputs:
         scores = self.of_scores(model, model.scores(X)) if self.scored else {}
         return {PREDICTED: predicted.ravel(), **scores}
 
-    def of_scores(self, model: FixedModel, scores: Floats) -> Columns:
+    def of_scores(self, model: FittedModel, scores: Floats) -> Columns:
         return {label: model.score_of(scores, label).copy() for label in self.scored}

@@ -22,7 +22,8 @@ def _refuse_text(X: Any) -> None:
     """NumPy would read codes such as "007", and dates, as numbers."""
     others = [position for position, numeric in enumerate(numeric_columns(X)) if not numeric]
     for name, column in columns_of(X, others):
-        for value in column.to_list() if is_frame(X) else column:
+        values = column.to_list() if is_frame(X) else column
+        for value in values:
             if isinstance(value, Number | np.bool_) or is_missing(value):
                 continue
             if is_frame(X) or isinstance(value, str | bytes | np.datetime64):
@@ -38,7 +39,9 @@ def _refuse_gaps(numbers: Any, X: Any) -> None:
     if values.min(initial=0) >= -_LARGEST and values.max(initial=0) <= _LARGEST:  # NaN fails
         return
     first = int(np.argmin(np.abs(values) <= _LARGEST))
-    position = int(numbers.indices[first]) if sparse.issparse(numbers) else first % X.shape[1]
+    position = first % X.shape[1]
+    if sparse.issparse(numbers):
+        position = int(numbers.indices[first])
     name = (column_labels(X) or range(X.shape[1]))[position]
     if np.isnan(values.flat[first]):
         raise ValueError(

@@ -15,8 +15,8 @@ from sk_pacbayes._certificate.designs import design_of
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.gaussian import Gaussian, gaussian_divergence
 from sk_pacbayes._certificate.methods import METHODS
+from sk_pacbayes._linear.logistic_prior import Prior
 from sk_pacbayes._linear.model import GaussianLinear, known_rows
-from sk_pacbayes._linear.prior import Prior
 from sk_pacbayes._linear.search import Goal, Search
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels, positions

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sk_pacbayes._certificate.claims import EVIDENCE, METRICS
-from sk_pacbayes._certificate.forms import File, ListOf, Plain, record_of
+from sk_pacbayes._certificate.json_forms import File, ListOf, Plain, record_of
 from sk_pacbayes._migrate.certificates import upgraded_certificate
 from sk_pacbayes._utils.file_errors import malformed
 
