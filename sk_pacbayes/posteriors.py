@@ -24,7 +24,8 @@ def _excess(risks: ArrayLike, prior: ArrayLike | None) -> tuple[Floats, float, F
 
 def _temper(risks: ArrayLike, n: int, lam: float, prior: ArrayLike | None) -> tuple[Floats, float]:
     excess, best, weights = _excess(risks, prior)
-    n, lam = check_count("n", n), min(check_nonnegative("lam", lam), np.finfo(float).max)
+    n = check_count("n", n)
+    lam = min(check_nonnegative("lam", lam), np.finfo(float).max)
     with np.errstate(divide="ignore", over="ignore", under="ignore"):
         logits = np.log(weights) - excess * lam * n
         scaled = np.exp(logits - logits.max())

@@ -26,7 +26,8 @@ _REFUSED = ("leaky-step", "uncounted-search", "search-over-delta", "outer-groups
 
 def layers(fitted: Any) -> list[Any]:
     """The model, what it holds, and so on, down to the certified estimator."""
-    found, model = [], fitted
+    found = []
+    model = fitted
     while not isinstance(model, CertifiedEstimator):
         found.append(model)
         if model_types.is_frozen(model):

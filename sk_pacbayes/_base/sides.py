@@ -226,7 +226,9 @@ def _from_the_pipeline(estimator: Any, plan: Plan, given: Given, around: Surroun
 
     output = second_pass(around.pipelines, split.training, split.certifying)
     # A search in between may have given an argument another name.
-    own = params_at(first_pass.params, split.training, len(first_pass)) if same_rows else {}
+    own = {}
+    if same_rows:
+        own = params_at(first_pass.params, split.training, len(first_pass))
     params = {name: output.params.get(name, own.get(name)) for name in given.params}
     training = Given(output.X, output.y, None, None, params)
     sides = replace(sides, watched=output.watched)

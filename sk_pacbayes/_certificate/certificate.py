@@ -292,7 +292,9 @@ class Certificate:
             if found := self._claims_by_subject.get((metric, name)):
                 return found
         brief = reprlib.Repr()
-        brief.maxlist, brief.maxother, brief.maxstring = 30, 200, 60
+        brief.maxlist = 30
+        brief.maxother = 200
+        brief.maxstring = 60
         metrics = list(dict.fromkeys(claim.metric for claim in reversed(self.claims)))[::-1]
         subgroups = list(dict.fromkeys(c.subgroup for c in self.family("subgroups")))
         asked = [claim.metric for claim in self.family("metrics")]

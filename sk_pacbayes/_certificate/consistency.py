@@ -191,7 +191,8 @@ def _from_class_tables(claim: Claim, tables: dict[Any, Claim], n_rows: int) -> F
     own, predicted = (tables.get((name, metric.labels)) for name in CLASS_TABLES)
     if not (own and predicted and isinstance(metric, LabelMetric) and metric.reads_one_label):
         return
-    false_negatives, false_positives = own.evidence.errors or 0, predicted.evidence.errors or 0
+    false_negatives = own.evidence.errors or 0
+    false_positives = predicted.evidence.errors or 0
     true_negatives = n_rows - own.n - false_positives
     counts = np.array([own.n - false_negatives, false_negatives, false_positives, true_negatives])
     cells = Predictions(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]), {metric.label: 0})

@@ -176,7 +176,8 @@ def _localized(t: Terms, n: int, risk: float) -> float:
 
 def voter_bounds(t: Terms, voter_risks: Numbers, voter_counts: Numbers) -> Floats:
     """A bound on each voter, at its own share of δ. They do not depend on the weights."""
-    risks, counts = np.asarray(voter_risks, float), np.asarray(voter_counts, float)
+    risks = np.asarray(voter_risks, float)
+    counts = np.asarray(voter_counts, float)
     levels = t.delta * t.prior
     if t.binary_losses:
         return clopper_pearson(np.rint(risks * counts), counts, levels)

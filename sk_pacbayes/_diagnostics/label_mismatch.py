@@ -14,7 +14,8 @@ from sk_pacbayes._utils.checks import first_few
 from sk_pacbayes._utils.labels import Labels, distinct, positions
 
 # A class with fewer rows than either of these may be absent from one side by chance.
-_RARE_ROWS, _RARE_SHARE = 10, 0.01
+_RARE_ROWS = 10
+_RARE_SHARE = 0.01
 
 
 def spelling(label: str, *, keep_case: bool) -> str:
@@ -54,7 +55,8 @@ def label_mismatch(counts: Mapping[Any, int], predicted: set[Any]) -> str | None
     ``counts`` has the rows of each true class, so that a rare one can be told from a renamed one.
     """
     true = set(counts)
-    only_true, only_predicted = true - predicted, predicted - true
+    only_true = true - predicted
+    only_predicted = predicted - true
     common = common_size(sum(counts.values()))
     if only_predicted and (
         only_true == true
@@ -80,7 +82,9 @@ def label_mismatch(counts: Mapping[Any, int], predicted: set[Any]) -> str | None
 
 def running_mismatch(counts: Mapping[Any, int], predicted: set[Any]) -> str | None:
     """``label_mismatch`` on the rows so far. The first few may share no label by chance."""
-    return label_mismatch(counts, predicted) if sum(counts.values()) >= _RARE_ROWS else None
+    if sum(counts.values()) < _RARE_ROWS:
+        return None
+    return label_mismatch(counts, predicted)
 
 
 def position_mismatch(y: Labels, predicted: Labels) -> str | None:
@@ -91,10 +95,12 @@ def position_mismatch(y: Labels, predicted: Labels) -> str | None:
     if classes.size < 2 or np.array_equal(classes, np.arange(classes.size)):
         return None
     truth = positions(y, classes)
-    as_position, as_label = predicted == truth, predicted == y
+    as_position = predicted == truth
+    as_label = predicted == y
     recalls = np.bincount(truth, as_position) / np.bincount(truth)
     # A sign test, on the rows where only one of the two readings is right.
-    gained, lost = np.sum(as_position & ~as_label), np.sum(as_label & ~as_position)
+    gained = np.sum(as_position & ~as_label)
+    lost = np.sum(as_label & ~as_position)
     if recalls.mean() <= 0.5 or stats.binom.sf(gained - 1, gained + lost, 0.5) > 1e-6:
         return None
     return (

@@ -24,7 +24,8 @@ def _kept_something(step: Any) -> bool:
     """Whether a step of another library, tagged as stateless, holds more than a fresh clone."""
     if model_types.is_skipped(step) or model_types.is_sklearns(step):
         return False
-    fresh, params = vars(clone(step)), step.get_params(deep=False)
+    fresh = vars(clone(step))
+    params = step.get_params(deep=False)
     for name, value in vars(step).items():
         if name in params or name in _NO_STATE or ("fitted" in name and value is True):
             continue

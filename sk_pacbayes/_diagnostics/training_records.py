@@ -29,7 +29,10 @@ from sk_pacbayes._utils.labels import Labels, distinct, positions
 from sk_pacbayes._utils.rows import chunks, spaced_positions, take
 from sk_pacbayes._utils.trees import is_leaf, leaves_of, node_sizes
 
-_MOST_TREES, _MOST_ROUNDS, _MOST_ROWS, _MOST_QUERIES = 25, 5, 2000, 200
+_MOST_TREES = 25
+_MOST_ROUNDS = 5
+_MOST_ROWS = 2000
+_MOST_QUERIES = 200
 _BAGGED = (
     *model_types.BAGGED,
     ensemble.RandomForestRegressor,
@@ -93,9 +96,11 @@ def voters_of(model: Any) -> Any:
 
 def _trees(model: Any) -> Trees:
     """The trees of a model that is one, or holds nothing else."""
-    members, subsets = [model], None
+    members = [model]
+    subsets = None
     if (voters := voters_of(model)) is not None and voters.validator is not None:
-        members, subsets = [m.model for m in voters.members], [m.features for m in voters.members]
+        members = [m.model for m in voters.members]
+        subsets = [m.features for m in voters.members]
     elif isinstance(model, _ENSEMBLES):
         members = getattr(model, "estimators_", [])
         members = list(members.flat if isinstance(members, np.ndarray) else members)
@@ -224,7 +229,8 @@ def _matches_the_samples(model: Any, prepared: Any, X: Any, y: Labels) -> bool:
     # A grown tree is right on the rows that it drew. So the trees that err on a training row are
     # all among those that left one row out, which is unlikely for a new row that many get wrong.
     some = spaced_positions(len(y), _MOST_ROWS)
-    X, y = take(X, some), y[some]
+    X = take(X, some)
+    y = y[some]
     parts = list(zip(prepared(X), chunks(X, len(y)), strict=True))
     # A new row that equals a training row fares as that does. The pairs among these rows tell how
     # many training rows equal one of the lone ones by nature (Good and Turing).

@@ -160,7 +160,8 @@ def certify_votes(
             f"{table.shape}. For one model's output, use certify_predictions."
         )
     n_rows, n_voters = table.shape
-    labels, units = check_labels(y, n_rows), check_groups(groups, n_rows)
+    labels = check_labels(y, n_rows)
+    units = check_groups(groups, n_rows)
     weights = _fixed_prior(prior, table)
     check_choice("method", method, choices_for("vote"))
     settings = resolve_settings("vote", method=method, delta=delta, prior="fixed")
@@ -195,7 +196,8 @@ def _tempered(
 ) -> Certificate:
     n_rows, size = table.shape
     weights = np.ones(n_rows) if groups is None else row_weights(groups)
-    sums, binary = np.zeros(size), groups is None
+    sums = np.zeros(size)
+    binary = groups is None
     for part in chunks(table, n_rows, size):
         losses = scaled(as_floats(take(table, part), "losses", part.start), *metric.range, "A loss")
         sums += weights[part] @ losses
@@ -280,16 +282,15 @@ def certify_losses(
     >>> round(certify_losses([1, 2, 3, 4, 5], high=10).bound, 3)
     6.236
     """
-    metric, table = Loss(None, low=low, high=high, name="loss"), as_table(losses, "losses")
+    metric = Loss(None, low=low, high=high, name="loss")
+    table = as_table(losses, "losses")
     if len(table.shape) > 2 or 0 in table.shape or sparse.issparse(table):
         raise ValueError(
             "losses must be a vector, or a dense table with a column for each hypothesis; got the "
             f"shape {table.shape}."
         )
-    units, caveats = (
-        check_groups(groups, table.shape[0]),
-        index_caveats(losses=losses, groups=groups),
-    )
+    units = check_groups(groups, table.shape[0])
+    caveats = index_caveats(losses=losses, groups=groups)
     if len(table.shape) == 2:
         settings = resolve_settings(
             "gibbs", method=method, delta=delta, prior="fixed", posterior="tempered", lam=lam

@@ -86,7 +86,9 @@ def _fit(
     predictor: EnsemblePredictor, sample: Sample, workers: Workers
 ) -> tuple[Choice, Floats, Sums]:
     """The weights, the prior that they were fitted from, and the sums that they were fitted on."""
-    settings, prior, source = predictor.settings, predictor.prior, predictor.source
+    settings = predictor.settings
+    prior = predictor.prior
+    source = predictor.source
     pairs = settings.pairwise
     if sample.unseen is not None and settings.predictor == "vote":
         pairs = len(source) <= MAX_PAIRWISE_VOTERS  # out of bag, no other pass gives them
@@ -106,7 +108,8 @@ def _out_of_bag_vote(
     request: Request, weights: Floats, sample: Sample, workers: Workers
 ) -> tuple[list[Evidence], Ints]:
     """Each pair has its own rows in each class, so the classes are measured one at a time."""
-    classes, predicted = [NO_PAIRS] * request.source.classes.size, np.empty(sample.rows.size, int)
+    classes = [NO_PAIRS] * request.source.classes.size
+    predicted = np.empty(sample.rows.size, int)
     with workers.stage("Evaluating the vote on each class", sample.rows.size, "rows") as progress:
         for label in np.unique(sample.truth):
             rows = np.flatnonzero(sample.truth == label)
@@ -128,8 +131,10 @@ def _vote_errors(predicted: Ints, sample: Sample, n_classes: int) -> tuple[Float
 def _self_bounding(
     predictor: EnsemblePredictor, weights: Floats, sums: Sums, sample: Sample, workers: Workers
 ) -> Certificate:
-    settings, labels = predictor.settings, predictor.source.classes.tolist()
-    request, predicted = predictor.vote(weights), None
+    settings = predictor.settings
+    labels = predictor.source.classes.tolist()
+    request = predictor.vote(weights)
+    predicted = None
     if settings.predictor == "vote" and sample.unseen is not None:
         request = replace(request, pairs=settings.rule.pairwise)
         classes, predicted = _out_of_bag_vote(request, weights, sample, workers)

@@ -120,7 +120,8 @@ def _pair_sums(loss: NDArray[Any], chunk: Sample) -> dict[str, NDArray[Any]]:
         loss = loss.astype(kind, copy=False)
         return {"joint": loss @ loss.T}
     erring = np.flatnonzero(loss.any(axis=0))
-    loss, unseen = loss.take(erring, axis=1).astype(kind), chunk.unseen.astype(kind)
+    loss = loss.take(erring, axis=1).astype(kind)
+    unseen = chunk.unseen.astype(kind)
     lone = loss @ unseen.take(erring, axis=1).T
     return {"joint": loss @ loss.T, "lone": lone, "shared": unseen @ unseen.T}
 
@@ -145,7 +146,8 @@ def _winners(
         winners = _leaders(request, tally, chunk.truth)
     else:
         # The true class wins wherever it has a clear majority, so only the rest need counting.
-        winners, close = chunk.truth.copy(), np.flatnonzero(against >= voting * (0.5 - 1e-9))
+        winners = chunk.truth.copy()
+        close = np.flatnonzero(against >= voting * (0.5 - 1e-9))
         votes = votes[:, close]
         if chunk.unseen is not None:
             votes[~chunk.unseen[:, close]] = n_classes
@@ -165,7 +167,9 @@ def _on_grid(values: NDArray[Any], most: int) -> Floats:
 
 def _measure_chunk(shared: tuple[Request, int], chunk: Sample) -> Sums:
     request, n_rows = shared
-    n_classes, votes, tally = request.source.classes.size, None, None
+    n_classes = request.source.classes.size
+    votes = None
+    tally = None
     loss: NDArray[Any]
     if request.soft:
         loss, tally = _soft_losses(request, chunk)

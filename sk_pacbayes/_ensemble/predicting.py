@@ -38,7 +38,8 @@ def _in_chunks(
     workers: Workers,
     *by_row: NDArray[Any],
 ) -> NDArray[Any]:
-    voters, n_rows = weighted.voters, X.shape[0]
+    voters = weighted.voters
+    n_rows = X.shape[0]
     parts = chunks(X, n_rows, max(len(voters), voters.classes.size))
 
     def load(part: slice) -> tuple[Any, ...]:
@@ -67,7 +68,8 @@ def _winner(weighted: Weighted, chunk: tuple[Any]) -> Ints:
         return np.asarray(_tally(weighted, chunk).argmax(axis=1))
     X, places = voters.arranged(chunk[0])
     ends = np.unique([0, *np.searchsorted(np.cumsum(weights), _ROUNDS) + 1, len(voters)])
-    predicted, open_rows = np.empty(X.shape[0], np.intp), np.arange(X.shape[0])
+    predicted = np.empty(X.shape[0], np.intp)
+    open_rows = np.arange(X.shape[0])
     tally = np.zeros((X.shape[0], voters.classes.size))
     for chosen in map(slice, ends, ends[1:]):
         tally = hard_tally(voters.prepared_votes(X, chosen), weights[chosen], tally.shape[1], tally)
@@ -76,7 +78,9 @@ def _winner(weighted: Weighted, chunk: tuple[Any]) -> Ints:
         unsure = np.flatnonzero(np.count_nonzero(tally >= reach[:, None], axis=1) > 1)
         if not unsure.size:
             break
-        X, tally, open_rows = take(X, unsure), tally[unsure], open_rows[unsure]
+        X = take(X, unsure)
+        tally = tally[unsure]
+        open_rows = open_rows[unsure]
     return predicted if places is None else predicted[places]
 
 
@@ -88,7 +92,8 @@ def _drawn(weighted: Weighted, chunk: tuple[Any, Floats]) -> Ints:
     """Each row's first uniform number picks its voter, and the second a soft voter's label."""
     voters, weights, soft, _ = weighted
     X, uniform = chunk
-    X, edges = voters.prepare(X), np.cumsum(weights)
+    X = voters.prepare(X)
+    edges = np.cumsum(weights)
     drawn = np.searchsorted(edges[:-1], uniform[:, 0] * edges[-1], side="right")
     order = np.argsort(drawn, kind="stable")
     chosen, starts = np.unique(drawn[order], return_index=True)

@@ -21,7 +21,8 @@ from sk_pacbayes._utils.checks import Floats, warn_caller
 from sk_pacbayes._utils.labels import Labels, distinct
 from sk_pacbayes._utils.rows import Rows
 
-_MANY_CLASSES, _VERY_MANY_CLASSES = 100, 1000
+_MANY_CLASSES = 100
+_VERY_MANY_CLASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def _cache(plan: VotingPlan, training: Rows, labels: Labels) -> Cache:
 
 
 def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
-    settings, workers = plan.settings, plan.workers
+    settings = plan.settings
+    workers = plan.workers
     _warn_of_many_classes(plan.recipe, training)
     stored = _cache(plan, training, labels)
 

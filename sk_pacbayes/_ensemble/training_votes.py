@@ -24,18 +24,23 @@ _MOST_ENTRIES = 2**24
 def _vote_matrix(shared: tuple[Voters, bool], chunk: tuple[Any, Any]) -> Any:
     voters, soft = shared
     X, counts = chunk
-    n_rows, n_classes = X.shape[0], voters.classes.size
+    n_rows = X.shape[0]
+    n_classes = voters.classes.size
     shape = (n_rows * n_classes, len(voters))
     if soft:
-        lines, values = [], []
+        lines = []
+        values = []
         for mask, table in zip(counts, voters.probabilities(X), strict=True):
             flat = (table * mask[:, None]).ravel()
             lines.append(np.flatnonzero(flat).astype(np.int32))
             values.append(flat[lines[-1]])
-        sizes, indices, data = list(map(len, lines)), np.concatenate(lines), np.concatenate(values)
+        sizes = list(map(len, lines))
+        indices = np.concatenate(lines)
+        data = np.concatenate(values)
     else:
         indices = (voters.votes(X) + np.arange(0, shape[0], n_classes, dtype=np.int32))[counts]
-        sizes, data = counts.sum(axis=1).tolist(), np.ones(indices.size)
+        sizes = counts.sum(axis=1).tolist()
+        data = np.ones(indices.size)
     starts = np.cumsum([0, *sizes], dtype=np.int32)
     return sparse.csc_matrix((data, indices, starts), shape).tocsr()
 
@@ -72,7 +77,8 @@ def training_votes(
 
     A fold that fails even with the rare rows gives no votes.
     """
-    rows, n_voters = trained.rows, len(trained.voters)
+    rows = trained.rows
+    n_voters = len(trained.voters)
     classes = union(distinct(rows.y), trained.voters.classes, "the voters")
     entries_in_a_row = n_voters * classes.size if soft else max(n_voters, 4 * classes.size)
     most = _MOST_ENTRIES // entries_in_a_row
@@ -91,7 +97,8 @@ def training_votes(
         unseen = None
         if trained.samples is not None:
             unseen = unseen_rows(trained.samples(), n_voters, used, len(rows))
-        voters, voted_on = trained.voters.with_classes(classes), [used]
+        voters = trained.voters.with_classes(classes)
+        voted_on = [used]
         blocks = _vote_blocks(
             voters, soft, rows.X, used, unseen if np.any(unseen) else None, workers
         )

@@ -105,7 +105,8 @@ def _check_question(question: Question, rows: Rows, *models: Any) -> None:
 
 def _run(question: Question, model: Any, rows: Rows) -> tuple[Columns, list[str]]:
     """The model's outputs, and the caveats about the model."""
-    fixed, everything = FittedModel(model), np.arange(len(rows))
+    fixed = FittedModel(model)
+    everything = np.arange(len(rows))
     outputs = run(Outputs(question.scored), fixed, rows.X, everything, Workers(1))
     caveats = model_caveats(model, rows, everything, is_fitted=True)
     if question.task == "classification":
@@ -203,7 +204,8 @@ def certify(
     subgroups = check_subgroups(by, len(rows), rows.groups)
     question = Question.of(task, delta, asked, subgroups, prevalence)
     _check_question(question, rows, model)
-    known, (outputs, caveats) = _known_classes(question, model), _run(question, model, rows)
+    known = _known_classes(question, model)
+    outputs, caveats = _run(question, model, rows)
     predictions = predictions_of(question, rows.y, outputs, rows.groups, known)
     question = _with_all_shares(question, predictions)
     caveats += question.unseen_labels(predictions.classes or ())

@@ -60,7 +60,8 @@ def predictions_of(
     """Check a predictor's outputs. ``known`` are classes beyond those that the rows show."""
     if question.task == "regression":
         return Predictions(y, check_numbers(outputs[PREDICTED], y.size, name), groups=groups)
-    predicted, classes = check_labels(outputs[PREDICTED], y.size, name), distinct(y)
+    predicted = check_labels(outputs[PREDICTED], y.size, name)
+    classes = distinct(y)
     if known is not None:
         classes = union(classes, distinct(known), "the model")
     classes = union(classes, distinct(predicted), name)
@@ -95,7 +96,8 @@ def _table(claims: Iterable[Claim]) -> list[Claim]:
 
 def class_tables(design: Design, rows: Predictions, labels: Sequence[Any]) -> list[Claim]:
     """Recall, then precision, for each of the labels."""
-    classes, wanted = list(rows.classes or ()), set(labels)
+    classes = list(rows.classes or ())
+    wanted = set(labels)
     tables: list[tuple[Family, Any, Ints]] = [
         ("classes", Recall, rows.truth),
         ("predicted_classes", Precision, rows.predicted),

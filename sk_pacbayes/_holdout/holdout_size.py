@@ -53,8 +53,10 @@ def holdout_size(
     >>> holdout_size(0.06, 0.1)
     333
     """
-    error, target = check_rate("expected_error", expected_error), check_chance("target", target)
-    delta, power = check_chance("delta", delta), check_chance("power", power)
+    error = check_rate("expected_error", expected_error)
+    target = check_chance("target", target)
+    delta = check_chance("delta", delta)
+    power = check_chance("power", power)
     if target <= error:
         raise ValueError(
             f"target={target} cannot be met with any number of rows: it must be above "
@@ -74,12 +76,16 @@ def holdout_size(
     # Halve ranges of sizes until each is known to have the power throughout, or lies below a
     # size that lacks it. No size in a range does worse than its last would with only the errors
     # that its first allows.
-    lacking, first, last = 0, np.array([1]), np.array([math.ceil(enough)])
+    lacking = 0
+    first = np.array([1])
+    last = np.array([math.ceil(enough)])
     while first.size:
         allowed = _errors_allowed(first, target, delta)
         lacking = int(first[binom.cdf(allowed, first, error) < power].max(initial=lacking))
         unsure = (binom.cdf(allowed, last, error) < power) & (last > lacking) & (first < last)
-        first, last = first[unsure], last[unsure]
+        first = first[unsure]
+        last = last[unsure]
         halves = (first + last) // 2
-        first, last = np.concatenate([first, halves + 1]), np.concatenate([halves, last])
+        first = np.concatenate([first, halves + 1])
+        last = np.concatenate([halves, last])
     return lacking + 1

@@ -40,12 +40,14 @@ class LossStream:
     """
 
     def __init__(self, promise: float | None, delta: float) -> None:
-        self.promise, self.delta = promise, delta
+        self.promise = promise
+        self.delta = delta
         self.n = 0
         self.sums = np.zeros(2)  # of the losses, and of their squares
         self.alarm_at: int | None = None
         self.counts = np.zeros(MOST_VALUES, np.int64)
-        self.least, self.largest = np.ones(MOST_VALUES), np.zeros(MOST_VALUES)
+        self.least = np.ones(MOST_VALUES)
+        self.largest = np.zeros(MOST_VALUES)
         self.earlier_sums = np.zeros((CHECKPOINTS.size, 2))
         self.log_wealth = np.zeros(BETS.size)
 
@@ -75,7 +77,8 @@ class LossStream:
             sums = _running_sums(self.sums, np.column_stack([block, block**2]))
             passed = slice(*np.searchsorted(CHECKPOINTS, [self.n, self.n + block.size], "right"))
             self.earlier_sums[passed] = sums[CHECKPOINTS[passed] - self.n - 1]
-            self.n, self.sums = self.n + block.size, sums[-1].copy()
+            self.n = self.n + block.size
+            self.sums = sums[-1].copy()
 
     def _bet(self, losses: Floats, promise: float) -> None:
         """The running lower bound passes the promise just when these bets have won ``1/δ``."""
@@ -91,7 +94,9 @@ class LossStream:
     def evidence(self) -> Evidence:
         """Each loss counts as the largest of its cell, which can only raise a bound."""
         seen = self.counts > 0
-        counts, least, largest = self.counts[seen], self.least[seen], self.largest[seen]
+        counts = self.counts[seen]
+        least = self.least[seen]
+        largest = self.largest[seen]
         rounded = bool(np.any(least < largest))
         return Evidence(
             self.n,

@@ -164,7 +164,8 @@ class Monitor:
     def _predictions(self, y_true: Any, y_pred: Any) -> Predictions:
         metric = self.metric
         if metric.task is None:  # a loss of the user's own takes the values as they are
-            truth, predicted = plain_values(y_true, "y_true"), plain_values(y_pred, "y_pred")
+            truth = plain_values(y_true, "y_true")
+            predicted = plain_values(y_pred, "y_pred")
             if truth.ndim != 1 or truth.shape != predicted.shape:
                 raise ValueError(
                     "y_true and y_pred must have one value for each row; got the shapes "

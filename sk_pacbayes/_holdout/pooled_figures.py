@@ -21,7 +21,8 @@ def pooled_caveats(metric: Metric, rows: Predictions) -> list[str]:
     if sizes.size < 2:
         return []
     means = np.bincount(units, metric.unit_losses(replace(rows, groups=None))) / sizes
-    averaged, pooled = means.mean(), np.average(means, weights=sizes)
+    averaged = means.mean()
+    pooled = np.average(means, weights=sizes)
     errors = np.linalg.norm(means - averaged) / sizes.size
     errors += np.linalg.norm(sizes * (means - pooled)) / sizes.sum()
     if pooled - averaged <= _STANDARD_ERRORS * errors + 1e-9:

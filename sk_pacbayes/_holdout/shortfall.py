@@ -61,7 +61,8 @@ def _better_model(decision: Decision, rows: ScoredRows, loss: float | None) -> s
         )
     if isinstance(metric, Precision):
         own = Recall(metric.label)
-        needed, present = _needed(decision, 0), own.unit_losses(rows.at(0)).size
+        needed = _needed(decision, 0)
+        present = own.unit_losses(rows.at(0)).size
         if present < needed:
             text += f" Even a perfect model needs {_count(own, rows, needed, present)}"
     return text
@@ -106,19 +107,22 @@ def _advice(
 ) -> str:
     if rates := rows.class_rates(decision.metric):
         return _advice_by_class(decision, rows, rates)
-    metric, own = decision.metric, rows.tally(decision.metric)
+    metric = decision.metric
+    own = rows.tally(decision.metric)
     errors, n = own if training is None else own + training.tally(metric)
     losses = errors / np.maximum(n, 1)
     hopeful = losses < decision.target_loss
     if training is None:  # the labels alone say which rows count
         shares = np.full(n.size, metric.unit_losses(given).size / n_units(given))
     else:
-        shares, hopeful = n / (rows.n_units + training.n_units), hopeful & (n > 0)
+        shares = n / (rows.n_units + training.n_units)
+        hopeful = hopeful & (n > 0)
 
     # A few right rows at the top may be luck, so judge by a bound that pays for the choice.
     bounds = likely_bound(errors, n, decision.level / CANDIDATES.size)
     if decision.met:  # by flagging every row, so the question is whether any other would do
-        bounds[0], hopeful[0] = math.inf, False
+        bounds[0] = math.inf
+        hopeful[0] = False
     best = int(np.argmin(bounds))
     least_loss = 1 - likely_bound(n[best] - errors[best], n[best], decision.level)
     if least_loss > decision.target_loss or not hopeful.any():

@@ -103,10 +103,12 @@ class ScoredRows:
 
     def _each(self, read: Callable[[Predictions], Any], order: Iterable[int]) -> Iterator[Any]:
         """A figure at each candidate in turn. Those with no score between them share one."""
-        n_below, last = self._sums_below(), None
+        n_below = self._sums_below()
+        last = None
         for place in order:
             if n_below[place] != last:
-                figure, last = read(self.at(CANDIDATES[place])), n_below[place]
+                figure = read(self.at(CANDIDATES[place]))
+                last = n_below[place]
             yield figure
 
     def tally(self, metric: Metric, among: Mask | bool = True) -> Floats:

@@ -21,7 +21,10 @@ from sk_pacbayes._utils.file_errors import DiscrepancyError
 from sk_pacbayes._version import __version__
 
 _PROGRAM = "sk-pacbayes"
-_PASSED, _FAILED, _WRONG_CALL, _INTERRUPTED = 0, 1, 2, 130
+_PASSED = 0
+_FAILED = 1
+_WRONG_CALL = 2
+_INTERRUPTED = 130
 _EXIT_CODES = (
     "The exit code is 0 if the arithmetic holds and each given file matches, 1 if not, and 2 for a "
     "wrong call, a file that cannot be read or written, or one that is no certificate."
@@ -124,11 +127,13 @@ def _match(path: Path, digest: str, listed: Mapping[str, str]) -> str:
 
 
 def _verify(arguments: argparse.Namespace) -> int:
-    certificate, digests = _read(arguments.certificate), {}
+    certificate = _read(arguments.certificate)
+    digests = {}
     for path in arguments.files:
         with _trying_to(f"read {path}"):
             digests[path] = sha256_of(path)
-    listed, discrepancy = certificate.files, _discrepancy(certificate)
+    listed = certificate.files
+    discrepancy = _discrepancy(certificate)
     passed = not discrepancy and set(digests.values()) <= set(listed.values())
 
     bounds = counted(len(certificate.claims), "bounds")
@@ -161,7 +166,8 @@ def _verify(arguments: argparse.Namespace) -> int:
 
 
 def _report(arguments: argparse.Namespace) -> int:
-    certificate, output = _read(arguments.certificate), arguments.output
+    certificate = _read(arguments.certificate)
+    output = arguments.output
     if output is not None:
         with _trying_to(f"write {output}"):
             if output.exists() and output.samefile(arguments.certificate):

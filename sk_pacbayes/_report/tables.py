@@ -57,7 +57,8 @@ def class_tables(certificate: Certificate) -> list[Section]:
     for family, title in _TABLE_TITLES.items():
         rows = []
         for claim in certificate.family(family):
-            error, size = as_error_rate(claim), certificate.design.size_of(claim)
+            error = as_error_rate(claim)
+            size = certificate.design.size_of(claim)
             label = name_of(claim.metric.labels[0])
             rows.append((label, f"{size:,}", observed_of(error), *_bounds(certificate, error)))
         if rows:

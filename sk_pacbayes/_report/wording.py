@@ -283,7 +283,8 @@ def _baseline(certificate: Certificate) -> str:
 
 
 def _facts(certificate: Certificate) -> Section:
-    headline, claims = certificate.headline, leading_claims(certificate)
+    headline = certificate.headline
+    claims = leading_claims(certificate)
     rows = [("Predictor", certificate.posterior.describe(certificate.model, headline))]
     if certificate.n_training_rows:
         rows.append(("Trained on", counted(certificate.n_training_rows, "rows")))

@@ -17,7 +17,9 @@ from sk_pacbayes._utils.rows import columns_of, take
 _SAMPLE = 2000
 # A batch is unlike the certifying rows only with so many unseen cells, at a rate so much higher,
 # and if chance would give as many so seldom (Fisher's exact test).
-_FEWEST_UNSEEN, _MARGIN, _CHANCE = 5, 0.05, 1e-5
+_FEWEST_UNSEEN = 5
+_MARGIN = 0.05
+_CHANCE = 1e-5
 
 # A certificate holds no cell of the data, so the examples are made up.
 _CAVEATS = {

@@ -28,7 +28,8 @@ from sk_pacbayes._utils.rows import is_numeric
 _NO_VALUE = re.compile(r"[-–—?.]+|n\.?/?a\.?|na[nt]|<na>|\\n|null|unknown|missing|#[a-z/0]+[!?]?")
 # Other words are few if they fill this share of the rows, or face this many numbers each. With
 # fewer numbers than that, as in 0, 1, 2, 3+, nothing is lost by taking them all as categories.
-_FEW_ROWS, _MANY_VALUES = 0.02, 10
+_FEW_ROWS = 0.02
+_MANY_VALUES = 10
 _ENOUGH_VALUES = 1000
 # A value that fewer rows or groups than this hold may be one person's.
 _FEWEST_HOLDERS = 5
@@ -76,7 +77,8 @@ def column_kind(column: Any, groups: Ints | None = None) -> ColumnKind:
 
 
 def _number_caveat(unread: Cells) -> str | None:
-    return "formatted-numbers" if any(unit_of(cell) is not None for cell, _ in unread) else None
+    are_formatted = any(unit_of(cell) is not None for cell, _ in unread)
+    return "formatted-numbers" if are_formatted else None
 
 
 def _split(cells: Cells, read: Callable[[Any], float]) -> tuple[Cells, Cells]:
@@ -157,7 +159,8 @@ def _category_caveat(cells: Cells, values: Cells) -> str | None:
     if 2 * _rows(ambiguous) > _rows(values):
         return "ambiguous-dates"
     units = Counter(map(unit_of, _texts(not_numbers)))
-    words, formatted = units.pop(None, 0), units.total()
+    words = units.pop(None, 0)
+    formatted = units.total()
     # A measurement has few units or one main one, where the letters of seats or flats vary.
     if formatted and (len(units) <= 3 or 2 * max(units.values()) > formatted):
         measured = len(_texts(values)) - words

@@ -37,8 +37,11 @@ MOST_CATEGORIES = 63
 MOST_CLASSES = 100
 MOST_KERNEL_ROWS = 10_000
 
-_TREES, _ROUNDS = 100, 60
-_BATCH, _FEWEST_EPOCHS, _MOST_EPOCHS = 128, 20, 100
+_TREES = 100
+_ROUNDS = 60
+_BATCH = 128
+_FEWEST_EPOCHS = 20
+_MOST_EPOCHS = 100
 # The optimisers stop by their own rules long before this, so they never warn about convergence.
 _AMPLE_STEPS = 10_000
 
@@ -198,7 +201,8 @@ class KernelVoter(ScaledVoter):
 
     _most_rows = MOST_KERNEL_ROWS  # its cost is quadratic in the rows, and in the classes
     _most_classes = MOST_CLASSES
-    _penalty, _narrowing = 20, 1
+    _penalty = 20
+    _narrowing = 1
 
     def _steps(self) -> list[Any]:
         return [*super()._steps(), StrongestColumns(MOST_COLUMNS)]
@@ -212,7 +216,8 @@ class KernelVoter(ScaledVoter):
 
         ``decision_function`` has the same values, but takes several times as long as BLAS.
         """
-        model, n_classes = self.model_, self.model_.classes_.size
+        model = self.model_
+        n_classes = self.model_.classes_.size
         kernel = rbf_kernel(X, model.support_vectors_, gamma=model.gamma)
         ends = np.cumsum(model.n_support_)
         blocks = map(slice, ends - model.n_support_, ends)
@@ -221,7 +226,8 @@ class KernelVoter(ScaledVoter):
         values = sums[:, first, second - 1] + sums[:, second, first] + model.intercept_
         values *= -1 if n_classes == 2 else 1  # with two classes, scikit-learn turns the sign
         pairs = np.full((len(X), n_classes, n_classes), np.inf)
-        pairs[:, first, second], pairs[:, second, first] = values, -values
+        pairs[:, first, second] = values
+        pairs[:, second, first] = -values
         return pairs.min(axis=2)
 
     def _shares(self, X: Any) -> Floats:
@@ -232,7 +238,8 @@ class KernelVoter(ScaledVoter):
 class NarrowKernelVoter(KernelVoter):
     """The same with a narrower kernel, so that the weights choose the width."""
 
-    _penalty, _narrowing = 10, 3
+    _penalty = 10
+    _narrowing = 3
 
 
 class NetworkVoter(ScaledVoter):

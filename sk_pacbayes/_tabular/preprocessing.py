@@ -17,7 +17,9 @@ from sk_pacbayes._utils.checks import Floats, Ints
 
 LINEAR_RANGE = 3  # two standard deviations of a normal column
 FARTHEST = 30  # in units of that range
-_FOLDS, _PRIOR_ROWS, _SHARED_CLASSES = 5, 2, 10
+_FOLDS = 5
+_PRIOR_ROWS = 2
+_SHARED_CLASSES = 10
 
 
 class FilledColumns(TransformerMixin, BaseEstimator):
@@ -70,7 +72,8 @@ class ClassShares(BaseEstimator):
             return X
         classes = np.unique(y)
         classes = classes[np.argsort(-np.bincount(y)[classes], kind="stable")[:_SHARED_CLASSES]]
-        members, blocks = y[:, None] == classes, [X]
+        members = y[:, None] == classes
+        blocks = [X]
         folds = np.unique(units, return_inverse=True)[1] % _FOLDS
         for j in self.columns_:
             places = np.nan_to_num(X[:, j], nan=-1).astype(int) + 1

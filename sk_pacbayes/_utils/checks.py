@@ -30,9 +30,11 @@ def first_few(texts: Iterable[str], most: int = 10, separator: str = ", ") -> st
 
 def warn_caller(message: str, category: type[Warning]) -> None:
     """Warn from the first line outside this package. Python shows a warning once for each line."""
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("sk_pacbayes."):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)
 
 

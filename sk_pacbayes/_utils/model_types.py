@@ -191,7 +191,8 @@ def type_name(model: Any) -> str:
 def automatic_names(models: Sequence[Any]) -> list[str]:
     """Names as ``make_pipeline`` gives them: the type in lower case, numbered if it repeats."""
     stems = [type_name(model).lower() for model in models]
-    totals, seen = Counter(stems), Counter[str]()
+    totals = Counter(stems)
+    seen = Counter[str]()
     names = []
     for stem in stems:
         seen[stem] += 1

@@ -23,7 +23,10 @@ class Progress:
     """
 
     def __init__(self, name: str, total: int | None, unit: str, *, enabled: bool) -> None:
-        self.name, self.total, self.unit, self.enabled = name, total, unit, enabled
+        self.name = name
+        self.total = total
+        self.unit = unit
+        self.enabled = enabled
         self._done = 0
         self._bar: Any = None
 

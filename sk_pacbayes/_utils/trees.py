@@ -58,7 +58,8 @@ def node_sizes(tree: Any) -> Ints:
 def random_splits_read_unsampled_rows() -> bool:
     """Whether NaN in rows of weight 0 changes an extra tree, as it does in scikit-learn 1.6."""
     X = np.random.default_rng(0).normal(size=(64, 2))
-    y, sampled = np.arange(64) % 2, np.arange(64) < 48
+    y = np.arange(64) % 2
+    sampled = np.arange(64) < 48
     first, second = (
         ExtraTreeClassifier(random_state=0).fit(rows, y, sampled.astype(float)).tree_
         for rows in (X, np.where(sampled[:, None], X, np.nan))

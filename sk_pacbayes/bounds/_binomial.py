@@ -41,13 +41,17 @@ def clopper_pearson(errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Floats
     for i in np.flatnonzero((k < size) & extreme):
         limits[i] = chernoff(float(k[i] / size[i]), int(size[i]), float(level[i]))
     solvable = (k < size) & ~extreme
-    a, b, level = k[solvable] + 1.0, (size - k)[solvable], level[solvable]
+    a = k[solvable] + 1.0
+    b = (size - k)[solvable]
+    level = level[solvable]
     lax = level > 0.5
 
     def is_above(p: Floats) -> NDArray[np.bool_]:
         """Only the smaller of the two tails is known to full precision."""
         above = stats.beta.sf(p, a, b) < level
-        return np.where(lax, stats.beta.cdf(p, a, b) > 1 - level, above) if lax.any() else above
+        if lax.any():
+            return np.where(lax, stats.beta.cdf(p, a, b) > 1 - level, above)
+        return above
 
     with np.errstate(all="ignore"):
         guess = 1 - betaincinv(b, a, level)  # stats.beta.isf warns where it does not converge
@@ -55,7 +59,8 @@ def clopper_pearson(errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Floats
         # SciPy's inverse is imprecise far out in the tails: check it, and bisect if it is wrong.
         wrong = is_above(low) | ~is_above(high)
         if wrong.any():
-            low[wrong], high[wrong] = 0.0, 1.0
+            low[wrong] = 0.0
+            high[wrong] = 1.0
             for _ in range(80):
                 middle = (low + high) / 2
                 above = is_above(middle)
@@ -101,7 +106,8 @@ def binomial_bound(errors: int, n: int, *, delta: float = 0.05) -> float:
     >>> round(binomial_bound(100, 1000), 4)
     0.117
     """
-    n, errors = check_count("n", n), check_count("errors", errors, 0)
+    n = check_count("n", n)
+    errors = check_count("errors", errors, 0)
     if errors > n:
         raise refusal("errors", errors, f"at most n={n}")
     return float(clopper_pearson(errors, n, check_chance("delta", delta))[0])
@@ -142,7 +148,10 @@ def occam_bound(
     0.1257
     """
     counts = check_vector("errors", errors)
-    sizes = check_vector("n", n, counts.size) if np.ndim(n) else np.array([check_count("n", n)])
+    if np.ndim(n):
+        sizes = check_vector("n", n, counts.size)
+    else:
+        sizes = np.array([check_count("n", n)])
     if np.any((sizes % 1 != 0) | (sizes < 1)):
         raise refusal("n", n, "whole numbers of 1 or more")
     if np.any((counts % 1 != 0) | (counts > sizes)):

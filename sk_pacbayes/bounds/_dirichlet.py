@@ -44,9 +44,12 @@ def _log_integrand(w: Complexes, rates: Floats, counts: Floats) -> Complexes:
     """``ln Π (1 − w·b)^(−a)``. Distant poles share a power series, which saves most logarithms."""
     radius = abs(w[-1])
     near = np.abs(rates) * radius > 0.5
-    b, a = rates[near], counts[near]
+    b = rates[near]
+    a = counts[near]
     phase = np.arctan2(np.outer(w.imag, b), 1 - np.outer(w.real, b)) @ a
-    b, power, series = rates[~near] * radius, counts[~near], np.empty(_SERIES_TERMS)
+    b = rates[~near] * radius
+    power = counts[~near]
+    series = np.empty(_SERIES_TERMS)
     for j in range(_SERIES_TERMS):
         power *= b
         series[j] = power.sum() / (j + 1)
@@ -68,7 +71,8 @@ def _crossing(gaps: Floats, counts: Floats) -> float:
 
 def _path_end(rates: Floats, counts: Floats) -> tuple[float, float]:
     """The side, 1 or -1, on which the integrand first becomes negligible, and where it does."""
-    sides, batch = np.array([1.0, -1.0]), max(1, 256 // rates.size)
+    sides = np.array([1.0, -1.0])
+    batch = max(1, 256 // rates.size)
     for start in range(0, _ENDS.size, batch):
         x = _ENDS[start : start + batch, None]
         negligible = np.argwhere(_log_modulus(_path(x, sides), rates, counts) + x < _NEGLIGIBLE)
@@ -82,7 +86,8 @@ def log_tail(values: Floats, counts: Floats, t: float) -> tuple[float, float]:
     top = values.max() - t
     gaps = (values - t) / top
     s = _crossing(gaps, counts)
-    rates, orders = np.append(gaps / (1 - s * gaps), -1 / s), np.append(counts, 1.0)
+    rates = np.append(gaps / (1 - s * gaps), -1 / s)
+    orders = np.append(counts, 1.0)
     width = 1 / math.sqrt(orders @ rates**2)
     rates *= width
     side, end = _path_end(rates, orders)
@@ -103,7 +108,9 @@ def log_tail(values: Floats, counts: Floats, t: float) -> tuple[float, float]:
 
 def _first_guess(values: Floats, counts: Floats, delta: float) -> float:
     """The quantile of the beta distribution that has the same range, mean and variance."""
-    least, span, shares = values[0], values[-1] - values[0], counts / counts.sum()
+    least = values[0]
+    span = values[-1] - values[0]
+    shares = counts / counts.sum()
     scaled = (values - least) / span
     mean = shares @ scaled
     size = mean * (1 - mean) * (counts.sum() + 1) / (shares @ (scaled - mean) ** 2) - 1
@@ -118,7 +125,9 @@ def upper_quantile(values: Floats, counts: Floats, delta: float, ceiling: float)
     """
     # Only the smaller of the two tails is known to full precision.
     sign, target = (1, math.log(delta)) if delta <= 0.5 else (-1, math.log1p(-delta))
-    low, high, signed = float(values[0]), ceiling, sign * values
+    low = float(values[0])
+    high = ceiling
+    signed = sign * values
     with np.errstate(all="ignore"):
         t = _first_guess(values, counts, delta)
         for _ in range(100):

@@ -233,7 +233,8 @@ def localized_bound(risk: float, n: int, *, lam: float, delta: float = 0.05) -> 
     0.147
     """
     risk, _, n, delta = check_inputs(risk, 0, n, delta)
-    lam, confidence = check_positive("lam", lam), confidence_term(n, delta)
+    lam = check_positive("lam", lam)
+    confidence = confidence_term(n, delta)
     budget = lam * (lam / 2 + math.sqrt(2 * confidence / n)) + confidence / n
     return round_up(kl_upper(risk, budget))
 

@@ -102,15 +102,18 @@ def mean_bound(values: ArrayLike, counts: ArrayLike | None = None, *, delta: flo
     0.2349
     """
     losses, totals = _check_losses(values, counts)
-    delta, n = check_chance("delta", delta), int(totals.sum())
-    below, ones = losses < 1, int(totals[losses == 1].sum())
+    delta = check_chance("delta", delta)
+    n = int(totals.sum())
+    below = losses < 1
+    ones = int(totals[losses == 1].sum())
     if not losses[below].any():
         return float(clopper_pearson(ones, n, delta)[0])
     # Markov's inequality shows that Chernoff's bound is never below the quantile.
     ceiling = chernoff(min(1.0, float(losses @ totals) / n), n, delta)
     if delta < LEAST_LEVEL or n > MOST_ROWS:
         return ceiling
-    support, orders = np.append(losses[below], 1.0), np.append(totals[below], ones + 1.0)
+    support = np.append(losses[below], 1.0)
+    orders = np.append(totals[below], ones + 1.0)
     return float(lift_root(upper_quantile(support, orders, delta, ceiling)))
 
 

@@ -79,7 +79,8 @@ def _c_dual(s: float, neither: float, one: float, radius: float) -> tuple[Tangen
     errs. The largest part of ``f`` is always its last, ``(1 + s/2)²``, and ν is that plus ``t``.
     The tangent's ``kl`` holds the derivative in the radius.
     """
-    gap_neither, gap_one = 2 * s, s + s * s / 2
+    gap_neither = 2 * s
+    gap_one = s + s * s / 2
     both = max(0.0, 1 - neither - one)
 
     def exponent(t: float) -> float:
@@ -95,7 +96,8 @@ def _c_dual(s: float, neither: float, one: float, radius: float) -> tuple[Tangen
         t = math.exp(low)
     else:
         t = math.exp(brentq(stationarity, low, high) if stationarity(high) < 0 else high)
-    top, mean = (1 + s / 2) ** 2, t * math.exp(exponent(t))
+    top = (1 + s / 2) ** 2
+    mean = t * math.exp(exponent(t))
     by_joint = mean * math.log1p(gap_neither / t)
     # The two terms nearly cancel, and the exponential magnifies the rounding of its argument.
     margin = 1e-14 * top * (1 + abs(exponent(t)) + radius)
@@ -105,7 +107,8 @@ def _c_dual(s: float, neither: float, one: float, radius: float) -> tuple[Tangen
         disagreement=by_joint - mean * math.log1p(gap_one / t),
         kl=mean,
     )
-    worst_neither, worst_one = neither * mean / (t + gap_neither), one * mean / (t + gap_one)
+    worst_neither = neither * mean / (t + gap_neither)
+    worst_one = one * mean / (t + gap_one)
     return tangent, 1 + s / 2 - 2 * worst_neither - (1 + s) * worst_one
 
 

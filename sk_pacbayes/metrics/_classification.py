@@ -319,7 +319,10 @@ class AUC(LabelMetric):
 
     def observed_loss(self, predictions: Predictions) -> float:
         # roc_auc_score refuses infinite scores, and takes too long for a table of subgroups.
-        scores, inside = predictions.scores[self.label], predictions.is_true(self.label)
-        own, others = np.sort(scores[inside]), np.sort(scores[~inside])
-        below, not_above = own.searchsorted(others, "left"), own.searchsorted(others, "right")
+        scores = predictions.scores[self.label]
+        inside = predictions.is_true(self.label)
+        own = np.sort(scores[inside])
+        others = np.sort(scores[~inside])
+        below = own.searchsorted(others, "left")
+        not_above = own.searchsorted(others, "right")
         return float(np.mean(below + not_above) / (2 * own.size))

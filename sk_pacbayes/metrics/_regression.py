@@ -90,7 +90,8 @@ class CappedError(Metric):
 
     task = "regression"
     in_percent = False
-    word, power = "", 1
+    word = ""
+    power = 1
 
     def __post_init__(self) -> None:
         if not 1e-150 < check_positive("cap", self.cap) < 1e150:  # so that its square is a float
@@ -127,7 +128,8 @@ class MeanAbsoluteError(CappedError):
     ErrorQuantile : Needs no cap.
     """
 
-    word, power = "absolute", 1
+    word = "absolute"
+    power = 1
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,8 @@ class MeanSquaredError(CappedError):
     ErrorQuantile : Needs no cap.
     """
 
-    word, power = "squared", 2
+    word = "squared"
+    power = 2
 
 
 @dataclass(frozen=True)
@@ -185,7 +188,9 @@ class Within(Metric):
         return f"the share of predictions within {self.tolerance:.15g}"
 
     def loss(self, predictions: Predictions) -> Mask:
-        truth, predicted, errors = predictions.truth, predictions.predicted, _errors(predictions)
+        truth = predictions.truth
+        predicted = predictions.predicted
+        errors = _errors(predictions)
         rounding = sum(np.finfo(x.dtype).eps * np.abs(x) for x in (truth, predicted, errors))
         close = (np.abs(errors - self.tolerance) <= 2 * rounding) & (errors > 0)
         misses = errors > self.tolerance

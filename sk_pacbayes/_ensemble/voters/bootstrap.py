@@ -123,7 +123,8 @@ class SampleFit:
         y = self.rows.y[self.sample]
         classes, counts = np.unique(self.rows.y[np.unique(self.sample)], return_counts=True)
         while np.count_nonzero(large := counts > 2 * counts.min()) > 1:
-            classes, counts = classes[large], counts[large]
+            classes = classes[large]
+            counts = counts[large]
             yield self.sample[np.isin(y, classes)]
 
     def _within_sample(self) -> tuple[Fitted, bool]:

@@ -22,7 +22,8 @@ from sk_pacbayes._utils.rows import Rows, is_frame, take
 from sk_pacbayes._utils.splitters import folds
 
 _TREES = 100
-_FORESTS, _TREES_IN_EACH = 5, 20
+_FORESTS = 5
+_TREES_IN_EACH = 20
 
 
 # Six models of five kinds, which err on different rows.

@@ -41,7 +41,8 @@ class Cache:
 
     def __init__(self, memory: Any, code: Any, data: Any, outside: Sequence[Any]) -> None:
         memory = check_memory(os.fspath(memory) if isinstance(memory, os.PathLike) else memory)
-        self._outside, self._entry = outside, None
+        self._outside = outside
+        self._entry = None
         if getattr(memory, "location", "") is None:
             return
         try:

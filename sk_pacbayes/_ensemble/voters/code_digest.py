@@ -56,7 +56,8 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 def _read_by(function: FunctionType) -> list[Any]:
     """The globals that a function reads and the modules that it imports."""
-    namespace, steps = function.__globals__, list(_instructions(function.__code__))
+    namespace = function.__globals__
+    steps = list(_instructions(function.__code__))
     found = []
     for position, (step, following) in enumerate(pairwise(steps)):
         # A list that is only appended to is a log, which every fit would change.

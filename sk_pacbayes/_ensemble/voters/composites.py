@@ -69,7 +69,8 @@ class Piped(Recipe):
         return self.last.out_of_bag_objection()
 
     def frozen(self) -> list[Any]:
-        inner, models = self.last.frozen(), model_types.frozen_parts(self.steps)
+        inner = self.last.frozen()
+        models = model_types.frozen_parts(self.steps)
         if not all(model_types.learns_nothing(step) for _, step in self.steps):
             return models  # the last step's input is not the one that it was fitted on
         return models + [Pipeline([*self.steps, (self.last_name, model)]) for model in inner]
@@ -92,7 +93,8 @@ class Piped(Recipe):
                 f"The step {name!r} resamples the rows, so {', '.join(by_row)} would no "
                 "longer line up with them. Use one or the other."
             )
-        own, y = private_arguments(own), rows.y.copy()
+        own = private_arguments(own)
+        y = rows.y.copy()
 
         def transform(X: Any) -> Any:
             return step.transform(input_for(step, X))
@@ -154,7 +156,8 @@ class Searched(Recipe):
         return model_types.frozen_parts(self.search)
 
     def train(self, rows: Rows, context: Context) -> Trained:
-        search, name = seeded_clone(self.search, context.seeds), model_types.type_name(self.search)
+        search = seeded_clone(self.search, context.seeds)
+        name = model_types.type_name(self.search)
         with context.workers.stage("Fitting voters", 1, "searches") as progress:
             fitted = fit_model(name, search, rows, context.labels)
             progress.advance()

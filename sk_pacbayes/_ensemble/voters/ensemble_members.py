@@ -23,7 +23,8 @@ from sk_pacbayes._utils.model_names import after_steps, describe_model
 from sk_pacbayes._utils.model_types import classes_of
 from sk_pacbayes._utils.rows import spaced_positions
 
-_MOST_ROWS, _MOST_VOTERS = 500, 25
+_MOST_ROWS = 500
+_MOST_VOTERS = 25
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ def assemble(
     classes = reduce(lambda a, b: union(a, b, "one voter"), known.values())
     members = []
     for name, each in zip(names, fitted, strict=True):
-        codes, leaves = positions(each.labels, classes), None
+        codes = positions(each.labels, classes)
+        leaves = None
         if validator is not None and validator.for_trees:
             leaves = codes[trees.node_classes(each.model)]
         members.append(

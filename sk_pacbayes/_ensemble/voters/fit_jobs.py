@@ -165,7 +165,8 @@ def fit_model(
     if model_types.is_frozen(model):
         return whole(model)
     model = cloneable(model)  # again, since CatBoost loses the hook on its way to a worker
-    classes, y = distinct(rows.y), rows.y
+    classes = distinct(rows.y)
+    y = rows.y
     if categories is None:
         categories = training_categories(model, rows.X)
     with noting(f"Voter {name!r}", "fit"):

@@ -136,7 +136,8 @@ class Voters:
 
     def arranged(self, X: Any) -> tuple[Any, Ints | None]:
         """The prepared rows in the order that is fastest, and where each row went, if it moved."""
-        X, first = self.prepare(X), self.members[0]
+        X = self.prepare(X)
+        first = self.members[0]
         if first.leaves is None or X.shape[0] < _FEWEST_TO_SORT or len(self) < 5:
             return X, None
         # Rows that share a leaf in one tree take the same branches in the others, and the
@@ -148,7 +149,8 @@ class Voters:
 
     def prepared_votes(self, X: Any, chosen: slice = slice(None)) -> Ints:
         """The votes of some voters on rows that are prepared already."""
-        members, n_rows = self.members[chosen], X.shape[0]
+        members = self.members[chosen]
+        n_rows = X.shape[0]
         votes = np.empty((len(members), n_rows), position_type(self.classes.size))
         step = n_rows
         if members[0].leaves is not None and not sparse.issparse(X):

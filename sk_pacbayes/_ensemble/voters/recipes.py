@@ -122,7 +122,8 @@ def _members_samples(ensembles: list[Any]) -> Iterable[Ints]:
 
 def _forest_in_parts(forest: Any, count: int) -> list[Any]:
     """Smaller forests with the very trees of the whole, which seeds each from one stream."""
-    stream, parts = check_random_state(forest.random_state), []
+    stream = check_random_state(forest.random_state)
+    parts = []
     for size in map(len, np.array_split(np.arange(forest.n_estimators), count)):
         # The second clone gives the part its own copy of the stream, as it stands now.
         parts.append(clone(clone(forest).set_params(n_estimators=size, random_state=stream)))
@@ -183,8 +184,10 @@ class Ensemble(Recipe):
     def _train(self, context: Context, rows: Rows) -> Trained:
         if context.out_of_bag:
             self._check_missing_values(rows.X)
-        model, workers = seeded_clone(self.model, context.seeds), context.workers
-        parts, count = [model], workers.count()
+        model = seeded_clone(self.model, context.seeds)
+        workers = context.workers
+        parts = [model]
+        count = workers.count()
         divisible = (
             type(model) in model_types.FORESTS and model.n_jobs is None and not model.oob_score
         )

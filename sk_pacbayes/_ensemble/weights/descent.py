@@ -30,7 +30,8 @@ def descend(objective: Objective, prior: Floats, start: Floats, steps: int, tick
 
     def value_and_gradient(logits: Floats) -> tuple[float, Floats]:
         log_weights = log_softmax(logits)
-        weights, log_ratio = spread(log_weights), log_weights - log_prior
+        weights = spread(log_weights)
+        log_ratio = log_weights - log_prior
         kept = weights[held]
         value, by_weights, by_kl = objective(weights, max(0.0, float(kept @ log_ratio)))
         gradient = by_weights[held] + by_kl * log_ratio

@@ -18,7 +18,8 @@ from sk_pacbayes.posteriors import log_partition, tempered_posterior
 _STEPS = 30
 # The pull towards the prior. Members of one ensemble differ mostly by chance, so it is strong for
 # them; different models differ for real.
-_PULL_ALIKE, _PULL_DIFFERENT = 3.0, 0.1
+_PULL_ALIKE = 3.0
+_PULL_DIFFERENT = 0.1
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class TrainingVotes:
 
     def c_bound(self, weights: Floats) -> tuple[float, Floats]:
         """The C-bound of the true multiclass margin, and its gradient in the weights."""
-        tally, rows = self.tally(weights), np.arange(self.m)
+        tally = self.tally(weights)
+        rows = np.arange(self.m)
         total = tally.sum(axis=1)
         voted = total > 1e-100
         total[~voted] = np.inf
@@ -65,7 +67,8 @@ class TrainingVotes:
         rival = tally.argmax(axis=1)
         margin = (own - tally[rows, rival]) / total
         count = max(int(voted.sum()), 1)
-        first, second = margin.sum() / count, np.sum(margin * margin) / count
+        first = margin.sum() / count
+        second = np.sum(margin * margin) / count
         if second == 0:
             return 1.0, np.zeros(weights.size)
         ratio = abs(first) / second

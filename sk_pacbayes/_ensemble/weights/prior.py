@@ -86,7 +86,8 @@ class PriorSources:
             return check_weights("prior", _fixed(prior, self.names)[: self.default.size])
         if self.votes is None:  # a lone voter, which has all the weight anyway
             return self.default
-        votes, lam = self.votes(), check_auto_or_number("prior__lam", prior.lam)
+        votes = self.votes()
+        lam = check_auto_or_number("prior__lam", prior.lam)
         if lam is None:
             lam = prior_lam(votes, self.default, self.needs_variety)
         return tempered_posterior(votes.risks(), votes.m, lam=lam, prior=self.default)

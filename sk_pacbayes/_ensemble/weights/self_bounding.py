@@ -52,7 +52,9 @@ class _Problem:
 
 def _minimiser(problem: _Problem) -> Floats:
     """Descend from the prior and from the best tempered posterior; keep the best of all four."""
-    method, losses, prior = problem.method, problem.losses, problem.terms.prior
+    method = problem.method
+    losses = problem.losses
+    prior = problem.terms.prior
     tangent_at = method.tangent
     if tangent_at is None or not losses.n_pairs:
         return prior
@@ -73,7 +75,8 @@ def _minimiser(problem: _Problem) -> Floats:
 
 
 def _conditioned(problem: _Problem, settings: Settings, lam: float) -> Floats:
-    risks, prior = problem.losses.risks, problem.terms.prior
+    risks = problem.losses.risks
+    prior = problem.terms.prior
     if settings.radius is not None:
         return conditioned_posterior(risks, radius=settings.radius, prior=prior)
     levels = np.unique(risks[prior > 0])
@@ -99,7 +102,8 @@ _POSTERIORS: dict[str, Callable[[_Problem, Settings, float], Floats]] = {
 
 def fit_weights(settings: Settings, losses: Losses, terms: Terms, tick: Tick) -> Choice:
     """The posterior that the settings ask for. ``terms`` holds the prior and the whole of δ."""
-    grid, n = settings.rule.grid, max(losses.n, 1)
+    grid = settings.rule.grid
+    n = max(losses.n, 1)
     tempered = settings.posterior in ("tempered", "bayes")
     lams: list[float] | None = None
     if settings.lam is not None:

@@ -16,10 +16,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
-BLUE, PALE_BLUE, ORANGE = "#4c9bd4", "#b5d5ee", "#c25e00"
-GREY, INK, RED = "#999999", "#222222", "#b00020"
+BLUE = "#4c9bd4"
+PALE_BLUE = "#b5d5ee"
+ORANGE = "#c25e00"
+GREY = "#999999"
+INK = "#222222"
+RED = "#b00020"
 _WIDTH = 7.5
-_LONGEST_NAME, _LONGEST_TITLE = 28, 240
+_LONGEST_NAME = 28
+_LONGEST_TITLE = 240
 
 
 def axes(ax: Axes | None, height: float) -> Axes:
@@ -38,7 +43,8 @@ def axes(ax: Axes | None, height: float) -> Axes:
 
 def shortened(words: str, most: int) -> str:
     """One line. A long one loses its middle, since names tend to differ at either end."""
-    line, half = printable(words), most // 2
+    line = printable(words)
+    half = most // 2
     return line if len(line) <= most else f"{line[:half]}…{line[1 - half :]}"
 
 

@@ -17,13 +17,16 @@ if TYPE_CHECKING:
     from matplotlib.transforms import Transform
 
 # In rows: the room around a panel's bars, for its heading, and for its scale.
-_MARGIN, _HEADING, _SCALE = 0.7, 0.9, 1.7
+_MARGIN = 0.7
+_HEADING = 0.9
+_SCALE = 1.7
 _LONGEST_HEADING = 64
 
 
 def _places(panels: list[Panel]) -> list[list[float]]:
     """The row of each bar, by panel. A gap sets the subgroups or classes apart."""
-    places, first = [], 0.0
+    places = []
+    first = 0.0
     for panel in panels:
         places.append([first, *(first + row + 0.5 for row in range(1, len(panel.bars)))])
         first = places[-1][-1] + 2 * _MARGIN + _SCALE + _HEADING
@@ -57,7 +60,8 @@ def _own_scale(ax: Axes, panel: Panel, places: list[float], size: float) -> Tran
     heading = canvas.shortened(panel.title, _LONGEST_HEADING)
     style: dict[str, Any] = {"size": size, "weight": "bold", "parse_math": False, "usetex": False}
     ax.text(0, places[0] - _MARGIN, heading, va="baseline", **style)
-    (left, right), (bottom, top) = panel.limits, ax.get_ylim()
+    left, right = panel.limits
+    bottom, top = ax.get_ylim()
     scale = ax.inset_axes((0, (bottom - places[-1] - _MARGIN) / (bottom - top), 1, 0))
     scale.set(xlim=panel.limits, yticks=[])
     scale.spines[["top", "left", "right"]].set_visible(False)
@@ -68,7 +72,8 @@ def _own_scale(ax: Axes, panel: Panel, places: list[float], size: float) -> Tran
 
 def _draw_bars(ax: Axes, panel: Panel, places: list[float], units: Transform) -> list[Any]:
     """A bar covers the values that its claim allows, as far as the scale goes."""
-    (left, right), handles = panel.limits, []
+    left, right = panel.limits
+    handles = []
     starts, ends = np.clip([bar.claim.interval for bar in panel.bars], left, right).T
     for series, color in {bar.series: bar.color for bar in panel.bars}.items():
         rows = [bar.series == series for bar in panel.bars]
@@ -121,8 +126,9 @@ def _font_size(ax: Axes, n_rows: float, may_shrink: bool) -> float:
     """The usual size, or one that fits the rows into axes that were given too low for it."""
     from matplotlib import rcParams
 
+    usual = rcParams["font.size"]
     # A line of text is a fifth higher than its font's size.
-    usual, fitting = rcParams["font.size"], 72 * ax.bbox.height / ax.figure.dpi / n_rows / 1.2
+    fitting = 72 * ax.bbox.height / ax.figure.dpi / n_rows / 1.2
     if not may_shrink or usual <= fitting:
         return float(usual)
     ax.tick_params(axis="y", labelsize=fitting)
@@ -202,9 +208,12 @@ class CertificateDisplay:
         CertificateDisplay
             This display.
         """
-        panels, handles = panels_of(self.certificate), []
-        places, several = _places(panels), len(panels) > 1
-        top, bottom = -_MARGIN - several * _HEADING, places[-1][-1] + _MARGIN
+        panels = panels_of(self.certificate)
+        handles = []
+        places = _places(panels)
+        several = len(panels) > 1
+        top = -_MARGIN - several * _HEADING
+        bottom = places[-1][-1] + _MARGIN
         n_rows = bottom - top if several else len(panels[0].bars)
         ax = canvas.axes(ax, 2.2 + 0.25 * n_rows)
         ax.set_ylim(bottom, top)
@@ -219,5 +228,6 @@ class CertificateDisplay:
         ax.spines[["top", "right"]].set_visible(False)
         canvas.state(ax, self.certificate)
         canvas.legend_below(ax, list({handle.get_label(): handle for handle in handles}.values()))
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self

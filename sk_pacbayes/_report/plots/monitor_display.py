@@ -126,8 +126,10 @@ class MonitorDisplay:
         MonitorDisplay
             This display.
         """
-        ax, claim = canvas.axes(ax, 4.8), self.certificate.claims[0]
-        metric, n = claim.metric, self.n
+        ax = canvas.axes(ax, 4.8)
+        claim = self.certificate.claims[0]
+        metric = claim.metric
+        n = self.n
         lower = self.lower
         upper = self.upper
         if not self.certificate.proved:
@@ -162,5 +164,6 @@ class MonitorDisplay:
             canvas.in_percent(ax.yaxis)
         canvas.state(ax, self.certificate)
         canvas.legend_below(ax, handles)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self

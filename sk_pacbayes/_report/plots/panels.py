@@ -121,7 +121,8 @@ def _marks(certificate: Certificate, claim: Claim) -> list[Mark]:
 
 def _ends(metric: Metric) -> tuple[float, float]:
     """The least and the largest value that the metric can take."""
-    best, worst = metric.value(0), metric.value(1 if metric.range[1] < math.inf else math.inf)
+    best = metric.value(0)
+    worst = metric.value(1 if metric.range[1] < math.inf else math.inf)
     return min(best, worst), max(best, worst)
 
 
@@ -152,7 +153,8 @@ def _with_limits(panels: list[Panel]) -> list[Panel]:
 
 def panels_of(certificate: Certificate, most_parts: int = _MOST_PARTS) -> list[Panel]:
     """Subgroups, or metrics that were asked for, take the place of the classes."""
-    leading, panels = leading_claims(certificate), []
+    leading = leading_claims(certificate)
+    panels = []
     most = max(1, min(most_parts, _MOST_BARS // len(leading)))
     subgroups = defaultdict(list)
     for claim in certificate.family("subgroups"):

@@ -143,7 +143,8 @@ class PosteriorDisplay:
         """
         order = np.argsort(self.risks, kind="stable")
         prior, weights, risks = np.array([self.prior, self.weights, self.risks])[:, order]
-        ranks, named = np.arange(1.0, order.size + 1), order.size <= _MOST_NAMED
+        ranks = np.arange(1.0, order.size + 1)
+        named = order.size <= _MOST_NAMED
         ax = canvas.axes(ax, 2.3 + 0.28 * order.size if named else 5)
         handles = (_as_bars if named else _as_points)(ax, ranks, prior, weights)
         if named:
@@ -166,5 +167,7 @@ class PosteriorDisplay:
         twin.tick_params(axis="x", colors=canvas.ORANGE)
         canvas.in_percent(twin.xaxis)
         canvas.legend_below(ax, handles)
-        self.ax_, self.risk_ax_, self.figure_ = ax, twin, ax.figure
+        self.ax_ = ax
+        self.risk_ax_ = twin
+        self.figure_ = ax.figure
         return self

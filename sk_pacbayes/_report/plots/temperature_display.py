@@ -143,16 +143,20 @@ class TemperatureDisplay:
         TemperatureDisplay
             This display.
         """
-        certificate, ax = self.certificate, canvas.axes(ax, 4.6)
-        lam, bound = getattr(certificate.posterior, "lam", None) or np.nan, certificate.bound
+        certificate = self.certificate
+        ax = canvas.axes(ax, 4.6)
+        lam = getattr(certificate.posterior, "lam", None) or np.nan
+        bound = certificate.bound
         ax.axvline(lam, color=canvas.GREY, lw=0.8)
         label = f"{'Bound' if certificate.proved else 'No bound'} at the chosen λ = {lam:.3g}"
         handles = ax.plot(lam, bound, "o", color=canvas.BLUE, mec=canvas.INK, ms=8, label=label)
         handles[0].set(clip_on=False, zorder=3)
         if certificate.proved and not np.isnan(self.bounds).all():
-            style, label = "-", "Bound for the weights at each λ"
+            style = "-"
+            label = "Bound for the weights at each λ"
             if not _holds_along_the_curve(certificate):
-                style, label = "--", "The formula at each λ (not certified)"
+                style = "--"
+                label = "The formula at each λ (not certified)"
             handles += ax.plot(self.lams, self.bounds, style, color=canvas.BLUE, label=label)
         handles += ax.plot(self.lams, self.risks, color=canvas.INK, label=_risk_label(certificate))
         ax.set_xscale("log")
@@ -170,5 +174,7 @@ class TemperatureDisplay:
         twin.tick_params(axis="y", colors=canvas.ORANGE)
         canvas.state(ax, certificate)
         canvas.legend_below(ax, handles)
-        self.ax_, self.kl_ax_, self.figure_ = ax, twin, ax.figure
+        self.ax_ = ax
+        self.kl_ax_ = twin
+        self.figure_ = ax.figure
         return self

@@ -176,8 +176,11 @@ class ThresholdDisplay:
         decision = self.certificate.decision
         if decision is None:
             raise ValueError("ThresholdDisplay needs the certificate of a threshold.")
-        ax, metric, cut = canvas.axes(ax, 4.8), decision.metric, decision.threshold
-        twin, claim = ax.twinx(), self.certificate.claim(metric)
+        ax = canvas.axes(ax, 4.8)
+        metric = decision.metric
+        cut = decision.threshold
+        twin = ax.twinx()
+        claim = self.certificate.claim(metric)
         handles = []
         for axes, each, curve, colour in (
             (ax, metric, self.observed, canvas.BLUE),
@@ -207,5 +210,7 @@ class ThresholdDisplay:
         _threshold_axis(ax, decision, self.thresholds, np.array(shares))
         canvas.state(ax, self.certificate)
         canvas.legend_below(ax, handles)
-        self.ax_, self.counterpart_ax_, self.figure_ = ax, twin, ax.figure
+        self.ax_ = ax
+        self.counterpart_ax_ = twin
+        self.figure_ = ax.figure
         return self
