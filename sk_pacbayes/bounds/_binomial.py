@@ -148,10 +148,7 @@ def occam_bound(
     0.1257
     """
     counts = check_vector("errors", errors)
-    if np.ndim(n):
-        sizes = check_vector("n", n, counts.size)
-    else:
-        sizes = np.array([check_count("n", n)])
+    sizes = check_vector("n", n, counts.size) if np.ndim(n) else np.array([check_count("n", n)])
     if np.any((sizes % 1 != 0) | (sizes < 1)):
         raise refusal("n", n, "whole numbers of 1 or more")
     if np.any((counts % 1 != 0) | (counts > sizes)):
