@@ -9,7 +9,8 @@ from sk_pacbayes._ensemble.certify_votes import certify_losses, certify_votes
 from sk_pacbayes._ensemble.gibbs import GibbsClassifier
 from sk_pacbayes._ensemble.vote import PACBayesMajorityVote
 from sk_pacbayes._export.to_onnx import to_onnx
-from sk_pacbayes._holdout.certify import certify, certify_comparison, certify_predictions
+from sk_pacbayes._holdout.certify import certify, certify_comparison
+from sk_pacbayes._holdout.certify_predictions import certify_predictions
 from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, SelectiveClassifier
 from sk_pacbayes._holdout.holdout_size import holdout_size
 from sk_pacbayes._holdout.monitor import Monitor

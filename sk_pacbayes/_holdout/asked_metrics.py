@@ -5,6 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+
 from sk_pacbayes._base.subgroups import Subgroups
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.designs import Design, design_of
@@ -13,6 +16,12 @@ from sk_pacbayes._diagnostics.label_mismatch import spelling
 from sk_pacbayes._holdout.model_outputs import FittedModel
 from sk_pacbayes._holdout.prevalence import all_shares, check_prevalence
 from sk_pacbayes._utils.checks import Ints, check_chance, refusal
+from sk_pacbayes._utils.labels import (
+    Labels,
+    check_labels,
+    check_numbers,
+)
+from sk_pacbayes._utils.rows import as_array
 from sk_pacbayes.metrics import AUC, F1, ErrorQuantile, Metric, Precision, Recall
 from sk_pacbayes.metrics._base import check_storable
 from sk_pacbayes.metrics._predictions import Predictions
@@ -38,9 +47,33 @@ def check_metrics(metrics: Any) -> tuple[Metric, ...]:
     return tuple(functions)
 
 
-def task_of(metrics: Iterable[Metric]) -> str | None:
-    """What the metrics are for, or None if they suit both classification and regression."""
-    return next(filter(None, (metric.task for metric in metrics)), None)
+def _has_fractions(values: Any) -> bool:
+    array = as_array(values)
+    return array.dtype.kind == "f" and bool(np.any(np.abs(np.modf(array)[0]) > 0))
+
+
+def task_for(metrics: tuple[Metric, ...], model: Any, *values: Any) -> str:
+    """Classification or regression: by the model's own word, else the metrics, else the values."""
+    if hasattr(model, "__sklearn_tags__") and (is_regressor(model) or is_classifier(model)):
+        return "regression" if is_regressor(model) else "classification"
+    if task := next(filter(None, (metric.task for metric in metrics)), None):
+        return task
+    # With neither a model nor a metric, fractions are more likely scores, passed by mistake.
+    is_open = (metrics or model is not None) and not len(getattr(model, "classes_", ()))
+    if is_open and any(map(_has_fractions, values)):
+        return "regression"
+    return "classification"
+
+
+def check_targets(task: str, values: Any, n_rows: int | None, name: str) -> Labels:
+    if task == "regression":
+        return check_numbers(values, n_rows, name)
+    try:
+        return check_labels(values, n_rows, name)
+    except ValueError as error:
+        if "continuous" in str(error):
+            error.add_note("For regression, put a metric such as ErrorQuantile() in metrics.")
+        raise
 
 
 def _unknown_label(metric: Metric, label: Any, classes: Collection[Any]) -> ValueError:
@@ -119,6 +152,14 @@ class Question:
                     "its pairs would not meet the other classes in their shares."
                 )
         return replace(self, prevalence=shares)
+
+    def with_shares_on(self, rows: Predictions) -> "Question":
+        """``with_all_shares`` for the classes of these rows and of their predictions."""
+        if self.prevalence is None:
+            return self
+        classes = list(rows.classes or ())
+        seen = [classes[k] for k in np.unique(rows.truth)]
+        return self.with_all_shares(seen, classes, rows.groups)
 
     def design_for(self, rows: Predictions) -> Design:
         if self.prevalence is None:

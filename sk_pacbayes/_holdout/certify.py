@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
 
 from sk_pacbayes._base.subgroups import check_subgroups
 from sk_pacbayes._certificate.certificate import Certificate
@@ -14,58 +13,27 @@ from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.copies import allowing_for_copies, find_copies
 from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats
 from sk_pacbayes._diagnostics.memorised import model_caveats
-from sk_pacbayes._holdout.asked_metrics import Question, check_metrics, task_of
+from sk_pacbayes._holdout.asked_metrics import Question, check_metrics, check_targets, task_for
 from sk_pacbayes._holdout.fixed_model import (
     fixed_draft,
     metric_draft,
     positions_of,
     predictions_of,
 )
-from sk_pacbayes._holdout.given_scores import reversed_scores, scores_of
+from sk_pacbayes._holdout.given_scores import reversed_scores
 from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns, FittedModel, Outputs, run
 from sk_pacbayes._utils.checks import Ints, refusal
 from sk_pacbayes._utils.labels import (
     Labels,
     check_groups,
     check_labels,
-    check_numbers,
     distinct,
     union,
 )
 from sk_pacbayes._utils.model_names import describe_model
 from sk_pacbayes._utils.parallel import Workers
-from sk_pacbayes._utils.rows import Rows, as_array, as_table
-from sk_pacbayes.metrics import AUC, Brier, Difference, ErrorRate, Metric
-from sk_pacbayes.metrics._predictions import Predictions
-
-
-def _has_fractions(values: Any) -> bool:
-    array = as_array(values)
-    return array.dtype.kind == "f" and bool(np.any(np.abs(np.modf(array)[0]) > 0))
-
-
-def _task(metrics: tuple[Metric, ...], model: Any, *values: Any) -> str:
-    """By the model's own word, else by the metrics, else by the values."""
-    if hasattr(model, "__sklearn_tags__") and (is_regressor(model) or is_classifier(model)):
-        return "regression" if is_regressor(model) else "classification"
-    if task := task_of(metrics):
-        return task
-    # With neither a model nor a metric, fractions are more likely scores, passed by mistake.
-    is_open = (metrics or model is not None) and not len(getattr(model, "classes_", ()))
-    if is_open and any(map(_has_fractions, values)):
-        return "regression"
-    return "classification"
-
-
-def _checked(task: str, values: Any, n_rows: int | None, name: str) -> Labels:
-    if task == "regression":
-        return check_numbers(values, n_rows, name)
-    try:
-        return check_labels(values, n_rows, name)
-    except ValueError as error:
-        if "continuous" in str(error):
-            error.add_note("For regression, put a metric such as ErrorQuantile() in metrics.")
-        raise
+from sk_pacbayes._utils.rows import Rows, as_table
+from sk_pacbayes.metrics import Difference, ErrorRate, Metric
 
 
 def _check_model(name: str, model: Any) -> None:
@@ -75,7 +43,7 @@ def _check_model(name: str, model: Any) -> None:
 
 def _rows(task: str, X: Any, y: Any, groups: Any) -> Rows:
     X = as_table(X)
-    return Rows(X, _checked(task, y, X.shape[0], "y"), check_groups(groups, X.shape[0]))
+    return Rows(X, check_targets(task, y, X.shape[0], "y"), check_groups(groups, X.shape[0]))
 
 
 def _known_classes(question: Question, model: Any) -> Labels | None:
@@ -87,7 +55,7 @@ def _classes_of(question: Question, model: Any, outputs: Columns) -> Labels:
     """The classes that the model knows, or else those that it predicted."""
     if (known := _known_classes(question, model)) is not None:
         return known
-    return distinct(_checked(question.task, outputs[PREDICTED], None, "the predictions"))
+    return distinct(check_targets(question.task, outputs[PREDICTED], None, "the predictions"))
 
 
 def _check_question(question: Question, rows: Rows, *models: Any) -> None:
@@ -114,14 +82,6 @@ def _run(question: Question, model: Any, rows: Rows) -> tuple[Columns, list[str]
             rows.y, _classes_of(question, model, outputs), outputs[PREDICTED]
         )
     return outputs, caveats
-
-
-def _with_all_shares(question: Question, rows: Predictions) -> Question:
-    if question.prevalence is None:
-        return question
-    classes = list(rows.classes or ())
-    seen = [classes[k] for k in np.unique(rows.truth)]
-    return question.with_all_shares(seen, classes, rows.groups)
 
 
 def _issued(
@@ -199,7 +159,7 @@ def certify(
     """
     _check_model("model", model)
     asked = check_metrics(metrics)
-    task = _task(asked, model, y)
+    task = task_for(asked, model, y)
     rows = _rows(task, X, y, groups)
     subgroups = check_subgroups(by, len(rows), rows.groups)
     question = Question.of(task, delta, asked, subgroups, prevalence)
@@ -207,7 +167,7 @@ def certify(
     known = _known_classes(question, model)
     outputs, caveats = _run(question, model, rows)
     predictions = predictions_of(question, rows.y, outputs, rows.groups, known)
-    question = _with_all_shares(question, predictions)
+    question = question.with_shares_on(predictions)
     caveats += question.unseen_labels(predictions.classes or ())
     caveats += reversed_scores(predictions)
     caveats += index_caveats(X=X, y=y, groups=groups, by=by)
@@ -217,105 +177,6 @@ def certify(
         return fixed_draft(question.on(chosen), predictions.take(chosen), name, known)
 
     return _issued(question, rows, draft_on, caveats)
-
-
-def _given_scores(question: Question, y_score: Any, classes: Labels, n_rows: int) -> Columns:
-    labels = question.scored
-    if (y_score is None) == bool(labels):
-        if needy := [metric for metric in question.metrics if metric.scores]:
-            raise ValueError(f"{needy[0]!r} needs scores: pass y_score.")
-        raise ValueError(
-            "y_score would have no effect: only AUC and Brier read it. Add one to metrics."
-        )
-    return scores_of(y_score, labels, classes, n_rows) if labels else {}
-
-
-def _check_scores_suffice(metrics: tuple[Metric, ...]) -> None:
-    if not metrics or not all(isinstance(metric, AUC | Brier) for metric in metrics):
-        raise refusal("y_pred", None, "given, unless metrics holds AUC and Brier alone")
-
-
-def certify_predictions(
-    y_true: Any,
-    y_pred: Any,
-    *,
-    delta: float = 0.05,
-    groups: Any = None,
-    metrics: Any = None,
-    by: Any = None,
-    y_score: Any = None,
-    prevalence: Any = None,
-) -> Certificate:
-    """Bound the error of a model that lives elsewhere, from its output alone.
-
-    The rows must have had no part in fitting, preprocessing, tuning, setting a threshold or
-    choosing among models. Without the model and the rows, no leak can be noticed.
-
-    Read more in :doc:`/report` and :doc:`/deploy`.
-
-    Parameters
-    ----------
-    y_true, y_pred : array-like of shape (n_samples,)
-        The truth, and the predictions of one fixed model: labels, or numbers if the metrics are
-        for regression. Cross-validated predictions come from several models and do not qualify.
-        ``y_pred`` may be None if the metrics are ``AUC`` and ``Brier`` alone. Then only those are
-        bounded.
-    delta : float, default=0.05
-        The chance that a statement is allowed to fail.
-    groups : array-like of shape (n_samples,), default=None
-        The unit of each row, if groups and not rows are independent. There are then no class
-        tables, since no list of classes was fixed beforehand.
-    metrics : list of Metric, default=None
-        What to bound, from :mod:`sk_pacbayes.metrics`. They hold together.
-    by : array-like of shape (n_samples,), default=None
-        Each row's subgroup, such as its site. Every metric is bounded in each, as one more
-        statement. There may be 1,000.
-    y_score : array-like, data frame or dict, default=None
-        For ``AUC`` and ``Brier``: the score of their label, or a column for each class. Names that
-        speak of classes, such as "sick" or "prob_sick", are matched with the labels. Other columns
-        are taken in the sorted order of the classes.
-    prevalence : dict, default=None
-        Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
-        rows may then have been sampled by class, and every figure is about these shares. It cannot
-        be used with ``groups``.
-
-    Returns
-    -------
-    Certificate
-        For labels it also bounds the error rate, and each class's recall and precision.
-
-    See Also
-    --------
-    certify : Runs the model itself, and checks it for leaks.
-    Monitor : A bound that may be read again as rows arrive.
-
-    Examples
-    --------
-    >>> round(certify_predictions(["a", "b"] * 500, ["a", "b"] * 500).bound, 4)
-    0.003
-    """
-    asked = check_metrics(metrics)
-    task = _task(asked, None, y_true, y_pred)
-    y = _checked(task, y_true, None, "y_true")
-    units = check_groups(groups, y.size)
-    question = Question.of(task, delta, asked, check_subgroups(by, y.size, units), prevalence)
-    if y_pred is None:
-        _check_scores_suffice(asked)
-        predicted = y  # it only fills the place: neither metric reads it
-    else:
-        predicted = _checked(task, y_pred, y.size, "y_pred")
-    caveats = index_caveats(y_true=y_true, y_pred=y_pred, groups=groups, by=by, y_score=y_score)
-    classes = y[:0]
-    if task == "classification":
-        classes = union(distinct(y), said := distinct(predicted), "the predictions")
-        caveats += mismatch_caveats(y, said, predicted)
-    caveats += question.unseen_labels(positions_of(classes))
-    outputs = {PREDICTED: predicted, **_given_scores(question, y_score, classes, y.size)}
-    rows = predictions_of(question, y, outputs, units)
-    question = _with_all_shares(question, rows)
-    caveats += reversed_scores(rows)
-    draft_of = metric_draft if y_pred is None else fixed_draft
-    return announced(draft_of(question, rows, "a fixed model"), caveats)
 
 
 def certify_comparison(
@@ -380,7 +241,7 @@ def certify_comparison(
     _check_model("old", old)
     difference = Difference(ErrorRate() if metric is None else metric)
     asked = check_metrics(difference.metric)
-    task, other = (_task(() if metric is None else asked, model, y) for model in (new, old))
+    task, other = (task_for(() if metric is None else asked, model, y) for model in (new, old))
     if task != other:
         raise ValueError(f"The new model is for {task} and the old one for {other}.")
     if task == "regression" and metric is None:
@@ -400,7 +261,7 @@ def certify_comparison(
         predictions_of(question, rows.y, each, rows.groups, classes) for each, _ in runs
     )
     unseen = question.unseen_labels(ours.classes or ())
-    compared = replace(_with_all_shares(question, ours), metrics=(difference,))
+    compared = replace(question.with_shares_on(ours), metrics=(difference,))
     both = replace(ours, old=theirs)
     names = f"new: {describe_model(new)}; old: {describe_model(old)}"
     caveats = [

@@ -135,9 +135,11 @@ def metric_claims(
     )
 
 
-def _draft(
-    question: Question, rows: Predictions, model: str, design: Design, first: Sequence[Claim] = ()
+def metric_draft(
+    question: Question, rows: Predictions, model: str, first: Sequence[Claim] = ()
 ) -> Certificate:
+    """A draft with the claims that were asked for, after any that are given as ``first``."""
+    design = question.design_for(rows)
     asked = metric_claims(design, question.metrics, rows, question.subgroups)
     # Given shares stand in the design, and a class table of rows shows the others.
     is_shown = rows.classes is None or question.prevalence or (first and not design.grouped)
@@ -151,11 +153,6 @@ def _draft(
         subgroup_column=question.subgroups.column if question.subgroups else None,
         caveats=tuple(text for each in question.metrics for text in pooled_caveats(each, rows)),
     )
-
-
-def metric_draft(question: Question, rows: Predictions, model: str) -> Certificate:
-    """A draft with the claims that were asked for, and no others."""
-    return _draft(question, rows, model, question.design_for(rows))
 
 
 def fixed_draft(
@@ -175,6 +172,6 @@ def fixed_draft(
         labels = [] if known is None else known.tolist()
         missed = missed_classes(rows)
     error_rates = [design.claim(ErrorRate(), rows, "overall"), *class_tables(design, rows, labels)]
-    draft = _draft(question, rows, model, design, error_rates)
+    draft = metric_draft(question, rows, model, error_rates)
     baseline = design.baseline(rows.truth, rows.groups)
     return replace(draft, baseline=baseline, missed=missed, confusion=confusion_of(rows))

@@ -45,8 +45,8 @@ def _dot(place: float) -> str:
     return f'<circle cx="{place:.2f}%" cy="11" r="3.5" fill="currentColor"/>'
 
 
-def _upright(place: float, style: str, height: int = 22) -> str:
-    return f'<line x1="{place:.2f}%" x2="{place:.2f}%" y2="{height}" {style}/>'
+def _upright(place: float, style: str) -> str:
+    return f'<line x1="{place:.2f}%" x2="{place:.2f}%" y2="22" {style}/>'
 
 
 def _place(panel: Panel, value: float) -> float:
