@@ -143,6 +143,8 @@ def own_evidence(claim: Claim, *, one_row_each: bool) -> Faults:
             yield from _histogram(each, name)
     unseen = not evidence.n
     yield from require((observed is None) == unseen, f"n of {name} contradicts its figure")
+    if evidence.all_pairs is not None:
+        yield from equal(f"the observed error of {name}", observed, evidence.all_pairs)
     if observed is not None:
         yield from _observed(claim, observed, name)
     if one_row_each and claim.metric.scores != "ranks":

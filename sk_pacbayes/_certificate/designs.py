@@ -22,7 +22,7 @@ from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.rows import row_weights
 from sk_pacbayes.bounds._mean import MOST_VALUES
 from sk_pacbayes.metrics import ErrorQuantile, Metric
-from sk_pacbayes.metrics._pairing import one_row_of_each
+from sk_pacbayes.metrics._pairing import may_recur, one_row_of_each
 from sk_pacbayes.metrics._predictions import Predictions
 
 
@@ -78,7 +78,10 @@ class Design(Tagged):
         claim = claim_from_losses(metric, losses, family, int(np.count_nonzero(metric.rows(rows))))
         if not losses.size or (observed := metric.observed_loss(rows)) is None:
             return claim
-        return replace(claim, evidence=replace(claim.evidence, errors=None), observed_loss=observed)
+        evidence = replace(claim.evidence, errors=None)
+        if metric.scores == "ranks" and may_recur(*metric.ranked(rows)):
+            evidence = replace(evidence, all_pairs=observed)
+        return replace(claim, evidence=evidence, observed_loss=observed)
 
     def baseline(self, truth: Ints, groups: Ints | None) -> float:
         """The error rate of always naming the commonest class."""

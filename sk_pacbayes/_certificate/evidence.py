@@ -79,6 +79,7 @@ class Evidence:
     values, counts : the distinct losses in increasing order, and how often each was seen
     rounded, least : whether losses were rounded up, to keep the values few, and the least loss that
         each value stands for
+    all_pairs : the mean loss of all pairs of rows, where the luck of those drawn is to be undone
     pairs : for a ratio of two means over groups
     limits, parts : for a quantile with groups, a ladder of limits, and at each the evidence on the
         share of errors above it
@@ -98,6 +99,7 @@ class Evidence:
     counts: Counts | None = None
     rounded: bool | None = None
     least: Losses | None = None
+    all_pairs: Rate | None = None
     pairs: Pairs | None = None
     limits: Losses | None = None
     parts: tuple["Evidence", ...] | None = None
@@ -202,6 +204,8 @@ class Evidence:
             least = self.rounded_down(quantile=quantile)[::-1]
             found["values"] = -least if quantile else np.minimum(1, 1 - least + slack)
             found["counts"] = self.counts[::-1]
+        if self.all_pairs is not None:
+            found["all_pairs"] = 1 - self.all_pairs
         if self.pairs:
             found["pairs"] = self.pairs.mirrored()
         if self.gains is not None:

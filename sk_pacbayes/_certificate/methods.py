@@ -107,8 +107,14 @@ def _binomial(t: Terms, n: int, errors: float) -> float:
     return chernoff(min(1.0, errors / n), n, t.delta)  # for any loss from 0 to 1
 
 
-def _mean(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
-    return bounds.mean_bound(values, counts, delta=t.delta)
+def _luck(n: int, values: Numbers, counts: Numbers, all_pairs: float | None) -> float:
+    """By how much the pairs that were drawn for an AUC did better than all pairs."""
+    return max(0.0, (all_pairs or 0.0) - float(np.dot(values, counts)) / n)
+
+
+def _mean(t: Terms, n: int, values: Numbers, counts: Numbers, all_pairs: float | None) -> float:
+    bound = bounds.mean_bound(values, counts, delta=t.delta)
+    return min(1.0, bound + _luck(n, values, counts, all_pairs))
 
 
 def _running(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
@@ -230,11 +236,14 @@ def _counted(t: Terms, n: int, errors: float) -> float:
     return priced_chernoff(min(1.0, errors / n), n, t.delta, t.kl)
 
 
-def _counted_mean(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
+def _counted_mean(
+    t: Terms, n: int, values: Numbers, counts: Numbers, all_pairs: float | None
+) -> float:
     level = t.delta * math.exp(-t.kl)
     if level >= LEAST_LEVEL:
-        return bounds.mean_bound(values, counts, delta=level)
-    return priced_chernoff(min(1.0, float(np.dot(values, counts)) / n), n, t.delta, t.kl)
+        return _mean(replace(t, delta=level), n, values, counts, all_pairs)
+    mean = max(float(np.dot(values, counts)) / n, all_pairs or 0.0)
+    return priced_chernoff(min(1.0, mean), n, t.delta, t.kl)
 
 
 def _at_its_chance(method: Method) -> Method:
@@ -281,7 +290,7 @@ def _localized_grid(n: int, delta: float) -> Floats:
 
 _FIXED = {
     "binomial": replace(_of_one_predictor(_binomial, "errors"), offered=True),
-    "mean": _of_one_predictor(_mean, "values", "counts"),
+    "mean": replace(_of_one_predictor(_mean, "values", "counts"), may_read=("all_pairs",)),
     "running": _of_one_predictor(_running, "values", "counts"),
     "quantile": _of_one_predictor(_quantile, "values", "counts", worst=math.inf),
     "ladder": _of_one_predictor(_ladder, "limits", "parts", worst=math.inf),
@@ -304,7 +313,7 @@ METHODS: dict[str, dict[str, Method]] = {
     COUNTED: {
         **{name: _at_its_chance(method) for name, method in _FIXED.items()},
         **{name: _by_its_weights(method) for name, method in SELF_BOUNDING.items()},
-        "mean": Method(_counted_mean, ("values", "counts"), two_sided=True, offered=False),
+        "mean": replace(_FIXED["mean"], formula=_counted_mean, needs_fixed_predictor=False),
         "occam": Method(_counted, ("errors",), out_of_bag=False, two_sided=True),
     },
     "gibbs": {

@@ -9,6 +9,7 @@ import hashlib
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import gammaln, xlogy
 
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes.metrics._predictions import Mask
@@ -24,6 +25,21 @@ def _sorted(inside: Mask, scores: Sequence[Floats]) -> tuple[Ints, Floats]:
 def _generator(purpose: bytes, table: Floats) -> np.random.Generator:
     digest = hashlib.sha256(purpose + table.astype("<f8").tobytes()).digest()
     return np.random.default_rng(int.from_bytes(digest))
+
+
+def may_recur(inside: Mask, scores: Sequence[Floats]) -> bool:
+    """Whether these very scores would come again, in more than one sample of a million.
+
+    A hash is as good as a draw only across many different samples. With a handful of distinct
+    scores there are few, and each of them always meets the same lucky or unlucky pairs.
+    """
+    table = _sorted(inside, scores)[1]
+    starts = np.flatnonzero(np.r_[True, (table[:, 1:] != table[:, :-1]).any(axis=0)])
+    counts = np.diff(starts, append=inside.size)
+    sizes = np.bincount(inside)
+    # The multinomial chance of each class's counts, at the shares that they show.
+    in_classes = np.sum(gammaln(sizes + 1) - xlogy(sizes, sizes))
+    return bool(in_classes - np.sum(gammaln(counts + 1) - xlogy(counts, counts)) > np.log(1e-6))
 
 
 def paired_losses(inside: Mask, scores: Sequence[Floats]) -> list[Floats]:

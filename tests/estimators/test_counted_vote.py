@@ -273,7 +273,7 @@ def codes(clf):
 @pytest.mark.parametrize("price", [200, 300, 800])
 def test_the_mean_of_any_loss_is_bounded_at_any_price(price):
     terms = Terms(0.05, price, np.ones(1), np.ones(1), binary_losses=False)
-    bound = METHODS[COUNTED]["mean"].formula(terms, 10_000, (0.0, 0.5), (8000, 2000))
+    bound = METHODS[COUNTED]["mean"].formula(terms, 10_000, (0.0, 0.5), (8000, 2000), None)
     chernoff = bounds.kl_inverse(0.1, (price + math.log(20)) / 10_000)
     # With this chance, all rows miss a further share of rows whose loss is 1.
     least = 1 - 0.9 * math.exp(-(price + math.log(20)) / 10_000)

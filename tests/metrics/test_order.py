@@ -1,12 +1,15 @@
 """No claim depends on the order of the rows, or on what the groups are called."""
 
+import itertools
+
 import numpy as np
 import pytest
+from scipy import stats
 from support.claims import METRICS, checked, inputs, model_for, table
 from support.simulated_claims import flagged
 from support.tools import quiet
 
-from sk_pacbayes import certify, certify_comparison, certify_predictions
+from sk_pacbayes import Certificate, certify, certify_comparison, certify_predictions
 from sk_pacbayes.metrics import AUC, Brier, ErrorQuantile, ErrorRate
 
 pytestmark = quiet
@@ -71,3 +74,19 @@ def test_a_quantile_holds_where_the_rows_of_each_group_are_in_order():
         bounds.append(found.bound)
     assert not flagged([bound < 9.5 for bound in bounds])  # a tenth of the errors is above 9.5
     assert max(bounds) < 10.5
+
+
+@pytest.mark.filterwarnings("ignore::sk_pacbayes.CertificateWarning")
+def test_an_auc_of_four_distinct_scores_is_false_no_more_often_than_delta():
+    """Every possible sample. A pair is in wrong order if its rows score 1 and 2, so with p·q."""
+    rows = np.arange(10)
+    ends = np.zeros((2, 11, 11))
+    for low, high in np.ndindex(11, 11):
+        scores = np.r_[np.where(rows < low, 1, 3), np.where(rows < high, 2, 0)]
+        found = certify_predictions([1] * 10 + [0] * 10, None, y_score=scores, metrics=[AUC(1)])
+        ends[:, low, high] = found.bound, found.at(0.1).two_sided().claim(AUC(1)).interval[1]
+    assert Certificate.from_json(found.to_json()).verify()
+    for p, q in itertools.product(np.linspace(0.05, 0.95, 19), repeat=2):
+        chances = np.outer(stats.binom.pmf(range(11), 10, p), stats.binom.pmf(range(11), 10, q))
+        assert chances[ends[0] > 1 - p * q].sum() <= 0.05
+        assert chances[ends[1] < 1 - p * q].sum() <= 0.05
