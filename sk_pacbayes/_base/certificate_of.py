@@ -56,7 +56,7 @@ def _n_candidates(outer: list[Any]) -> int:
     return math.prod(len(model.cv_results_["params"]) for model in outer if is_countable(model))
 
 
-def _certificate(outer: list[Any], estimator: CertifiedEstimator) -> Certificate:
+def certificate_inside(outer: list[Any], estimator: CertifiedEstimator) -> Certificate:
     """The estimator's certificate, with prices and caveats for what was put around it later."""
     own = estimator._certificate_now()
     # Whatever stands outside a FrozenEstimator came after the fit.
@@ -124,7 +124,7 @@ def certificate_of(fitted: Any) -> Certificate:
     True
     """
     *outer, estimator = layers(fitted)
-    certificate = _certificate(outer, estimator)
+    certificate = certificate_inside(outer, estimator)
     if outer and not certificate.proved:
         for caveat in certificate.caveats:
             if caveat.code in _REFUSED:
@@ -167,7 +167,7 @@ def bound_scorer(estimator: Any, X: Any = None, y: Any = None, sample_weight: An
     True
     """
     *outer, certified = layers(estimator)
-    certificate = _certificate(outer, certified)
+    certificate = certificate_inside(outer, certified)
     if certificate.headline.metric.at_least:
         return certificate.bound
     return -certificate.bound

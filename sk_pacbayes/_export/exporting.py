@@ -6,17 +6,18 @@ import numpy as np
 import onnx
 from sklearn.utils import gen_batches
 
-from sk_pacbayes._base.certificate_of import certificate_of, layers
-from sk_pacbayes._certificate.caveats import CertificateWarning
-from sk_pacbayes._export.column_blocks import rows_of, start_graph
+from sk_pacbayes._base.certificate_of import certificate_inside, layers
+from sk_pacbayes._certificate.caveats import CertificateWarning, announce, warned_on_reading
+from sk_pacbayes._export.column_blocks import Block, rows_of, start_graph
 from sk_pacbayes._export.graph import Graph, session_of
 from sk_pacbayes._export.predictors import answer_of
 from sk_pacbayes._export.via_skl2onnx import Answer
 from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import warn_caller
+from sk_pacbayes._utils.columns import other_names_of_fit
 from sk_pacbayes._utils.private_copies import input_for
-from sk_pacbayes._utils.rows import as_table
+from sk_pacbayes._utils.rows import as_table, column_names
 
 _BATCH = 1024
 _LABEL_TYPES = {"b": bool, "i": np.int64, "u": np.int64, "f": np.float64}
@@ -73,16 +74,21 @@ def _differing_rows(ours: dict[str, Any], theirs: dict[str, Any], *, regression:
 
 
 def exported_model(model: Any, X: Any) -> onnx.ModelProto:
-    estimator = layers(model)[-1]
+    *outer, estimator = layers(model)
     X = as_table(X)
     n_rows = X.shape[0]
     ours = _own_outputs(model, X)  # first, since it refuses an X with other columns
     graph, table, feeds = start_graph(X)
+    if fitted := other_names_of_fit(model, X):  # the model picks its columns by name
+        blocks = dict(zip(column_names(X), table, strict=True))
+        unread = Block(graph.repeat([np.nan]), np.float64)
+        table = [blocks.get(name, unread) for name in fitted]
     answer = answer_of(graph, model, table)
     exported = _finished(graph, answer, len(getattr(estimator, "classes_", ())))
     theirs = _run(exported, feeds, n_rows)
 
-    certificate = certificate_of(model)
+    certificate = certificate_inside(outer, estimator)
+    announce(warned_on_reading(certificate.caveats))
     differs = _differing_rows(ours, theirs, regression=answer.classes is None)
     if "probabilities" in theirs:
         gaps = np.abs(theirs["probabilities"] - ours["probabilities"]).max(axis=1)

@@ -42,6 +42,8 @@ from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.columns import chosen_positions
 from sk_pacbayes._utils.rows import is_missing
 
+_OPERATORS = {np.log: "Log", np.log1p: "Log", np.sqrt: "Sqrt"}
+
 
 def transformed(graph: Graph, steps: Iterable[Any], table: Table) -> Table:
     """The table after fitted steps."""
@@ -166,13 +168,18 @@ def _union(graph: Graph, whole: FeatureUnion, table: Table) -> Table:
 
 
 def _function(graph: Graph, step: FunctionTransformer, table: Table) -> Table:
-    if step.func is not None:
+    if step.func is None:
+        return table
+    if step.func not in list(_OPERATORS) or step.kw_args:
         name = getattr(step.func, "__name__", repr(step.func))
         raise cannot_export(
             f"FunctionTransformer({name})",
             "ONNX cannot run a Python function. Apply it to X before fit and before the export.",
         )
-    return table
+    if step.func is np.log1p:
+        table = _arithmetic(graph, table, ("Add", 1))
+    block = as_numbers(graph, table)
+    return [replace(block, name=graph.add(_OPERATORS[step.func], block.name))]
 
 
 _STEPS: dict[type, Callable[[Graph, Any, Table], Table]] = {

@@ -33,7 +33,7 @@ from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints, noting, refusal
 from sk_pacbayes._utils.cloning import cloneable, copying
-from sk_pacbayes._utils.columns import with_columns
+from sk_pacbayes._utils.columns import other_names_of_fit, with_columns
 from sk_pacbayes._utils.labels import Labels, distinct
 from sk_pacbayes._utils.model_names import describe_model
 from sk_pacbayes._utils.model_types import classes_of
@@ -238,8 +238,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             raise ValueError(
                 f"The weights of {type(inner).__name__} under method={own.method!r} are fitted on "
                 "the certifying rows, so what is asked has no proof. metrics, by and thresholds "
-                "need PACBayesMajorityVote with method='binomial'. Its method='occam' allows "
-                "metrics and by too."
+                "need a plain classifier, or PACBayesMajorityVote with method='binomial'. Its "
+                "method='occam' allows metrics and by too."
             )
 
     def _measure(self, plan: WrapperPlan, known: Any, sides: Sides) -> Measured:
@@ -265,10 +265,9 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         """Columns that differ from those of ``fit`` are for the model to take or refuse."""
         check_is_fitted(self)
         X = as_table(X)
-        given = column_names(X)
-        fitted = getattr(self, "feature_names_in_", None)
-        if given and fitted is not None and given != list(fitted) and self._takes(X):
-            X = with_columns(X, list(fitted))
+        fitted = other_names_of_fit(self, X)
+        if fitted and self._takes(X):
+            X = with_columns(X, fitted)
         return super()._new_rows(X)
 
     def _takes(self, X: Any) -> bool:

@@ -49,6 +49,15 @@ def _other_columns(fitted: list[str], given: list[str]) -> ValueError:
     )
 
 
+def other_names_of_fit(model: Any, X: Any) -> list[str]:
+    """The names of the columns that the model was fitted on, unless ``X`` has just those."""
+    given = column_names(X)
+    fitted = getattr(model, "feature_names_in_", None)
+    if not given or fitted is None or given == list(fitted):
+        return []
+    return list(fitted)
+
+
 def with_columns(frame: Any, names: list[str]) -> Any:
     """A frame with these columns in this order. One that it lacks is empty."""
     table = nw.from_native(frame)

@@ -91,6 +91,36 @@ def test_the_default_vote_on_a_frame(form):
     assert stored_certificate(exported)
 
 
+@pytest.mark.parametrize("inside", [False, True])
+@pytest.mark.parametrize("columns", [X.columns[::-1], ["senior", "plan", "months"]])
+def test_a_model_that_picks_by_name_is_exported_on_columns_in_any_order(columns, inside):
+    step = make_column_transformer(
+        (StandardScaler(), ["months", "senior"]), (OneHotEncoder(handle_unknown="ignore"), ["plan"])
+    )
+    model = whole(step) if inside else make_pipeline(step, vote())
+    model.fit(X.astype({"region": "category"}), y)
+    exported = to_onnx(model, X[columns])
+    assert_same(exported, model, NEW[columns], tolerance=1e-6)
+    assert stored_certificate(exported)
+
+
+@pytest.mark.parametrize("function", [np.log, np.log1p, np.sqrt])
+def test_a_logarithm_or_a_root_is_inside_the_graph(function):
+    steps = make_pipeline(FunctionTransformer(function), LogisticRegression())
+    model = CertifiedClassifier(steps, random_state=0).fit(X[["months"]] + 1, y)
+    assert_same(to_onnx(model, X[["months"]] + 1), model, NEW[["months"]] + 1, tolerance=1e-5)
+
+
+def test_a_pipeline_without_a_proof_is_exported_with_a_certificate_that_says_so():
+    bagged = vote().set_params(holdout="oob", method="tandem")
+    model = make_pipeline(SimpleImputer(), bagged).fit(X[NUMBERS], y)
+    with pytest.warns(CertificateWarning, match="leaky-step"):
+        exported = to_onnx(model, X[NUMBERS])
+    certificate = Certificate.from_json(stored_certificate(exported))
+    assert not certificate.proved
+    assert certificate.bound == 1
+
+
 def test_each_column_is_an_input_under_its_own_name_unless_an_output_has_that():
     frame = X.set_axis(["label", "label_", "_0", "a b/c", ""], axis=1)
     model = vote().fit(frame, y)
@@ -239,7 +269,7 @@ def test_a_column_of_dates_is_refused_by_name_unless_it_is_dropped(days):
     ("model", "frame", "named"),
     [
         (PACBayesMajorityVote("tabular"), X, "the column 'plan'.*numeric columns only"),
-        (whole(FunctionTransformer(np.log1p)), X[["months"]], r"FunctionTransformer\(log1p\)"),
+        (whole(FunctionTransformer(np.cbrt)), X[["months"]], r"FunctionTransformer\(cbrt\)"),
         (
             CertifiedClassifier(HistGradientBoostingClassifier(max_iter=2)),
             X[["plan"]].astype("category"),
