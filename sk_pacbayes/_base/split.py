@@ -138,7 +138,10 @@ def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
     if first is None or not len(first[1]):
         raise ValueError(f"{name} gives no test rows, so there is nothing to certify on.")
     if len(getattr(splitter, "test_fold", rows.y)) != len(rows):
-        raise ValueError(f"{name} was made for {len(splitter.test_fold)} rows, not {len(rows)}.")
+        raise ValueError(
+            f"{name} was made for {len(splitter.test_fold)} rows, not {len(rows)}. A search hands "
+            "on only some of its rows, so put it inside CertifiedClassifier or CertifiedRegressor."
+        )
     everything = np.arange(len(rows))
     try:
         training, certifying = (np.sort(everything[s]) if len(s) else everything[:0] for s in first)

@@ -37,9 +37,9 @@ class _Unfitted:
 
 
 class Sketched(NamedTuple):
-    """One of our own estimators, by the name of its type, with the sketch of its rows."""
+    """One of our own estimators, with the sketch of its rows."""
 
-    name: str
+    estimator: Any
     sketch: Sketch
 
 
@@ -63,7 +63,7 @@ def in_fitted(model: Any, steps: Steps = ()) -> Iterator[Placed]:
     """Each model that keeps a record of its rows, in or around a fitted model."""
     model = model_types.thawed(model)
     if isinstance(sketch := getattr(model, "_sketch", None), Sketch):
-        yield Sketched(type(model).__name__, sketch), steps
+        yield Sketched(model, sketch), steps
     if voters := training_records.voters_of(model):
         steps += voters.steps
     if training_records.keeps_records(model):

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -55,6 +56,19 @@ def test_a_tenth_of_old_rows_voids_the_bound_and_new_rows_do_not(case):
     assert is_refused(model, np.r_[NEW[:900], old[:100]])
     assert not is_refused(model, NEW)
     assert not is_refused(model, np.setdiff1d(np.arange(1000), old))
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_old_rows_are_known_among_new_columns_and_in_another_order(inside):
+    frame = pd.DataFrame(ALL_X).add_prefix("x")
+    step = make_column_transformer((StandardScaler(), list(frame)))
+    model = make_pipeline(step, wrapped())
+    if inside:
+        model = wrapped(make_pipeline(step, LogisticRegression()))
+    model.fit(frame[:1000], y)
+    for table in (frame.assign(added=1.0), frame.iloc[:, ::-1]):
+        assert not certify(model, table[:1000], y).proved
+        assert certify(model, table[1000:], ALL_Y[1000:]).proved
 
 
 def test_rows_that_fitted_the_weights_shaped_the_model_too():
