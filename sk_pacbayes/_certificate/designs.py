@@ -22,7 +22,7 @@ from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.rows import row_weights
 from sk_pacbayes.bounds._mean import MOST_VALUES
 from sk_pacbayes.metrics import ErrorQuantile, Metric
-from sk_pacbayes.metrics._pairing import may_recur, one_row_of_each
+from sk_pacbayes.metrics._pairing import groups_may_recur, may_recur, one_row_of_each
 from sk_pacbayes.metrics._predictions import Predictions
 
 
@@ -184,7 +184,12 @@ class IndependentGroups(Design):
         single = replace(rows, groups=None)
         if metric.scores == "ranks":
             chosen = one_row_of_each(rows.groups, *metric.ranked(rows))
-            return super().claim(metric, single.take(chosen), family)
+            claim = super().claim(metric, single.take(chosen), family)
+            if not (claim.n and groups_may_recur(rows.groups, *metric.ranked(rows))):
+                return claim
+            observed = metric.observed_loss(rows)  # on all rows, not only the lucky ones
+            evidence = replace(claim.evidence, all_pairs=observed)
+            return replace(claim, evidence=evidence, observed_loss=observed)
         counts = np.asarray(metric.rows(rows), bool)
         losses = metric.unit_losses(single)
         if isinstance(metric, ErrorQuantile):

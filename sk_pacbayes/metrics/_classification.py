@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sk_pacbayes._utils.checks import Floats, check_finite, refusal
+from sk_pacbayes._utils.rows import row_weights
 from sk_pacbayes.metrics._base import Metric, Outcomes, name_of, plain_label
 from sk_pacbayes.metrics._pairing import paired_losses
 from sk_pacbayes.metrics._predictions import Mask, Predictions
@@ -321,8 +322,13 @@ class AUC(LabelMetric):
         # roc_auc_score refuses infinite scores, and takes too long for a table of subgroups.
         scores = predictions.scores[self.label]
         inside = predictions.is_true(self.label)
-        own = np.sort(scores[inside])
-        others = np.sort(scores[~inside])
-        below = own.searchsorted(others, "left")
-        not_above = own.searchsorted(others, "right")
-        return float(np.mean(below + not_above) / (2 * own.size))
+        weights = np.ones(scores.size)
+        if predictions.groups is not None:
+            weights = row_weights(predictions.groups)
+        order = np.lexsort((weights, scores))  # so that no sum depends on the order of the rows
+        own = order[inside[order]]
+        others = order[~inside[order]]
+        so_far = np.r_[0, np.cumsum(weights[own])]
+        below = so_far[scores[own].searchsorted(scores[others], "left")]
+        not_above = so_far[scores[own].searchsorted(scores[others], "right")]
+        return float(np.average((below + not_above) / (2 * so_far[-1]), weights=weights[others]))

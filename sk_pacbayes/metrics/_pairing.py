@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.fingerprints import fingerprints, mixed
 from sk_pacbayes.metrics._predictions import Mask
 
 
@@ -40,6 +41,14 @@ def may_recur(inside: Mask, scores: Sequence[Floats]) -> bool:
     # The multinomial chance of each class's counts, at the shares that they show.
     in_classes = np.sum(gammaln(sizes + 1) - xlogy(sizes, sizes))
     return bool(in_classes - np.sum(gammaln(counts + 1) - xlogy(counts, counts)) > np.log(1e-6))
+
+
+def groups_may_recur(groups: Ints, inside: Mask, scores: Sequence[Floats]) -> bool:
+    """The same for groups, which may all be alike although each holds many scores."""
+    names, units = np.unique(groups, return_inverse=True)
+    contents = np.zeros(names.size, np.uint64)
+    np.add.at(contents, units, mixed(fingerprints(np.column_stack([inside, *scores]))))
+    return may_recur(np.zeros(names.size, bool), [contents.astype(float)])
 
 
 def paired_losses(inside: Mask, scores: Sequence[Floats]) -> list[Floats]:
