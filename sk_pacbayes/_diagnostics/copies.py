@@ -47,23 +47,26 @@ class Copies(NamedTuple):
     entered_twice: Ints
 
 
-def _chance_of_a_copy(X: Any, among: Ints) -> float:
-    """The chance that two rows agree by accident, if the columns were independent."""
+def _sampled_columns(X: Any, among: Ints) -> Any:
     sample = take(X, np.sort(thinned(among, _SAMPLE)))
     if sparse.issparse(sample):
         sample = sample[:, np.unique(sample.indices)[:10_000]].toarray()
-    elif len(sample.shape) == 1:  # whole documents
+    return cells(sample).T
+
+
+def _chance_of_a_copy(X: Any, among: Ints) -> float:
+    """The chance that two rows agree by accident, if the columns were independent."""
+    if len(X.shape) == 1:  # whole documents
         return 0.0
-    shares = (np.unique(c, return_counts=True)[1] / c.size for c in cells(sample).T)
+    shares = (np.unique(c, return_counts=True)[1] / c.size for c in _sampled_columns(X, among))
     return float(np.prod([np.sum(share * share) for share in shares]))
 
 
 def _has_a_key(X: Any, distinct: Ints) -> bool:
     """Whether one column tells all distinct rows apart, as an identifier or a fine measure does."""
-    if sparse.issparse(X) or len(X.shape) == 1:
+    if len(X.shape) == 1:
         return False
-    columns = cells(take(X, np.sort(thinned(distinct, _SAMPLE)))).T
-    return any(np.unique(column).size == column.size for column in columns)
+    return any(np.unique(column).size == column.size for column in _sampled_columns(X, distinct))
 
 
 def _once_each(positions: Ints, prints: Prints) -> Ints:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -92,12 +92,14 @@ def test_copies_count_in_different_groups_and_not_in_one():
     assert "copied-rows" not in codes(vote().fit(X[TWICE], y[TWICE], groups=TWICE))
 
 
+@pytest.mark.parametrize("table", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize("share", [0.05, 0.15])
-def test_a_few_records_entered_twice_are_allowed_for_though_they_refute_no_bound(share):
+def test_a_few_records_entered_twice_are_allowed_for_though_they_refute_no_bound(share, table):
     rng = np.random.default_rng(0)
     noise, coins = rng.normal(size=(1000, 5)), rng.integers(2, size=1000)
     rows = np.r_[:1000, : int(1000 * share)]
-    clf = CertifiedClassifier(KNeighborsClassifier(1), random_state=0).fit(noise[rows], coins[rows])
+    clf = CertifiedClassifier(KNeighborsClassifier(1), random_state=0)
+    clf.fit(table(noise[rows]), coins[rows])
     new = np.setdiff1d(rows[clf.holdout_indices_], rows[training_rows(clf, rows.size)])
     errors = np.sum(clf.predict(noise[new]) != coins[new])
     assert clf.bound_ == pytest.approx(clopper_pearson(errors, new.size))
