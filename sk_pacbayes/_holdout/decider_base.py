@@ -11,7 +11,6 @@ import numpy as np
 from sk_pacbayes._base.estimator import Measured
 from sk_pacbayes._base.plan import SHARE_IF_FROZEN
 from sk_pacbayes._base.sides import Certifying, Sides
-from sk_pacbayes._certificate.caveats import CertificateWarning
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._holdout.asked_metrics import Question
 from sk_pacbayes._holdout.fixed_model import fixed_draft, predictions_of
@@ -111,10 +110,9 @@ class Decider(WrappedClassifier):
             splits = folds(self.cv, rows, plan.seeds.folds)
         parts = []
         for own, others in splits:
-            # A fold may lack a class or a category that the model needs. A vote certifies itself
-            # in each fold, but nobody will read that certificate.
-            quiet = warnings.catch_warnings(action="ignore", category=CertificateWarning)
-            with quiet, suppress(ValueError):
+            # A fold may lack a class or a category that the model needs. Nobody will use its model,
+            # and the fit that counts has given its own warnings.
+            with warnings.catch_warnings(action="ignore"), suppress(ValueError):
                 model = fit_whole(self._clone(winner, plan), rows.take(own), known)
                 others = np.sort(others)
                 parts.append((others, run(self._reader(), model, rows.X, others, plan.workers)))

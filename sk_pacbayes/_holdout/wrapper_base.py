@@ -273,7 +273,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
     def _takes(self, X: Any) -> bool:
         # A model that reads columns by position would take others in place of missing ones.
         steps = model_types.unwrap(self.estimator_)[0]
-        picks_by_name = bool(steps) and isinstance(model_types.thawed(steps[0]), ColumnTransformer)
+        first = next(model_types.transformers(steps, thaw=True), None)
+        picks_by_name = isinstance(first, ColumnTransformer)
         if not (picks_by_name or set(self.feature_names_in_) <= set(column_names(X))):
             return False
         try:

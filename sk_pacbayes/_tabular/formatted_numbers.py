@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sk_pacbayes._tabular.cells import Cells, folded, number_of
 
 _CURRENCY = r"[a-z]{0,2}[$¢£¥₠-₿]|usd|eur|gbp|chf"
-_WORD = r"[^\W\d_]{1,10}"
+_WORD = r"(?:(?:sq|cu|fl)\.? )?[^\W\d_]{1,10}"
 _PARTS = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−])? ?(?P<before>{_CURRENCY}|%)? ?(?P<late_sign>[-−(])?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?)(?P<close>\))? ?"

@@ -35,6 +35,7 @@ def column(cells):
         "percent": (["45%", "7.5 %", "0"], [45, 7.5, 0]),
         "any one unit": (["120 mmHg", "80mmhg"], [120, 80]),
         "a rate": (["5.5 mg/dL", "7 mg/dl"], [5.5, 7]),
+        "an area": (["1,200.5 sq ft", "950 sq ft"], [1200.5, 950]),
         "plurals": (["1 year", "2 years"], [1, 2]),
         "holes": (["3 kg", "n/a", "", None, "4.5 kg"], [3, NAN, NAN, NAN, 4.5]),
         "typed numbers and exponents": (["1,000.5", 2.5, "1e3"], [1000.5, 2.5, 1000]),

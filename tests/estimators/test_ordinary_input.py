@@ -62,6 +62,19 @@ def test_unlabelled_rows_beside_text_labels_stay_out_of_training_if_their_group_
     assert not certificate.caveats
 
 
+@pytest.mark.filterwarnings("error:y contains no unlabeled")
+def test_the_folds_that_find_a_first_threshold_are_quiet():
+    clf = SelectiveClassifier(SelfTrainingClassifier(GaussianNB()), max_error=0.4, random_state=0)
+    assert clf.fit(X, np.where(LABELLED, y, -1)).target_met_
+
+
+def test_a_wrapper_takes_the_columns_that_a_nested_pipeline_picks():
+    frame = pd.DataFrame(X).add_prefix("c")
+    steps = make_pipeline(make_column_transformer((StandardScaler(), ["c0", "c1"])))
+    clf = CertifiedClassifier(make_pipeline(steps, GaussianNB()), random_state=0).fit(frame, y)
+    assert_array_equal(clf.predict(frame[["c1", "c0"]]), clf.predict(frame))
+
+
 def test_minus_one_is_a_class_like_any_other_for_other_models():
     assert CertifiedClassifier(GaussianNB()).fit(X, 2 * y - 1).classes_.tolist() == [-1, 1]
 
