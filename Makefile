@@ -1,7 +1,7 @@
 # Each target makes the environment that it needs, under .venv/.
 PYTHON ?= python3
 VENV ?= .venv
-OLDEST = scikit-learn==1.6.0 numpy==1.26.0 scipy==1.11.1 joblib==1.4.0 pyarrow==20.0.0
+OLDEST = scikit-learn==1.6.0 numpy==1.26.0 scipy==1.11.1 joblib==1.4.0 narwhals==2.0.0 pyarrow==20.0.0
 
 .PHONY: demo test test-oldest lint doc
 

@@ -86,6 +86,8 @@ def promise(certificate: Certificate) -> str:
 
 
 def _observed(certificate: Certificate, claim: Claim) -> str:
+    if claim.observed is None:
+        return "nothing, since no row counts for it"
     words = f"{observed_of(claim)} {certificate.design.seen_on(claim)}"
     metric = getattr(claim.metric, "metric", claim.metric)  # in a comparison, what is compared
     if isinstance(metric, AUC):

@@ -94,7 +94,7 @@ def _narwhals_column(column: Any, values: list[Any], as_missing: bool) -> Any:
     if not as_missing:
         listed |= {cell: cell for cell in cells if cell not in listed}
     texts = texts.replace_strict({cell: listed.get(cell) for cell in cells}, return_dtype=nw.String)
-    if column.dtype == nw.Enum:
+    if column.dtype == nw.Enum and listed:  # older narwhals refuses an empty one
         return texts.cast(nw.Enum(list(dict.fromkeys(listed.values()))))
     return texts.cast(nw.Categorical)
 

@@ -91,6 +91,10 @@ def test_a_wrapper_takes_the_columns_that_its_pipeline_takes(library):
         return library.DataFrame({name: X[:, "abcde".index(name)] for name in names})
 
     pipe = make_pipeline(make_column_transformer((StandardScaler(), ["a", "c"])), GaussianNB())
+    try:
+        pipe.fit(frame("abc"), y)
+    except AttributeError:
+        pytest.skip("this scikit-learn's ColumnTransformer cannot read this polars")
     clf = CertifiedClassifier(GridSearchCV(pipe, {}, cv=2), random_state=0).fit(frame("abc"), y)
     for names in ("cba", "ecadb", "ca"):
         assert_array_equal(clf.predict(frame(names)), clf.predict(frame("abc")))

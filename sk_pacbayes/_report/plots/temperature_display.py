@@ -116,7 +116,8 @@ class TemperatureDisplay:
             raise ValueError(
                 "TemperatureDisplay needs weights that were tempered, but this classifier has "
                 f"posterior={clf.posterior!r} and {len(clf.weights_)} voter(s). Fit it with "
-                "posterior='tempered' and several voters, or use PosteriorDisplay."
+                "posterior='tempered' and several voters, which a counted vote does not allow, or "
+                "use PosteriorDisplay."
             )
         if clf is layers(estimator)[-1]:
             certificate = certificate_of(estimator)
