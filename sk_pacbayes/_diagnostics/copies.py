@@ -63,9 +63,7 @@ def _chance_of_a_copy(X: Any, among: Ints) -> float:
 
 
 def _has_a_key(X: Any, distinct: Ints) -> bool:
-    """Whether one column tells all distinct rows apart, as an identifier or a fine measure does."""
-    if len(X.shape) == 1:
-        return False
+    """Whether one column tells all distinct rows apart, as a name, a text or a measure does."""
     return any(np.unique(column).size == column.size for column in _sampled_columns(X, distinct))
 
 

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
 from support.tools import both, cases, clopper_pearson, data, quiet, training_rows
 
 from sk_pacbayes import (
@@ -102,6 +104,18 @@ def test_a_few_records_entered_twice_are_allowed_for_though_they_refute_no_bound
     clf.fit(table(noise[rows]), coins[rows])
     new = np.setdiff1d(rows[clf.holdout_indices_], rows[training_rows(clf, rows.size)])
     errors = np.sum(clf.predict(noise[new]) != coins[new])
+    assert clf.bound_ == pytest.approx(clopper_pearson(errors, new.size))
+
+
+def test_so_are_a_few_documents_entered_twice():
+    rng = np.random.default_rng(0)
+    texts = np.array([" ".join(map(str, words)) for words in rng.integers(10, 5000, (1000, 8))])
+    coins = rng.integers(2, size=1000)
+    rows = np.r_[:1000, :50]
+    model = make_pipeline(TfidfVectorizer(), KNeighborsClassifier(1))
+    clf = CertifiedClassifier(model, random_state=0).fit(texts[rows].tolist(), coins[rows])
+    new = np.setdiff1d(rows[clf.holdout_indices_], rows[training_rows(clf, rows.size)])
+    errors = np.sum(clf.predict(texts[new]) != coins[new])
     assert clf.bound_ == pytest.approx(clopper_pearson(errors, new.size))
 
 
