@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import sklearn
 from numpy.testing import assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
@@ -88,9 +87,6 @@ def test_a_split_by_time_certifies_on_the_newest_rows_and_keeps_its_gap():
 
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_wrapper_takes_the_columns_that_its_pipeline_takes(library):
-    if library is pl and sklearn.__version__.startswith("1.6"):
-        pytest.skip("its column transformer cannot pick columns of polars 2 by name")
-
     def frame(names):
         return library.DataFrame({name: X[:, "abcde".index(name)] for name in names})
 
