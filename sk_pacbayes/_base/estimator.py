@@ -27,6 +27,7 @@ from sk_pacbayes._certificate.issuing import issue
 from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._diagnostics.copies import allowing_for_copies
 from sk_pacbayes._diagnostics.sketch import Sketch, sketch_of
+from sk_pacbayes._diagnostics.surroundings import Surroundings, left_behind
 from sk_pacbayes._migrate.pickles import upgraded_estimator
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.cloning import cloneable
@@ -63,6 +64,8 @@ class CertifiedEstimator(BaseEstimator):
         "_sketch",
         "_watched",
     )
+    # In a worker process: the models around it in the process that sent it.
+    _sent_from: dict[bool, Surroundings] | None = None
 
     delta: float
     holdout: Any
@@ -157,6 +160,9 @@ class CertifiedEstimator(BaseEstimator):
         state = dict(super().__getstate__())
         if state.pop("_watched", None):
             state["_certificate"] = self._certificate_now()
+        state.pop("_sent_from", None)
+        if far := left_behind(self):
+            state["_sent_from"] = far
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -168,7 +174,10 @@ class CertifiedEstimator(BaseEstimator):
         vars(twin).update(vars(self))
         if hasattr(twin, "estimator"):
             twin.estimator = cloneable(twin.estimator)
-        return BaseEstimator.__sklearn_clone__(twin)
+        twin = BaseEstimator.__sklearn_clone__(twin)
+        if self._sent_from:
+            twin._sent_from = self._sent_from
+        return twin
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_certificate" in vars(self)

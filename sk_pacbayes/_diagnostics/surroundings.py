@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._diagnostics import memorised
+from sk_pacbayes._diagnostics import call_stack, memorised
 from sk_pacbayes._diagnostics.argument_checks import index_caveats
-from sk_pacbayes._diagnostics.call_stack import Caller, attribute, callers
+from sk_pacbayes._diagnostics.call_stack import Caller, Stack, attribute
 from sk_pacbayes._diagnostics.leaky_steps import Steps, leaky_step, learning_steps, steps_of
 from sk_pacbayes._diagnostics.outer_models import outer_model_caveats, remedy
 from sk_pacbayes._diagnostics.searches import (
@@ -80,32 +80,32 @@ def _is_home_made_search(caller: Caller, inner: Any) -> bool:
     return caller.names_a_winner and not any(map(picks_a_winner, model_types.parts(inner)))
 
 
-def _chain(estimator: Any) -> list[Caller]:
-    """The callers that fit the estimator, from the innermost outwards.
+def _chain(estimator: Any, stack: Stack) -> Stack:
+    """The callers that fit the estimator.
 
     They end at the nearest estimator of ours, which hands down its training rows only.
     """
     chain: list[Caller] = []
     last = Caller(estimator, {})
-    for caller in callers():
+    for caller in stack.callers:
         model = caller.model
         inner = last.model
         if model is estimator:
             last = caller
             continue
         if model is None:  # cross_validate: nothing further out keeps a fold's model
-            return [*chain, caller]
+            return Stack([*chain, caller], False)
         if attribute(model, "_certifies"):
-            return [*chain, caller] if _fits_clones_of(model, inner) else chain
+            return Stack([*chain, caller] if _fits_clones_of(model, inner) else chain, False)
         if not _leads_to(model, inner):
-            if _is_sklearns_search(model):
-                break  # a candidate in one of the folds, which a worker could not know either
+            if _is_sklearns_search(model):  # a candidate in one of the folds
+                return Stack(chain, False)
             holds = _fits_clones_of(model, inner) or _passes_its_rows_to(caller, last)
             if not (holds or _is_home_made_search(caller, inner)):
                 continue
         chain.append(caller)
         last = caller
-    return chain
+    return Stack(chain, stack.is_cut_off)
 
 
 def _hands_rows_on(caller: Caller) -> bool:
@@ -132,8 +132,7 @@ def _index_caveats(caller: Caller) -> list[str]:
     return index_caveats(**{name: named.get(name) for name in by_row})
 
 
-def _judge(estimator: Any, is_weighted: bool) -> Surroundings:
-    chain = _chain(estimator)
+def _judge(estimator: Any, chain: list[Caller], is_weighted: bool) -> Surroundings:
     direct = list(takewhile(_hands_rows_on, chain))
     caveats: list[str] = []
     offers: list[Offer] = []
@@ -171,10 +170,10 @@ def _judge(estimator: Any, is_weighted: bool) -> Surroundings:
     )
 
 
-def surroundings_of(estimator: Any, *, is_weighted: bool) -> Surroundings:
-    """Called from ``estimator.fit``. ``is_weighted`` says whether that got ``sample_weight``."""
+def _around(estimator: Any, stack: Stack, is_weighted: bool) -> Surroundings:
     try:
-        return _judge(estimator, is_weighted)
+        chain, is_cut_off = _chain(estimator, stack)
+        near = _judge(estimator, chain, is_weighted)
     except Warning:  # warnings are errors
         raise
     except Exception as error:
@@ -184,3 +183,38 @@ def surroundings_of(estimator: Any, *, is_weighted: bool) -> Surroundings:
             f"{remedy(estimator)}"
         )
         return Surroundings(caveats=(Caveat.of("outer-model", text),))
+    if not (is_cut_off and estimator._sent_from):
+        return near
+    far = estimator._sent_from[is_weighted]
+    return replace(
+        near,
+        n_candidates=near.n_candidates * far.n_candidates,
+        caveats=(*near.caveats, *far.caveats),
+        offers=(*near.offers, *far.offers),
+    )
+
+
+def surroundings_of(estimator: Any, *, is_weighted: bool) -> Surroundings:
+    """Called from ``estimator.fit``. ``is_weighted`` says whether that got ``sample_weight``."""
+    return _around(estimator, call_stack.own_stack(), is_weighted)
+
+
+def left_behind(estimator: Any) -> dict[bool, Surroundings] | None:
+    """What an estimator that is pickled for a worker will not see from there, by ``is_weighted``.
+
+    joblib pickles in a thread of its own. If several threads wait for workers, all of them count.
+    """
+    if call_stack.is_in_a_task():  # a copy, which stays in the worker
+        return estimator._sent_from
+    stacks = call_stack.waiting_stacks()
+
+    def of_all(is_weighted: bool) -> Surroundings:
+        found = [_around(estimator, stack, is_weighted) for stack in stacks]
+        return Surroundings(
+            n_candidates=max((each.n_candidates for each in found), default=1),
+            caveats=tuple(dict.fromkeys(caveat for each in found for caveat in each.caveats)),
+            offers=tuple(Offer(offer.holder) for each in found for offer in each.offers),
+        )
+
+    far = {is_weighted: of_all(is_weighted) for is_weighted in (False, True)}
+    return far if any(each != Surroundings() for each in far.values()) else None

@@ -170,8 +170,9 @@ def test_an_outer_model_that_reads_only_the_scores_predicts_in_its_own_way(case)
         assert inner.bound_ < 0.5
 
 
-def test_bootstrap_copies_in_a_vote_have_no_bound_of_their_own():
-    outer = PACBayesMajorityVote(vote(), n_voters=2, random_state=0).fit(X, y)
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_bootstrap_copies_in_a_vote_have_no_bound_of_their_own(n_jobs):
+    outer = PACBayesMajorityVote(vote(), n_voters=2, n_jobs=n_jobs, random_state=0).fit(X, y)
     assert outer.bound_ < 0.5
     with pytest.warns(CertificateWarning, match="outer-model"):
         assert outer.estimators_[0].bound_ == 1

@@ -84,9 +84,13 @@ def fit_all(
     def size(job: Job) -> int:
         return getattr(job.model, "n_estimators", 1) if trees else 1
 
+    workers = context.workers
+    parts = () if trees else model_types.unfitted_parts([job.model for job in jobs])
+    if any(hasattr(part, "_certifies") for part in parts):  # from our workers it could not see us
+        workers = replace(workers, n_jobs=1)
     unit = "trees" if trees else "models"
-    with context.workers.stage("Fitting voters", sum(map(size, jobs)), unit) as progress:
-        fitted = context.workers.map(
+    with workers.stage("Fitting voters", sum(map(size, jobs)), unit) as progress:
+        fitted = workers.map(
             fit,
             (rows, context.labels),
             jobs,
