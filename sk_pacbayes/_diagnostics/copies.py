@@ -4,6 +4,7 @@ Independent draws may repeat too. So copies are judged by their effect, unless t
 that somebody must have made them.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ from sk_pacbayes._utils.rows import Rows, take, thinned
 
 _FEWEST_ROWS = 4
 _SAMPLE = 500
+_CELLS = 50_000
 _LEVEL = 0.05
 
 
@@ -47,8 +49,9 @@ class Copies(NamedTuple):
     entered_twice: Ints
 
 
-def _sampled_columns(X: Any, among: Ints) -> Any:
-    sample = take(X, np.sort(thinned(among, _SAMPLE)))
+def _sampled_columns(X: Any, among: Ints, most: int = _SAMPLE) -> Any:
+    """``among`` is sorted by fingerprint, since in the table's order a column may have a period."""
+    sample = take(X, np.sort(thinned(among, most)))
     if sparse.issparse(sample):
         sample = sample[:, np.unique(sample.indices)[:10_000]].toarray()
     return cells(sample).T
@@ -58,7 +61,10 @@ def _chance_of_a_copy(X: Any, among: Ints) -> float:
     """The chance that two rows agree by accident, if the columns were independent."""
     if len(X.shape) == 1:  # whole documents
         return 0.0
-    shares = (np.unique(c, return_counts=True)[1] / c.size for c in _sampled_columns(X, among))
+    # No column's chance comes out below one in the sample's size, so few columns need more rows.
+    width = max(1, math.prod(X.shape[1:]))
+    columns = _sampled_columns(X, among, max(_SAMPLE, _CELLS // width))
+    shares = (np.unique(column, return_counts=True)[1] / column.size for column in columns)
     return float(np.prod([np.sum(share * share) for share in shares]))
 
 
@@ -142,11 +148,11 @@ def _find(
     if caveats or out_of_bag or not (were_made or is_copy.any()):
         return None, caveats
     # In a few discrete columns most rows repeat of themselves, and the others are rare and hard.
-    by_chance = training.size * _chance_of_a_copy(rows.X, np.arange(len(rows)))
+    by_chance = training.size * _chance_of_a_copy(rows.X, np.argsort(prints))
     if not were_made and by_chance > is_copy.mean() / 2:
         return None, []
     uncopied = np.flatnonzero(~is_copy)
-    has_a_key = _has_a_key(rows.X, _once_each(np.arange(len(rows)), prints))
+    has_a_key = _has_a_key(rows.X, np.unique(prints, return_index=True)[1])
     return Copies(
         uncopied=uncopied,
         distinct=_once_each(uncopied, labelled[certifying]),

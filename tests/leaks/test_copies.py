@@ -49,6 +49,24 @@ def test_the_bound_is_that_on_the_distinct_rows_without_a_copy_in_training():
     assert stored.verify() and stored.assuming("copied-rows").bound == pytest.approx(on_all)
 
 
+@pytest.mark.parametrize("order", ["as entered", "shuffled"])
+def test_copies_are_found_in_a_table_whose_columns_have_a_period(order):
+    rng = np.random.default_rng(0)
+    rows = np.arange(3800) % 2000
+    rows = rows if order == "as entered" else rng.permutation(rows)
+    table = np.column_stack([rng.normal(size=2000)[rows], rows % 8, rows % 4, rows % 2])
+    clf = vote(delta=0.001).fit(table, rng.integers(2, size=2000)[rows])
+    assert "copied-rows" in codes(clf) and clf.bound_ > 0.5
+
+
+def test_copies_are_found_in_a_long_table_of_two_measures():
+    rng = np.random.default_rng(0)
+    rows = np.arange(100_000) % 85_000
+    table, coins = rng.normal(size=(85_000, 2)), rng.integers(2, size=85_000)
+    clf = vote(delta=0.001).fit(table[rows], coins[rows])
+    assert "copied-rows" in codes(clf) and clf.bound_ > 0.5
+
+
 @cases(
     {
         "tandem": PACBayesMajorityVote([KNeighborsClassifier(1)] * 2, method="tandem"),
