@@ -28,6 +28,7 @@ from sk_pacbayes._tabular.categories import (
     checked_categories,
     training_categories,
     with_categories,
+    without_dropped,
 )
 from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
@@ -59,6 +60,7 @@ def fit_whole(model: Any, rows: Rows, labels: Labels) -> FittedModel:
                     "PACBayesMajorityVote([model]). Trying other seeds would void the proof."
                 )
             raise
+    categories = without_dropped(categories, model_types.unwrap(model)[0])
     return FittedModel(model, checked_categories(categories, rows.X, model.predict) or None)
 
 
@@ -191,8 +193,9 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
 
     def _through_steps(self, training: Any, X: Any) -> Any:
         """Rows as ``predict`` will hand them to the model's last step, which is being fitted."""
-        steps = partial(transformed_by, model_types.unwrap(self.estimator_)[0])
-        categories = training_categories(self.estimator_, training)
+        fitted = model_types.unwrap(self.estimator_)[0]
+        steps = partial(transformed_by, fitted)
+        categories = without_dropped(training_categories(self.estimator_, training), fitted)
         self._categories = checked_categories(categories, training, steps) or None
         return steps(with_categories(X, self._categories))
 
@@ -208,8 +211,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         if inner is not None:
             own = inner._certificate
             if own.kl is not None:
-                self._check_no_shares_are_given(plan, inner)
-                if not (plan.question.metrics or sides.certifying.subgroups):
+                asked = plan.question
+                if not (asked.metrics or asked.prevalence or sides.certifying.subgroups):
                     return Measured(own, None)
                 self._check_more_can_be_proved(inner)
             # The wrapper judges the copies and the classes' shares for its own claims.
@@ -223,23 +226,15 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             draft = replace(draft, claims=claims, posterior=own.posterior, model=own.model)
         return Measured(replace(draft, caveats=(*draft.caveats, *caveats)), on_part)
 
-    def _check_no_shares_are_given(self, plan: WrapperPlan, inner: Any) -> None:
-        if plan.question.prevalence is not None:
-            raise ValueError(
-                f"prevalence needs a model that saw no certifying row, but {type(inner).__name__} "
-                f"under method={inner._certificate.method!r} fits its weights on them. Use "
-                "PACBayesMajorityVote with method='binomial', or any other classifier."
-            )
-
     def _check_more_can_be_proved(self, inner: Any) -> None:
         """A counted vote is one predictor, whose price covers any claim about it as it is."""
         own = inner._certificate
         if self._picks_threshold or not isinstance(own.posterior, CountedVote):
             raise ValueError(
-                f"The weights of {type(inner).__name__} under method={own.method!r} are fitted on "
-                "the certifying rows, so what is asked has no proof. metrics, by and thresholds "
-                "need a plain classifier, or PACBayesMajorityVote with method='binomial'. Its "
-                "method='occam' allows metrics and by too."
+                f"The proof of {type(inner).__name__} under method={own.method!r} does not cover "
+                "what is asked. metrics, by, prevalence and thresholds need one fixed predictor "
+                "that saw no certifying row: a plain classifier, or PACBayesMajorityVote with "
+                "method='binomial'. Its method='occam' allows all but thresholds."
             )
 
     def _measure(self, plan: WrapperPlan, known: Any, sides: Sides) -> Measured:

@@ -5,16 +5,18 @@ those of new ones. A model that kept it would treat the two differently.
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from math import isnan
 from typing import Any
 
 import narwhals.stable.v2 as nw
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from sk_pacbayes._tabular.cells import is_categorical
 from sk_pacbayes._tabular.column_types import CategoryCodes
 from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.columns import chosen_positions
 from sk_pacbayes._utils.private_copies import private_copy
 from sk_pacbayes._utils.rows import (
     as_series,
@@ -63,6 +65,19 @@ def training_categories(model: Any, X: Any) -> Categories:
         if is_categorical(column) and (values := _present(column)) is not None:
             categories[j] = (values, True)
     return categories
+
+
+def without_dropped(categories: Categories, steps: Iterable[Any]) -> Categories:
+    """The lists that fitted steps need. A column that the first one drops may hold names."""
+    first: Any = next(model_types.transformers(steps), None) if categories else None
+    if type(first) is not ColumnTransformer:
+        return categories
+    is_read: dict[int, bool] = {}
+    for name, step, columns in first.transformers_:
+        if name != "remainder":  # scikit-learn 1.6 warns when its columns are read
+            for j in chosen_positions(first, columns):
+                is_read[j] = is_read.get(j, False) or step != "drop"
+    return {j: own for j, own in categories.items() if is_read.get(j, first.remainder != "drop")}
 
 
 def _respelt(cells: list[Any], values: list[Any]) -> dict[Any, Any]:

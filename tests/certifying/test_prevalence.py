@@ -162,8 +162,8 @@ def test_what_has_no_proof_is_refused():
         certify(*arguments, metrics=AUC("sick"), prevalence={"sick": 0.1, "well": 0.5})
     with pytest.raises(ValueError, match="this is regression"):
         certify_predictions([0.5, 1], [1, 1], metrics=ErrorQuantile(), prevalence={1: 0.5})
-    for inner in (GibbsClassifier(n_voters=3), PACBayesMajorityVote(n_voters=3, method="occam")):
-        with pytest.raises(ValueError, match="needs a model that saw no certifying row"):
+    for inner in (GibbsClassifier(n_voters=3), PACBayesMajorityVote(n_voters=3, method="tandem")):
+        with pytest.raises(ValueError, match="need one fixed predictor"):
             CertifiedClassifier(inner, prevalence=RARE).fit(*sampled(50, 100))
 
 

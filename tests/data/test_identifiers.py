@@ -7,9 +7,16 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn import config_context
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from support.tools import both, cases, quiet
 
 from sk_pacbayes import CertifiedClassifier, PACBayesMajorityVote
+from sk_pacbayes._base.fitting import seeded_clone
 from sk_pacbayes._tabular.encoder import FrameEncoder
 
 pytestmark = quiet
@@ -58,3 +65,36 @@ def test_small_categories_that_repeat_are_kept():
     shops = [f"shop {number:02}" for number in range(40)]
     encoder = FrameEncoder().fit(pd.DataFrame({"shop": [*shops * 3, "one of a kind"]}))
     assert encoder.categories_ == [shops]
+
+
+def wards_only(model):
+    columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["ward"]))
+    return make_pipeline(columns, model)
+
+
+@cases(
+    {
+        "wrapper": CertifiedClassifier(wards_only(LogisticRegression())),
+        "wrapped search": CertifiedClassifier(GridSearchCV(wards_only(LogisticRegression()), {})),
+        "wrapped vote": CertifiedClassifier(wards_only(PACBayesMajorityVote(n_voters=3))),
+        "listed voter": PACBayesMajorityVote([wards_only(LogisticRegression())]),
+        "bagged voter": PACBayesMajorityVote(wards_only(LogisticRegression()), n_voters=3),
+        "forest": PACBayesMajorityVote(wards_only(RandomForestClassifier(3))),
+        "typed pipeline": wards_only(PACBayesMajorityVote(n_voters=3)),
+    }
+)
+def test_nor_a_category_column_that_the_users_model_drops(case):
+    X = pd.DataFrame(TABLE, dtype="category")
+    clf = seeded_clone(case, np.random.default_rng(0)).fit(X, y)
+    stored = pickle.dumps(clf)
+    assert b"secret" not in stored
+    assert pickle.loads(stored).score(X, y) == 1
+
+
+def test_a_column_that_is_passed_through_keeps_its_list():
+    X = pd.DataFrame(TABLE, dtype="category")
+    columns = make_column_transformer(("drop", ["name", "note"]), remainder="passthrough")
+    model = make_pipeline(columns.set_output(transform="pandas"), HistGradientBoostingClassifier())
+    clf = CertifiedClassifier(model, random_state=0).fit(X, y)
+    assert b"secret" not in pickle.dumps(clf)
+    assert clf._categories == {0: (["north", "south"], True)}

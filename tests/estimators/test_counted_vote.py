@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import StratifiedShuffleSplit
 from support import by_hand
 from support.certificates import edited, is_refused
 from support.tools import cases, clopper_pearson, data, quiet
@@ -19,6 +20,7 @@ from sk_pacbayes import (
     PACBayesMajorityVote,
     SelectiveClassifier,
     bounds,
+    certify_predictions,
     certify_votes,
 )
 from sk_pacbayes._certificate.methods import COUNTED, METHODS, Terms
@@ -254,6 +256,32 @@ class TestInsideTheWrapper:
         intervals = [each.two_sided().claim(metric).interval for each in (certificate, expected)]
         assert intervals[0] == pytest.approx(intervals[1])
         assert certificate.verify()
+
+    def test_with_known_shares_each_class_is_bounded_at_the_votes_share_of_delta(self):
+        shares = {0: 0.9, 1: 0.07, 2: 0.03}
+        by_class = StratifiedShuffleSplit(1, test_size=0.9, random_state=0)
+        clf = CertifiedClassifier(
+            vote(), metrics=[Precision(1)], prevalence=shares, holdout=by_class
+        )
+        certificate = clf.fit(X, Y).certificate_
+        held = clf.holdout_indices_
+        wrong = clf.predict(X[held]) != Y[held]
+        level = 0.05 * chance_of(certificate)
+        assert level < 0.001 and certificate.proved
+        each = [
+            share * clopper_pearson(wrong[Y[held] == k].sum(), np.sum(Y[held] == k), level / 3)
+            for k, share in shares.items()
+        ]
+        assert certificate.claim(ErrorRate()).bound == pytest.approx(sum(each))
+        fixed = certify_predictions(
+            Y[held], clf.predict(X[held]), metrics=[Precision(1)], prevalence=shares, delta=level
+        )
+        for ours, theirs in zip(
+            certificate.two_sided().claims, fixed.two_sided().claims, strict=True
+        ):
+            assert ours.interval == pytest.approx(theirs.interval)
+        assert Certificate.from_json(certificate.to_json()).verify()
+        assert "Ballots" in str(certificate) and "given share" in certificate.to_html()
 
     @cases(
         {

@@ -289,7 +289,7 @@ class TestInScikitLearn:
             CertifiedClassifier(linear(), metrics=[Recall(1)]).fit(*data())
 
     def test_the_wrapper_refuses_class_shares_which_its_bound_does_not_weigh_by(self):
-        with pytest.raises(ValueError, match="needs a model that saw no certifying row"):
+        with pytest.raises(ValueError, match="need one fixed predictor"):
             CertifiedClassifier(linear(), prevalence={1: 0.03, 2: 0.5}).fit(*data())
 
     @pytest.mark.parametrize("display", [PosteriorDisplay, TemperatureDisplay])

@@ -15,6 +15,7 @@ from sk_pacbayes._tabular.categories import (
     Categories,
     checked_categories,
     training_categories,
+    without_dropped,
 )
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints, noting
@@ -191,6 +192,7 @@ def fit_model(
             y = positions(y, classes).astype(int)
         params = with_own_labels(rows.params, model, classes, labels, by_position)
         call_fit(model, replace(rows, y=y, params=params), categories)
+    categories = without_dropped(categories, model_types.unwrap(model)[0])
     outputs = classes_of(model) if hasattr(model, "classes_") else distinct(y)
     return Fitted(
         model,

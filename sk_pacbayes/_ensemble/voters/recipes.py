@@ -29,6 +29,7 @@ from sk_pacbayes._tabular.categories import (
     checked_categories,
     training_categories,
     with_categories,
+    without_dropped,
 )
 from sk_pacbayes._utils import model_types, trees
 from sk_pacbayes._utils.checks import Ints, check_count
@@ -65,6 +66,7 @@ def train_with_categories(
     if not categories:
         return train(rows)
     trained = train(replace(rows, X=with_categories(rows.X, categories)))
+    categories = without_dropped(categories, trained.steps)
     categories = checked_categories(categories, rows.X, trained.voters.after(trained.steps).votes)
     return replace(trained, steps=(categories, *trained.steps))
 
