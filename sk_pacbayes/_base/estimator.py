@@ -13,7 +13,6 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any, ClassVar, NamedTuple, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,9 +25,10 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.issuing import issue
 from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._diagnostics.copies import allowing_for_copies
-from sk_pacbayes._diagnostics.sketch import Sketch, sketch_of
+from sk_pacbayes._diagnostics.sketch import Sketch
 from sk_pacbayes._diagnostics.surroundings import Surroundings, left_behind
 from sk_pacbayes._migrate.pickles import upgraded_estimator
+from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.cloning import cloneable
 from sk_pacbayes._utils.columns import check_columns, record_columns
@@ -126,7 +126,7 @@ class CertifiedEstimator(BaseEstimator):
         )
         if on_part is not None:
             draft = allowing_for_copies(draft, sides.copies, on_part)
-        self._sketch = _sketch(sides, draft)
+        self._sketch = _sketch(self, sides, draft)
         self._certificate = issue(draft)
         if handover is None:  # otherwise the wrapper gives the warnings
             announce(warned_in_fit(self._certificate.caveats))
@@ -218,17 +218,15 @@ class CertifiedEstimator(BaseEstimator):
         return request
 
 
-def _sketch(sides: Sides, draft: Certificate) -> Sketch | None:
+def _sketch(estimator: Any, sides: Sides, draft: Certificate) -> Sketch | None:
     """A record of the rows that shaped the model, so that no later certificate rests on them."""
-    if sides.prints is None:
+    if sides.source is None:
         return None
-    training, certifying = sides.prints
-    if sides.indices is None:  # out of bag, both are all rows
-        return sketch_of(training, certifying[:0])
-    # They helped to choose the weights, a threshold or the winner of a search.
-    if draft.kl is not None or draft.decision is not None or draft.n_candidates > 1:
-        return sketch_of(np.concatenate([training, certifying]), certifying[:0])
-    return sketch_of(training, certifying)
+    own_steps = model_types.unwrap(getattr(estimator, "estimator_", None))[0]
+    # The certifying rows may have helped to choose the weights, a threshold or a search's winner.
+    chose = draft.kl is not None or draft.decision is not None or draft.n_candidates > 1
+    are_new = not chose and sides.indices is not None  # out of bag, every row trains
+    return sides.source.sketch((*sides.refitted, *own_steps), certifying_are_new=are_new)
 
 
 def _is_fitted_attribute(name: str) -> bool:

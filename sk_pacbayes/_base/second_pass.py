@@ -37,6 +37,7 @@ class StepsOutput(NamedTuple):
     y: Any
     params: dict[str, Any]
     certifying: Any
+    steps: tuple[Any, ...]
     watched: WatchedSteps
 
 
@@ -146,7 +147,7 @@ def _refit(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> Ste
             raise NoSecondPass(_WROTE)
     fitted = [each for step in _steps_of(pipelines) for each in _fitted_in_place(step)]
     leaves = [step for step in fitted if not isinstance(step, Pipeline | FeatureUnion)]
-    return StepsOutput(X, y, handed_on, unseen, WatchedSteps(leaves))
+    return StepsOutput(X, y, handed_on, unseen, tuple(_steps_of(pipelines)), WatchedSteps(leaves))
 
 
 def second_pass(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> StepsOutput:

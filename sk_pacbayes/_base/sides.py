@@ -13,12 +13,12 @@ from sk_pacbayes._diagnostics.argument_checks import index_caveats, sampling_wei
 from sk_pacbayes._diagnostics.copies import Copies, find_copies
 from sk_pacbayes._diagnostics.leaky_steps import Steps, leaky_step, step_types
 from sk_pacbayes._diagnostics.memorised import model_caveats
+from sk_pacbayes._diagnostics.sketch import Source
 from sk_pacbayes._diagnostics.step_changes import WatchedSteps
 from sk_pacbayes._diagnostics.surroundings import Surroundings, surroundings_of
 from sk_pacbayes._diagnostics.unused_groups import inner_groups, offered_groups, unused_groups
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
-from sk_pacbayes._utils.fingerprints import Prints
 from sk_pacbayes._utils.labels import (
     Labels,
     check_groups,
@@ -80,10 +80,11 @@ class Sides:
     labelled : all rows that have a label, before any step
     labels : their classes, or none for regression
     indices : the positions of the certifying rows in the user's ``X``, or None out of bag
-    prints : the fingerprints of the training rows and of the certifying rows, before any step
+    source : all rows before any step, unless they could not be fingerprinted
     n_candidates : the candidates of all searches around the estimator, multiplied
     without_prevalence : caveats that hold unless the shares of the classes are given
     steps : the types of the steps before the estimator
+    refitted : those of them that a second pass has fitted on the training rows of ``source``
     watched : the steps themselves, if they are the user's own objects and were fitted again
     """
 
@@ -93,12 +94,13 @@ class Sides:
     labels: Labels
     indices: Ints | None
     copies: Copies | None
-    prints: tuple[Prints, Prints] | None
+    source: Source | None
     n_candidates: int
     is_weighted: bool
     caveats: tuple[str, ...]
     without_prevalence: tuple[str, ...]
     steps: tuple[str, ...]
+    refitted: tuple[Any, ...] = ()
     watched: WatchedSteps | None = None
 
 
@@ -171,7 +173,7 @@ def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tu
         labels=distinct(known.y) if estimator._task == "classification" else known.y[:0],
         indices=None if plan.out_of_bag else chosen,
         copies=copies,
-        prints=None if prints is None else (prints[split.training], prints[chosen]),
+        source=None if prints is None else Source(rows.X, prints, split.training, chosen),
         n_candidates=around.n_candidates,
         is_weighted=any(key.split("__")[-1] == "sample_weight" for key in rows.params),
         caveats=caveats,
@@ -231,7 +233,7 @@ def _from_the_pipeline(estimator: Any, plan: Plan, given: Given, around: Surroun
         own = params_at(first_pass.params, split.training, len(first_pass))
     params = {name: output.params.get(name, own.get(name)) for name in given.params}
     training = Given(output.X, output.y, None, None, params)
-    sides = replace(sides, watched=output.watched)
+    sides = replace(sides, refitted=output.steps, watched=output.watched)
     return behind_steps(estimator, sides, training, output.certifying, around.steps)
 
 

@@ -139,8 +139,9 @@ def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
         raise ValueError(f"{name} gives no test rows, so there is nothing to certify on.")
     if len(getattr(splitter, "test_fold", rows.y)) != len(rows):
         raise ValueError(
-            f"{name} was made for {len(splitter.test_fold)} rows, not {len(rows)}. A search hands "
-            "on only some of its rows, so put it inside CertifiedClassifier or CertifiedRegressor."
+            f"{name} was made for {len(splitter.test_fold)} rows, not {len(rows)}. Make it for "
+            "these rows. If a search is handing on only some of them, put the search inside "
+            "CertifiedClassifier or CertifiedRegressor."
         )
     everything = np.arange(len(rows))
     try:

@@ -54,7 +54,7 @@ def _sampled_columns(X: Any, among: Ints, most: int = _SAMPLE) -> Any:
     sample = take(X, np.sort(thinned(among, most)))
     if sparse.issparse(sample):
         sample = sample[:, np.unique(sample.indices)[:10_000]].toarray()
-    return cells(sample).T
+    return cells(sample, by_value=True).T
 
 
 def _chance_of_a_copy(X: Any, among: Ints) -> float:
@@ -178,7 +178,7 @@ class Repetition(NamedTuple):
 
 def find_copies(rows: Rows, training: Ints, certifying: Ints, task: str) -> Repetition:
     try:
-        prints = fingerprints(rows.X)
+        prints = fingerprints(rows.X, by_value=True)
         return Repetition(prints, *_find(rows, prints, training, certifying, task))
     except Exception as error:
         return Repetition(None, None, [failed("copies of rows", error)])

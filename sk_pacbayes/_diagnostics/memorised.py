@@ -1,6 +1,6 @@
 """Signs that a fitted model, wherever it stands, was trained on the rows that certify."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,31 +13,24 @@ from sk_pacbayes._diagnostics.failed_checks import reports_failure
 from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
-from sk_pacbayes._utils.columns import other_names_of_fit, with_columns
-from sk_pacbayes._utils.fingerprints import Prints, fingerprints
-from sk_pacbayes._utils.rows import Rows, as_table, column_names, thinned
+from sk_pacbayes._utils.rows import Rows, as_table, thinned
 
 _MOST_MODELS = 40
+_UNFITTED = ", or pass it unfitted as estimator"
+_NEXT_TIME = ". When retraining, let each row keep its side, with holdout=PredefinedSplit(...)"
 
 
-def _prints_for(model: Any, X: Any) -> Prints:
-    """A model that picks its columns by name takes them in any order, and among others."""
-    fitted = other_names_of_fit(model, X)
-    if fitted and set(fitted) <= set(column_names(X)):
-        X = with_columns(X, fitted)
-    return fingerprints(X)
-
-
-def _prints_along(steps: nested_models.Steps, estimator: Any, rows: Rows) -> Iterator[Prints]:
+def _is_sketched(model: nested_models.Sketched, steps: nested_models.Steps, rows: Rows) -> bool:
     """A sketch is of the rows before any of the steps, if its estimator had them fitted again."""
     X = rows.X
     for step in next(nested_models.likely_steps(steps, rows)):
-        yield _prints_for(step, X)
+        if model.sketch.knows(X, step):
+            return True
         try:
             X = transformed_by([step], X)
         except Exception:  # then the model was not trained behind this step
-            return
-    yield _prints_for(estimator, X)
+            return False
+    return model.sketch.knows(X, model.estimator)
 
 
 def _first_trained_on(found: Iterable[nested_models.Placed], rows: Rows) -> str | None:
@@ -45,7 +38,7 @@ def _first_trained_on(found: Iterable[nested_models.Placed], rows: Rows) -> str 
     for model, steps in found:
         if not isinstance(model, nested_models.Sketched):
             placed.append((model, steps))
-        elif any(map(model.sketch.knows, _prints_along(steps, model.estimator, rows))):
+        elif _is_sketched(model, steps, rows):
             return type(model.estimator).__name__
     for model, steps in thinned(placed, _MOST_MODELS):
         for before in nested_models.likely_steps(steps, rows):
@@ -63,7 +56,7 @@ def seen_rows(model: Any, rows: Rows, *, is_fitted: bool) -> list[str]:
         texts.append(
             f"The {name} looks trained on rows that certify it: they match its records of the "
             "rows that trained it, or that chose its weights, threshold or parameters. Certify it "
-            "on rows that it never saw, or pass it unfitted as estimator."
+            f"on rows that it never saw{_NEXT_TIME if is_fitted else _UNFITTED}."
         )
     for argument, value in rows.params.items():
         if name := _first_trained_on(nested_models.in_argument(model, argument, value), rows):

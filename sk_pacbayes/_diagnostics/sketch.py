@@ -4,14 +4,18 @@ Each row sets one bit, which many other rows would set too. New rows hit set bit
 where rows repeat by nature. The model's own certifying rows show how often that is.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from sk_pacbayes._utils.fingerprints import Prints, mixed
+from sk_pacbayes._utils.checks import Ints
+from sk_pacbayes._utils.columns import dropped_positions, other_names_of_fit, with_columns
+from sk_pacbayes._utils.fingerprints import Prints, fingerprints, mixed
+from sk_pacbayes._utils.rows import column_names
 
 _BITS = 2**17
 _LEVEL = 1e-5
@@ -26,14 +30,27 @@ class Sketch:
     bits : packed, eight to a byte
     share : the share of all possible rows that it knows about, so that most bits stay clear
     hits, misses : of the rows that it knows about and that were new to the model
+    narrower : if the model drops columns, the names of the others and the sketch of those alone
     """
 
     bits: NDArray[np.uint8]
     share: float
     hits: int
     misses: int
+    narrower: "tuple[list[str], Sketch] | None" = None
 
-    def knows(self, prints: Prints) -> bool:
+    def knows(self, X: Any, reader: Any) -> bool:
+        """Whether some of these rows shaped the model. ``reader`` is the step that gets them."""
+        given = set(column_names(X))
+        if self.narrower and set(self.narrower[0]) <= given:
+            names, sketch = self.narrower
+            if sketch._is_hit_by(_prints_of(X, names)):
+                return True
+        # One that picks its columns by name takes them in any order, and among others.
+        fitted = other_names_of_fit(reader, X)
+        return self._is_hit_by(_prints_of(X, fitted if set(fitted) <= given else []))
+
+    def _is_hit_by(self, prints: Prints) -> bool:
         """Whether these rows hit set bits far more often than new rows do (Fisher's exact test)."""
         prints, places = _places(prints, self.share)
         is_hit = np.unpackbits(self.bits).astype(bool)[places]
@@ -44,6 +61,10 @@ class Sketch:
         return bool(hits and stats.hypergeom.sf(hits - 1, total, hits + self.hits, tried) < _LEVEL)
 
 
+def _prints_of(X: Any, names: list[str]) -> Prints:
+    return fingerprints(with_columns(X, names) if names else X, by_value=True)
+
+
 def _places(prints: Prints, share: float) -> tuple[Prints, NDArray[Any]]:
     """The rows that a sketch knows about, and the bit of each."""
     hashes = mixed(prints)
@@ -51,7 +72,7 @@ def _places(prints: Prints, share: float) -> tuple[Prints, NDArray[Any]]:
     return hashes, (hashes % np.uint64(_BITS)).astype(np.intp)
 
 
-def sketch_of(seen: Prints, new: Prints) -> Sketch:
+def _sketch_of(seen: Prints, new: Prints) -> Sketch:
     """The sketch of the ``seen`` rows. ``new`` rows did not shape the model.
 
     They show how often a row hits a set bit by chance. Without any, each seen row is tried against
@@ -66,3 +87,27 @@ def sketch_of(seen: Prints, new: Prints) -> Sketch:
         is_hit = counts[places] > 0
     misses = np.unique(hashes[~is_hit]).size
     return Sketch(np.packbits(counts > 0), share, int(is_hit.sum()), misses)
+
+
+class Source(NamedTuple):
+    """The rows as the user gave them, their fingerprints, and the positions of each side."""
+
+    X: Any
+    prints: Prints
+    training: Ints
+    certifying: Ints
+
+    def sketch(self, steps: Iterable[Any], *, certifying_are_new: bool) -> Sketch:
+        """``steps`` are the fitted ones that these rows pass."""
+        seen, new = self.training, self.certifying
+        if not certifying_are_new:
+            seen, new = np.union1d(seen, new), new[:0]
+        whole = _sketch_of(self.prints[seen], self.prints[new])
+        names = column_names(self.X)
+        dropped = dropped_positions(steps) if names and seen.size else ()
+        if not 0 < len(dropped) < len(names):
+            return whole
+        # A dropped column may be left out or change. If it is there, it tells more rows apart.
+        read = [name for j, name in enumerate(names) if j not in dropped]
+        prints = _prints_of(self.X, read)
+        return replace(whole, narrower=(read, _sketch_of(prints[seen], prints[new])))

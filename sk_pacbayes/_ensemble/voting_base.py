@@ -81,6 +81,11 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
         self : object
             The fitted classifier. After a ``fit`` that fails, it is unfitted.
         """
+        if "by" in fit_params:
+            raise TypeError(
+                f"{type(self).__name__}.fit takes no by. For subgroups and metrics, use "
+                "CertifiedClassifier(PACBayesMajorityVote(), metrics=[...]).fit(X, y, by=...)."
+            )
         return self._fit(X, y, sample_weight, groups, None, fit_params)
 
     def _plan(self, X: Any, delta: Any, holdout: Any) -> VotingPlan:

@@ -10,13 +10,12 @@ from math import isnan
 from typing import Any
 
 import narwhals.stable.v2 as nw
-from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from sk_pacbayes._tabular.cells import is_categorical
 from sk_pacbayes._tabular.column_types import CategoryCodes
 from sk_pacbayes._utils import model_types
-from sk_pacbayes._utils.columns import chosen_positions
+from sk_pacbayes._utils.columns import dropped_positions
 from sk_pacbayes._utils.private_copies import private_copy
 from sk_pacbayes._utils.rows import (
     as_series,
@@ -69,15 +68,8 @@ def training_categories(model: Any, X: Any) -> Categories:
 
 def without_dropped(categories: Categories, steps: Iterable[Any]) -> Categories:
     """The lists that fitted steps need. A column that the first one drops may hold names."""
-    first: Any = next(model_types.transformers(steps), None) if categories else None
-    if type(first) is not ColumnTransformer:
-        return categories
-    is_read: dict[int, bool] = {}
-    for name, step, columns in first.transformers_:
-        if name != "remainder":  # scikit-learn 1.6 warns when its columns are read
-            for j in chosen_positions(first, columns):
-                is_read[j] = is_read.get(j, False) or step != "drop"
-    return {j: own for j, own in categories.items() if is_read.get(j, first.remainder != "drop")}
+    dropped = dropped_positions(steps) if categories else ()
+    return {j: own for j, own in categories.items() if j not in dropped}
 
 
 def _respelt(cells: list[Any], values: list[Any]) -> dict[Any, Any]:

@@ -1,11 +1,14 @@
 """Noting the columns that ``fit`` got, and holding new rows to them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn.compose import ColumnTransformer
 from sklearn.utils.validation import validate_data
 
+from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.rows import column_labels, column_names
 
 _LARGEST = np.finfo(np.float32).max
@@ -80,6 +83,19 @@ def chosen_positions(transformer: Any, columns: Any) -> list[int]:
     chosen: list[Any] = [columns] if np.isscalar(columns) else list(columns)
     chosen = [names.index(each) if isinstance(each, str) else each for each in chosen]
     return list(positions[chosen])
+
+
+def dropped_positions(steps: Iterable[Any]) -> set[int]:
+    """The columns that the first of these fitted steps never reads."""
+    first: Any = next(model_types.transformers(steps, thaw=True), None)
+    if type(first) is not ColumnTransformer:
+        return set()
+    dropped = set(range(first.n_features_in_)) if first.remainder == "drop" else set()
+    read: set[int] = set()
+    for name, step, columns in first.transformers_:
+        if name != "remainder":  # scikit-learn 1.6 warns when its columns are read
+            (dropped if step == "drop" else read).update(chosen_positions(first, columns))
+    return dropped - read
 
 
 def check_float32(numbers: Any, X: Any = None) -> None:

@@ -108,6 +108,12 @@ def test_sample_weight_is_never_dropped_in_silence(kind, case):
     assert not seen
 
 
+@both
+def test_subgroups_are_referred_to_the_wrapper(kind):
+    with pytest.raises(TypeError, match=r"takes no by.*CertifiedClassifier"):
+        kind().fit(X, y, by=y)
+
+
 class Interrupted(Spy):
     def predict_proba(self, X):
         raise KeyboardInterrupt

@@ -1,6 +1,7 @@
 """Copies of rows across the split give a true bound, for every claim."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse, stats
 from sklearn.ensemble import RandomForestClassifier
@@ -57,6 +58,14 @@ def test_copies_are_found_in_a_table_whose_columns_have_a_period(order):
     table = np.column_stack([rng.normal(size=2000)[rows], rows % 8, rows % 4, rows % 2])
     clf = vote(delta=0.001).fit(table, rng.integers(2, size=2000)[rows])
     assert "copied-rows" in codes(clf) and clf.bound_ > 0.5
+
+
+def test_copies_are_found_between_files_whose_columns_got_different_types():
+    rng = np.random.default_rng(0)
+    first, coins = pd.DataFrame(rng.normal(size=(1000, 4)).round(3)), rng.integers(2, size=1000)
+    table = pd.concat([first, first[:900].astype({0: str})], ignore_index=True)
+    clf = PACBayesMajorityVote(n_voters=10, delta=0.001, random_state=0)
+    assert clf.fit(table, np.r_[coins, coins[:900]]).bound_ > 0.5
 
 
 def test_copies_are_found_in_a_long_table_of_two_measures():

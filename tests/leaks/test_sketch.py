@@ -1,9 +1,11 @@
 """Our own models know the rows that shaped them, whatever their type."""
 
+import io
 import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -124,3 +126,45 @@ def test_its_size_is_fixed_and_it_still_knows_rows_among_very_many():
     assert len(pickle.dumps(many)) < 1.01 * len(pickle.dumps(few))
     assert not certify(many, rows[1000:3000], labels[1000:3000]).proved
     assert certify(many, rows[:2000], labels[:2000]).proved
+
+
+FRAME = pd.DataFrame(ALL_X.round(3)).add_prefix("x")
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv], ids=["pandas", "polars"])
+def test_old_rows_are_known_whatever_type_a_reader_guesses(read):
+    def saved(rows):
+        table = FRAME.astype({"x0": object})
+        table.loc[999, "x0"] = " "  # makes the column text in any file that has this row
+        return io.BytesIO(table[rows].to_csv(index=False).encode())
+
+    options = {"infer_schema_length": None} if read is pl.read_csv else {}
+    whole, part, new = (read(saved(s), **options) for s in np.s_[:1000, :300, 1000:])
+    assert whole["x0"].dtype != part["x0"].dtype
+    model = PACBayesMajorityVote(n_voters=5, random_state=0).fit(whole, y)
+    assert not certify(model, part, y[:300]).proved
+    assert certify(model, new, ALL_Y[1000:]).proved
+
+
+@pytest.mark.parametrize("where", ["before", "inside", "around a vote"])
+@pytest.mark.parametrize("remainder", ["drop", "passthrough"])
+def test_old_rows_are_known_without_a_column_that_the_model_drops(where, remainder):
+    frame = FRAME.assign(name=[f"row {row}" for row in range(3000)])
+    parts = [(StandardScaler(), list(FRAME)[:3]), ("drop", ["name"])][: 1 + (remainder != "drop")]
+    step = make_column_transformer(*parts, remainder=remainder)
+    model = {
+        "before": make_pipeline(step, wrapped()),
+        "inside": wrapped(make_pipeline(step, LogisticRegression())),
+        "around a vote": wrapped(make_pipeline(step, PACBayesMajorityVote([GaussianNB()]))),
+    }[where].fit(frame[:1000], y)
+    for table in (FRAME, frame.assign(name="unknown"), frame):
+        assert not certify(model, table[:1000], y).proved
+        assert certify(model, table[1000:], ALL_Y[1000:]).proved
+
+
+def test_a_dropped_identifier_still_tells_rows_apart_that_are_alike():
+    frame = pd.DataFrame({"name": np.arange(3000), "sign": ALL_X[:, 0] > 0})
+    step = make_column_transformer((StandardScaler(), ["sign"]))
+    model = make_pipeline(step, wrapped()).fit(frame[:1000], y)
+    assert not certify(model, frame[:1000], y).proved
+    assert certify(model, frame[1000:], ALL_Y[1000:]).proved
