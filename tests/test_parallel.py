@@ -11,11 +11,14 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.datasets import make_classification
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.decomposition import PCA
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import cross_validate
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from support.witnesses import Fatal, Interrupting, Traveller, Watcher
 
@@ -102,6 +105,15 @@ def test_dask_gives_the_same_result(client, case):
     expected = results(case)
     with joblib.parallel_config(backend="dask"):
         assert results(case) == expected
+
+
+def test_a_leak_is_seen_in_a_task_that_a_dask_worker_hands_out(client):
+    member = OneVsRestClassifier(PACBayesMajorityVote(n_voters=2, random_state=0), n_jobs=2)
+    model = VotingClassifier([("leaky", make_pipeline(PCA(), member))], n_jobs=2)
+    with joblib.parallel_config(backend="dask"):
+        model.fit(X, y)
+    for vote in model.estimators_[0][-1].estimators_:
+        assert [caveat.code for caveat in vote._certificate.voiding] == ["leaky-step"]
 
 
 def test_on_dask_a_model_travels_once_for_each_worker(client, tmp_path):

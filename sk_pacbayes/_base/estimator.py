@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base import fit_arguments
-from sk_pacbayes._base.handover import handing_over, inherited_caveats, wrapper_of
+from sk_pacbayes._base.handover import handing_over, wrapper_of
 from sk_pacbayes._base.plan import Plan, workers_for
 from sk_pacbayes._base.sides import Given, Sides, sides_of
 from sk_pacbayes._certificate.caveats import Caveat, announce, warned_in_fit, warned_on_reading
@@ -26,7 +26,7 @@ from sk_pacbayes._certificate.issuing import issue
 from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._diagnostics.copies import allowing_for_copies
 from sk_pacbayes._diagnostics.sketch import Sketch
-from sk_pacbayes._diagnostics.surroundings import Surroundings, left_behind
+from sk_pacbayes._diagnostics.surroundings import LeftBehind, left_behind
 from sk_pacbayes._migrate.pickles import upgraded_estimator
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
@@ -65,7 +65,7 @@ class CertifiedEstimator(BaseEstimator):
         "_watched",
     )
     # In a worker process: the models around it in the process that sent it.
-    _sent_from: dict[bool, Surroundings] | None = None
+    _sent_from: LeftBehind | None = None
 
     delta: float
     holdout: Any
@@ -122,7 +122,7 @@ class CertifiedEstimator(BaseEstimator):
             n_candidates=sides.n_candidates,
             n_training_rows=None if plan.share_if_frozen else len(sides.training),
             sample_weight=sides.is_weighted,
-            caveats=(*inherited_caveats(), *caveats, *draft.caveats),
+            caveats=(*caveats, *draft.caveats),
         )
         if on_part is not None:
             draft = allowing_for_copies(draft, sides.copies, on_part)
@@ -161,7 +161,7 @@ class CertifiedEstimator(BaseEstimator):
         if state.pop("_watched", None):
             state["_certificate"] = self._certificate_now()
         state.pop("_sent_from", None)
-        if far := left_behind(self):
+        if not self.__sklearn_is_fitted__() and (far := left_behind(self)):
             state["_sent_from"] = far
         return state
 

@@ -39,17 +39,13 @@ _current: ContextVar[Handover | None] = ContextVar("handover", default=None)
 @contextmanager
 def handing_over(estimator: Any, delta: float, sides: Sides) -> Iterator[None]:
     token = _current.set(Handover(estimator, delta, sides))
+    # Ours that are fitted inside read these from the call stack, which reaches into workers.
+    estimator._voiding = tuple(caveat for caveat in as_caveats(sides.caveats) if caveat.voids)
     try:
         yield
     finally:
+        del estimator._voiding
         _current.reset(token)
-
-
-def inherited_caveats() -> list[str]:
-    """What voids the proof of an estimator of ours voids it for any that is fitted inside."""
-    handover = _current.get()
-    caveats = as_caveats(handover.sides.caveats if handover else ())
-    return [caveat for caveat in caveats if caveat.voids]
 
 
 def wrapper_of(estimator: Any) -> Handover | None:

@@ -1,10 +1,12 @@
 """What the pipelines and searches that are fitting a certified estimator mean for its bound."""
 
 import math
+import os
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 
@@ -25,6 +27,8 @@ from sk_pacbayes._diagnostics.unused_groups import Offer, groups_among
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.splitters import is_splitter, wants_groups
 
+_RUN = uuid.uuid4().hex  # processes on two machines may have one id
+
 
 @dataclass(frozen=True)
 class Surroundings:
@@ -44,6 +48,17 @@ class Surroundings:
     steps: Steps = ()
     pipelines: Sequence[Caller] = ()
     offers: Sequence[Offer] = ()
+
+
+class LeftBehind(NamedTuple):
+    """The surroundings in the process that sent an estimator, by whether its fit gets weights."""
+
+    process: tuple[str, int]
+    if_weighted: dict[bool, Surroundings]
+
+
+def _this_process() -> tuple[str, int]:
+    return _RUN, os.getpid()
 
 
 def _leads_to(model: Any, inner: Any) -> bool:
@@ -170,6 +185,13 @@ def _judge(estimator: Any, chain: list[Caller], is_weighted: bool) -> Surroundin
     )
 
 
+def _inherited(estimator: Any, stack: Stack) -> tuple[str, ...]:
+    """What voids the proof of an estimator of ours voids it for any that is fitted inside."""
+    outer = (caller.model for caller in stack.callers if caller.model is not estimator)
+    nearest = next((model for model in outer if attribute(model, "_certifies")), None)
+    return attribute(nearest, "_voiding") or ()
+
+
 def _around(estimator: Any, stack: Stack, is_weighted: bool) -> Surroundings:
     try:
         chain, is_cut_off = _chain(estimator, stack)
@@ -183,9 +205,10 @@ def _around(estimator: Any, stack: Stack, is_weighted: bool) -> Surroundings:
             f"{remedy(estimator)}"
         )
         return Surroundings(caveats=(Caveat.of("outer-model", text),))
+    near = replace(near, caveats=(*_inherited(estimator, stack), *near.caveats))
     if not (is_cut_off and estimator._sent_from):
         return near
-    far = estimator._sent_from[is_weighted]
+    far = estimator._sent_from.if_weighted[is_weighted]
     return replace(
         near,
         n_candidates=near.n_candidates * far.n_candidates,
@@ -199,22 +222,36 @@ def surroundings_of(estimator: Any, *, is_weighted: bool) -> Surroundings:
     return _around(estimator, call_stack.own_stack(), is_weighted)
 
 
-def left_behind(estimator: Any) -> dict[bool, Surroundings] | None:
-    """What an estimator that is pickled for a worker will not see from there, by ``is_weighted``.
+def _may_be_sending(stack: Stack, estimator: Any) -> bool:
+    """A ``cross_validate`` that holds no such estimator is another thread's affair."""
+    held = [caller.arguments.get("estimator") for caller in stack.callers if caller.model is None]
+    return not held or any(type(part) is type(estimator) for part in model_types.parts(held[0]))
 
-    joblib pickles in a thread of its own. If several threads wait for workers, all of them count.
+
+def left_behind(estimator: Any) -> LeftBehind | None:
+    """What an estimator that is pickled for a worker will not see from there.
+
+    joblib pickles in a thread of its own. If several threads may be sending it, all of them count.
     """
+    received = estimator._sent_from
     if call_stack.is_in_a_task():  # a copy, which stays in the worker
-        return estimator._sent_from
-    stacks = call_stack.waiting_stacks()
+        return received
+    stacks = [stack for stack in call_stack.waiting_stacks() if _may_be_sending(stack, estimator)]
+    is_worker = any(stack.is_cut_off for stack in stacks)
+    # A process that only passes it on, as dask's scheduler does, keeps what came with it.
+    passes_on = received and received.process != _this_process() and not is_worker
 
     def of_all(is_weighted: bool) -> Surroundings:
         found = [_around(estimator, stack, is_weighted) for stack in stacks]
+        if passes_on:
+            found.append(received.if_weighted[is_weighted])
         return Surroundings(
             n_candidates=max((each.n_candidates for each in found), default=1),
             caveats=tuple(dict.fromkeys(caveat for each in found for caveat in each.caveats)),
-            offers=tuple(Offer(offer.holder) for each in found for offer in each.offers),
+            offers=tuple(dict.fromkeys(Offer(x.holder) for each in found for x in each.offers)),
         )
 
     far = {is_weighted: of_all(is_weighted) for is_weighted in (False, True)}
-    return far if any(each != Surroundings() for each in far.values()) else None
+    if all(each == Surroundings() for each in far.values()):
+        return None
+    return LeftBehind(received.process if passes_on else _this_process(), far)

@@ -86,9 +86,9 @@ def chosen_positions(transformer: Any, columns: Any) -> list[int]:
 
 
 def dropped_positions(steps: Iterable[Any]) -> set[int]:
-    """The columns that the first of these fitted steps never reads."""
+    """The named columns that the first of these fitted steps never reads."""
     first: Any = next(model_types.transformers(steps, thaw=True), None)
-    if type(first) is not ColumnTransformer:
+    if type(first) is not ColumnTransformer or not hasattr(first, "feature_names_in_"):
         return set()
     dropped = set(range(first.n_features_in_)) if first.remainder == "drop" else set()
     read: set[int] = set()

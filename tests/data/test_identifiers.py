@@ -98,3 +98,10 @@ def test_a_column_that_is_passed_through_keeps_its_list():
     clf = CertifiedClassifier(model, random_state=0).fit(X, y)
     assert b"secret" not in pickle.dumps(clf)
     assert clf._categories == {0: (["north", "south"], True)}
+
+
+def test_names_that_scikit_learn_does_not_record_are_no_obstacle():
+    X = pd.DataFrame(TABLE, dtype="category")
+    X.columns = pd.Index(list(np.array(list(TABLE))), dtype=object)
+    columns = make_column_transformer((OneHotEncoder(), ["ward"]), ("drop", [1, 2]))
+    assert CertifiedClassifier(make_pipeline(columns, LogisticRegression())).fit(X, y).bound_ < 0.1

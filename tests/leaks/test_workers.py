@@ -3,6 +3,7 @@
 import copy
 import pickle
 import threading
+from contextlib import contextmanager
 
 import joblib
 import numpy as np
@@ -103,6 +104,15 @@ def test_members_know_what_stands_beyond_their_worker(case, backend):
 
 
 @backends
+def test_what_voids_a_wrappers_proof_voids_that_of_members_in_its_workers(backend):
+    wrapper = CertifiedClassifier(committee(vote(), vote()), random_state=0)
+    with joblib.parallel_config(backend):
+        model = make_pipeline(PCA(), VotingClassifier([("w", wrapper)])).fit(X, y)
+    members = certificates(model[-1].estimators_[0].estimator_)
+    assert [codes(each) for each in members] == [LEAK, LEAK]
+
+
+@backends
 def test_bootstrap_copies_are_known_in_a_worker(backend):
     with joblib.parallel_config(backend), config_context(enable_metadata_routing=True):
         bag = BaggingClassifier(vote(), 2, n_jobs=2, random_state=0).fit(X, y)
@@ -146,6 +156,21 @@ class Waits(GaussianNB):
         return super().fit(X, y)
 
 
+@contextmanager
+def meanwhile(work):
+    """``work`` stays inside ``Waits.fit`` in another thread."""
+    Waits.started.clear()
+    Waits.may_end.clear()
+    other = threading.Thread(target=work)
+    other.start()
+    try:
+        assert Waits.started.wait(60)
+        yield
+    finally:
+        Waits.may_end.set()
+        other.join()
+
+
 def test_a_leak_in_another_thread_is_not_this_ones():
     leaky = make_pipeline(PCA(), committee(Waits(), vote()))
 
@@ -153,15 +178,21 @@ def test_a_leak_in_another_thread_is_not_this_ones():
         with joblib.parallel_config("threading"):
             leaky.fit(X, y)
 
-    other = threading.Thread(target=fit_in_threads)
-    other.start()
-    try:
-        assert Waits.started.wait(60)
+    with meanwhile(fit_in_threads):
         stored = pickle.loads(pickle.dumps(vote()))
         with joblib.parallel_config("threading"):
             found = certificates(committee(stored, vote()).fit(X, y))
-    finally:
-        Waits.may_end.set()
-        other.join()
     assert [codes(each) for each in found] == [[], []]
     assert codes(leaky[-1].estimators_[1]._certificate) == LEAK
+
+
+def test_nor_are_the_groups_of_another_threads_folds():
+    options = {"groups": np.arange(400) // 4, "cv": GroupKFold(2), "n_jobs": 2}
+
+    def validate_in_threads():
+        with joblib.parallel_config("threading"):
+            cross_validate(Waits(), X, y, **options)
+
+    with meanwhile(validate_in_threads):
+        found = certificates(one_vs_rest(vote()).fit(X, y))
+    assert [codes(each) for each in found] == [[], [], []]

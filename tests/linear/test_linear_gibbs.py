@@ -285,7 +285,7 @@ class TestInScikitLearn:
         assert dict(search.best_estimator_.certificate_.headline.prices)["search"] == 4
 
     def test_the_wrapper_refuses_metrics_that_have_no_proof(self):
-        with pytest.raises(ValueError, match="no proof"):
+        with pytest.raises(ValueError, match="does not cover"):
             CertifiedClassifier(linear(), metrics=[Recall(1)]).fit(*data())
 
     def test_the_wrapper_refuses_class_shares_which_its_bound_does_not_weigh_by(self):
