@@ -161,7 +161,7 @@ class CertifiedEstimator(BaseEstimator):
         if state.pop("_watched", None):
             state["_certificate"] = self._certificate_now()
         state.pop("_sent_from", None)
-        if not self.__sklearn_is_fitted__() and (far := left_behind(self)):
+        if far := left_behind(self):  # a fitted one too, which the worker may clone
             state["_sent_from"] = far
         return state
 

@@ -22,8 +22,9 @@ from sk_pacbayes._certificate.issuing import with_uncopied
 from sk_pacbayes._certificate.methods import METHODS
 from sk_pacbayes._certificate.posterior import FixedModel
 from sk_pacbayes._diagnostics.failed_checks import failed
+from sk_pacbayes._diagnostics.row_prints import cell_prints, row_prints
 from sk_pacbayes._utils.checks import Ints
-from sk_pacbayes._utils.fingerprints import Prints, cells, fingerprints
+from sk_pacbayes._utils.fingerprints import Prints, fingerprints
 from sk_pacbayes._utils.rows import Rows, take, thinned
 
 _FEWEST_ROWS = 4
@@ -54,7 +55,7 @@ def _sampled_columns(X: Any, among: Ints, most: int = _SAMPLE) -> Any:
     sample = take(X, np.sort(thinned(among, most)))
     if sparse.issparse(sample):
         sample = sample[:, np.unique(sample.indices)[:10_000]].toarray()
-    return cells(sample, by_value=True).T
+    return cell_prints(sample).T
 
 
 def _chance_of_a_copy(X: Any, among: Ints) -> float:
@@ -178,7 +179,7 @@ class Repetition(NamedTuple):
 
 def find_copies(rows: Rows, training: Ints, certifying: Ints, task: str) -> Repetition:
     try:
-        prints = fingerprints(rows.X, by_value=True)
+        prints = row_prints(rows.X)
         return Repetition(prints, *_find(rows, prints, training, certifying, task))
     except Exception as error:
         return Repetition(None, None, [failed("copies of rows", error)])

@@ -12,13 +12,23 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from sk_pacbayes._diagnostics.row_prints import row_prints
 from sk_pacbayes._utils.checks import Ints
-from sk_pacbayes._utils.columns import dropped_positions, other_names_of_fit, with_columns
-from sk_pacbayes._utils.fingerprints import Prints, fingerprints, mixed
+from sk_pacbayes._utils.columns import dropped_columns, other_names_of_fit, with_columns
+from sk_pacbayes._utils.fingerprints import Prints, mixed
 from sk_pacbayes._utils.rows import column_names
 
 _BITS = 2**17
 _LEVEL = 1e-5
+_DISTINCT = 0.99  # real tables have a few rows twice
+
+
+class Narrower(NamedTuple):
+    """The columns that a model reads, their sketch, and whether they tell its rows apart."""
+
+    names: list[str]
+    sketch: "Sketch"
+    are_distinct: bool
 
 
 @dataclass(frozen=True)
@@ -30,25 +40,27 @@ class Sketch:
     bits : packed, eight to a byte
     share : the share of all possible rows that it knows about, so that most bits stay clear
     hits, misses : of the rows that it knows about and that were new to the model
-    narrower : if the model drops columns, the names of the others and the sketch of those alone
+    narrower : for rows in which a column that the model drops is left out or has changed
     """
 
     bits: NDArray[np.uint8]
     share: float
     hits: int
     misses: int
-    narrower: "tuple[list[str], Sketch] | None" = None
+    narrower: Narrower | None = None
 
     def knows(self, X: Any, reader: Any) -> bool:
         """Whether some of these rows shaped the model. ``reader`` is the step that gets them."""
         given = set(column_names(X))
-        if self.narrower and set(self.narrower[0]) <= given:
-            names, sketch = self.narrower
-            if sketch._is_hit_by(_prints_of(X, names)):
-                return True
         # One that picks its columns by name takes them in any order, and among others.
         fitted = other_names_of_fit(reader, X)
-        return self._is_hit_by(_prints_of(X, fitted if set(fitted) <= given else []))
+        has_all = set(fitted) <= given
+        if self.narrower and set(self.narrower.names) <= given:
+            names, sketch, are_distinct = self.narrower
+            # Where only a dropped column tells the rows apart, new ones would look like old ones.
+            if (are_distinct or not has_all) and sketch._is_hit_by(_prints_of(X, names)):
+                return True
+        return self._is_hit_by(_prints_of(X, fitted if has_all else []))
 
     def _is_hit_by(self, prints: Prints) -> bool:
         """Whether these rows hit set bits far more often than new rows do (Fisher's exact test)."""
@@ -62,7 +74,7 @@ class Sketch:
 
 
 def _prints_of(X: Any, names: list[str]) -> Prints:
-    return fingerprints(with_columns(X, names) if names else X, by_value=True)
+    return row_prints(with_columns(X, names) if names else X)
 
 
 def _places(prints: Prints, share: float) -> tuple[Prints, NDArray[Any]]:
@@ -104,10 +116,14 @@ class Source(NamedTuple):
             seen, new = np.union1d(seen, new), new[:0]
         whole = _sketch_of(self.prints[seen], self.prints[new])
         names = column_names(self.X)
-        dropped = dropped_positions(steps) if names and seen.size else ()
-        if not 0 < len(dropped) < len(names):
+        dropped = set(dropped_columns(steps).values()) if names and seen.size else set()
+        read = [name for name in names if name not in dropped]
+        if not 0 < len(read) < len(names):
             return whole
-        # A dropped column may be left out or change. If it is there, it tells more rows apart.
-        read = [name for j, name in enumerate(names) if j not in dropped]
-        prints = _prints_of(self.X, read)
-        return replace(whole, narrower=(read, _sketch_of(prints[seen], prints[new])))
+        try:
+            prints = _prints_of(self.X, read)
+        except Exception:  # its library cannot pick by these names, as where two are the same
+            return whole
+        narrow = _sketch_of(prints[seen], prints[new])
+        are_distinct = np.unique(prints[seen]).size >= _DISTINCT * seen.size
+        return replace(whole, narrower=Narrower(read, narrow, are_distinct))

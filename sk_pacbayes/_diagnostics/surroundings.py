@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 from sklearn.pipeline import Pipeline
 
@@ -50,11 +50,14 @@ class Surroundings:
     offers: Sequence[Offer] = ()
 
 
-class LeftBehind(NamedTuple):
-    """The surroundings in the process that sent an estimator, by whether its fit gets weights."""
+Summary = tuple[int, tuple[str, ...], tuple[str, ...]]
+"""The candidates, the caveats, and the models that were given groups."""
 
-    process: tuple[str, int]
-    if_weighted: dict[bool, Surroundings]
+LeftBehind = tuple[tuple[str, int], dict[bool, Summary]]
+"""The process that sent an estimator, and its surroundings there, by whether it gets weights.
+
+It is plain data, so that a model that is stored meanwhile names no further class.
+"""
 
 
 def _this_process() -> tuple[str, int]:
@@ -208,12 +211,12 @@ def _around(estimator: Any, stack: Stack, is_weighted: bool) -> Surroundings:
     near = replace(near, caveats=(*_inherited(estimator, stack), *near.caveats))
     if not (is_cut_off and estimator._sent_from):
         return near
-    far = estimator._sent_from.if_weighted[is_weighted]
+    candidates, caveats, holders = estimator._sent_from[1][is_weighted]
     return replace(
         near,
-        n_candidates=near.n_candidates * far.n_candidates,
-        caveats=(*near.caveats, *far.caveats),
-        offers=(*near.offers, *far.offers),
+        n_candidates=near.n_candidates * candidates,
+        caveats=(*near.caveats, *caveats),
+        offers=(*near.offers, *map(Offer, holders)),
     )
 
 
@@ -223,9 +226,20 @@ def surroundings_of(estimator: Any, *, is_weighted: bool) -> Surroundings:
 
 
 def _may_be_sending(stack: Stack, estimator: Any) -> bool:
-    """A ``cross_validate`` that holds no such estimator is another thread's affair."""
-    held = [caller.arguments.get("estimator") for caller in stack.callers if caller.model is None]
-    return not held or any(type(part) is type(estimator) for part in model_types.parts(held[0]))
+    """A waiting ``cross_validate`` that holds no such estimator is another thread's affair."""
+    if not stack.callers or stack.callers[0].model is not None:
+        return True
+    held = model_types.parts(stack.callers[0].arguments.get("estimator"))
+    return any(type(part) is type(estimator) for part in held)
+
+
+def _summary(around: Surroundings) -> Summary:
+    return around.n_candidates, around.caveats, tuple(offer.holder for offer in around.offers)
+
+
+def _worst_of(summaries: list[Summary]) -> Summary:
+    candidates, caveats, holders = zip(_summary(Surroundings()), *summaries, strict=True)
+    return max(candidates), tuple(dict.fromkeys(sum(caveats, ()))), sum(holders, ())[:1]
 
 
 def left_behind(estimator: Any) -> LeftBehind | None:
@@ -237,21 +251,14 @@ def left_behind(estimator: Any) -> LeftBehind | None:
     if call_stack.is_in_a_task():  # a copy, which stays in the worker
         return received
     stacks = [stack for stack in call_stack.waiting_stacks() if _may_be_sending(stack, estimator)]
-    is_worker = any(stack.is_cut_off for stack in stacks)
+    process = _this_process()
+    found = {
+        is_weighted: [_summary(_around(estimator, stack, is_weighted)) for stack in stacks]
+        for is_weighted in (False, True)
+    }
     # A process that only passes it on, as dask's scheduler does, keeps what came with it.
-    passes_on = received and received.process != _this_process() and not is_worker
-
-    def of_all(is_weighted: bool) -> Surroundings:
-        found = [_around(estimator, stack, is_weighted) for stack in stacks]
-        if passes_on:
-            found.append(received.if_weighted[is_weighted])
-        return Surroundings(
-            n_candidates=max((each.n_candidates for each in found), default=1),
-            caveats=tuple(dict.fromkeys(caveat for each in found for caveat in each.caveats)),
-            offers=tuple(dict.fromkeys(Offer(x.holder) for each in found for x in each.offers)),
-        )
-
-    far = {is_weighted: of_all(is_weighted) for is_weighted in (False, True)}
-    if all(each == Surroundings() for each in far.values()):
-        return None
-    return LeftBehind(received.process if passes_on else _this_process(), far)
+    if received and received[0] != process and not any(stack.is_cut_off for stack in stacks):
+        process, earlier = received
+        found = {key: [*own, earlier[key]] for key, own in found.items()}
+    far = {key: _worst_of(summaries) for key, summaries in found.items()}
+    return None if set(far.values()) == {_worst_of([])} else (process, far)

@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from sk_pacbayes._tabular.cells import is_categorical
 from sk_pacbayes._tabular.column_types import CategoryCodes
 from sk_pacbayes._utils import model_types
-from sk_pacbayes._utils.columns import dropped_positions
+from sk_pacbayes._utils.columns import dropped_columns
 from sk_pacbayes._utils.private_copies import private_copy
 from sk_pacbayes._utils.rows import (
     as_series,
@@ -68,7 +68,7 @@ def training_categories(model: Any, X: Any) -> Categories:
 
 def without_dropped(categories: Categories, steps: Iterable[Any]) -> Categories:
     """The lists that fitted steps need. A column that the first one drops may hold names."""
-    dropped = dropped_positions(steps) if categories else ()
+    dropped = dropped_columns(steps) if categories else ()
     return {j: own for j, own in categories.items() if j not in dropped}
 
 

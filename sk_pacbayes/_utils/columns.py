@@ -85,17 +85,21 @@ def chosen_positions(transformer: Any, columns: Any) -> list[int]:
     return list(positions[chosen])
 
 
-def dropped_positions(steps: Iterable[Any]) -> set[int]:
-    """The named columns that the first of these fitted steps never reads."""
+def dropped_columns(steps: Iterable[Any]) -> dict[int, str | None]:
+    """The columns that the first of these fitted steps never reads: its name for each position."""
     first: Any = next(model_types.transformers(steps, thaw=True), None)
-    if type(first) is not ColumnTransformer or not hasattr(first, "feature_names_in_"):
-        return set()
+    if type(first) is not ColumnTransformer:
+        return {}
     dropped = set(range(first.n_features_in_)) if first.remainder == "drop" else set()
     read: set[int] = set()
-    for name, step, columns in first.transformers_:
-        if name != "remainder":  # scikit-learn 1.6 warns when its columns are read
-            (dropped if step == "drop" else read).update(chosen_positions(first, columns))
-    return dropped - read
+    try:
+        for name, step, columns in first.transformers_:
+            if name != "remainder":  # scikit-learn 1.6 warns when its columns are read
+                (dropped if step == "drop" else read).update(chosen_positions(first, columns))
+    except ValueError:  # it picks by names that it did not record, such as NumPy's strings
+        return {}
+    names = getattr(first, "feature_names_in_", None)
+    return {j: None if names is None else names[j] for j in dropped - read}
 
 
 def check_float32(numbers: Any, X: Any = None) -> None:

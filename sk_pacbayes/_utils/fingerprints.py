@@ -1,7 +1,7 @@
 """A number for each row that equal rows share, whatever kind of table holds them."""
 
-import re
 import zlib
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -20,8 +20,7 @@ from sk_pacbayes._utils.rows import (
 )
 
 Prints = NDArray[np.uint64]
-
-_NUMBER_OR_BLANK = re.compile(r"\s*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*)?", re.ASCII)
+Reader = Callable[[NDArray[Any]], NDArray[np.uint32]]
 
 
 def _of_numbers(values: Any) -> NDArray[np.uint32]:
@@ -42,7 +41,8 @@ def _of_object(value: Any) -> int:
     return zlib.crc32(ascii(value).encode())
 
 
-def _of_array(values: NDArray[Any]) -> NDArray[np.uint32]:
+def as_typed(values: NDArray[Any]) -> NDArray[np.uint32]:
+    """A number for each value. Text is never the number that it spells."""
     if values.dtype.kind in "biuf":
         return _of_numbers(values)
     if values.dtype.kind == "O" and not any(isinstance(value, str) for value in values.flat):
@@ -53,33 +53,13 @@ def _of_array(values: NDArray[Any]) -> NDArray[np.uint32]:
     return np.fromiter(map(_of_object, values.flat), np.uint32).reshape(values.shape)
 
 
-def _of_values(values: NDArray[Any]) -> NDArray[np.uint32]:
-    """Like ``_of_array``, but text that spells a number is that number, and a blank is missing."""
-    if values.dtype.kind not in "OU":
-        return _of_array(values)
-    flat = values.ravel()
-    is_text = np.fromiter((isinstance(cell, str) for cell in flat), bool, flat.size)
-    texts = flat[is_text].tolist()
-    known = {text: _of_object(text) for text in set(texts)}
-    spelt = list(filter(_NUMBER_OR_BLANK.fullmatch, known))
-    known.update(zip(spelt, _of_numbers([float(x.strip() or "nan") for x in spelt]), strict=True))
-    found = np.empty(flat.size, np.uint32)
-    found[is_text] = [known[text] for text in texts]
-    found[~is_text] = _of_array(flat[~is_text])
-    return found.reshape(values.shape)
-
-
-def cells(X: Any, *, by_value: bool = False) -> NDArray[np.uint32]:
-    """A number for each cell of a dense table.
-
-    With ``by_value`` a column's type plays no part. A reader guesses it anew for each file.
-    """
-    read = _of_values if by_value and len(X.shape) > 1 else _of_array  # documents stay text
+def cells(X: Any, read: Reader = as_typed) -> NDArray[np.uint32]:
+    """A number for each cell of a dense table."""
     if is_frame(X):
         columns = []
         for _, column in columns_of(X):
             if is_numeric(column):
-                columns.append(_of_numbers(numbers_of(column)))
+                columns.append(read(numbers_of(column)))
             else:
                 columns.append(read(np.asarray(column, dtype=object)))
         # The spare column lets a frame without any be stacked too.
@@ -100,14 +80,14 @@ def _multipliers(columns: Any) -> Prints:
     return mixed(np.asarray(columns, dtype=np.uint64) + np.uint64(1)) | np.uint64(1)
 
 
-def _of_chunk(X: Any, by_value: bool) -> Prints:
+def _of_chunk(X: Any, read: Reader) -> Prints:
     if sparse.issparse(X):
-        terms = _of_array(X.data) * _multipliers(X.indices)
+        terms = read(X.data) * _multipliers(X.indices)
         running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms, dtype=np.uint64)])
         return np.diff(running[X.indptr])
-    table = cells(X, by_value=by_value)
+    table = cells(X, read)
     return np.asarray(np.einsum("ij,j->i", table, _multipliers(np.arange(table.shape[1]))))
 
 
-def fingerprints(X: Any, *, by_value: bool = False) -> Prints:
-    return np.concatenate([_of_chunk(take(X, part), by_value) for part in chunks(X, X.shape[0])])
+def fingerprints(X: Any, read: Reader = as_typed) -> Prints:
+    return np.concatenate([_of_chunk(take(X, part), read) for part in chunks(X, X.shape[0])])

@@ -105,3 +105,9 @@ def test_names_that_scikit_learn_does_not_record_are_no_obstacle():
     X.columns = pd.Index(list(np.array(list(TABLE))), dtype=object)
     columns = make_column_transformer((OneHotEncoder(), ["ward"]), ("drop", [1, 2]))
     assert CertifiedClassifier(make_pipeline(columns, LogisticRegression())).fit(X, y).bound_ < 0.1
+
+
+def test_a_dropped_column_needs_no_name():
+    X = pd.DataFrame(TABLE, dtype="category").set_axis(range(3), axis=1)
+    model = make_pipeline(make_column_transformer((OneHotEncoder(), [0])), LogisticRegression())
+    assert b"secret" not in pickle.dumps(CertifiedClassifier(model).fit(X, y))

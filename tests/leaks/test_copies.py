@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.naive_bayes import GaussianNB
@@ -22,6 +23,7 @@ from sk_pacbayes import (
     certify_predictions,
 )
 from sk_pacbayes._diagnostics import copies
+from sk_pacbayes._diagnostics.row_prints import row_prints
 from sk_pacbayes.metrics import ErrorQuantile, MeanAbsoluteError, Recall
 
 pytestmark = quiet
@@ -66,6 +68,23 @@ def test_copies_are_found_between_files_whose_columns_got_different_types():
     table = pd.concat([first, first[:900].astype({0: str})], ignore_index=True)
     clf = PACBayesMajorityVote(n_voters=10, delta=0.001, random_state=0)
     assert clf.fit(table, np.r_[coins, coins[:900]]).bound_ > 0.5
+
+
+@pytest.mark.parametrize("form", [int, str, "{}000000000".format, "000000000{}".format])
+def test_long_identifiers_tell_rows_apart(form):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(10, size=(3000, 8))).add_prefix("x")
+    step = make_column_transformer(("passthrough", list(table)))
+    table["key"] = [form(202_600_000_000 + row) for row in range(3000)]
+    rows, coins = np.r_[:3000, :240], rng.integers(2, size=3000)
+    clf = CertifiedClassifier(make_pipeline(step, KNeighborsClassifier(1)), random_state=0)
+    assert "copied-rows" in codes(clf.fit(table.iloc[rows], coins[rows]))
+
+
+@pytest.mark.parametrize("form", ["2026-01-01 10:00 job {} failed", "{:04}-77-88"])
+def test_text_that_only_starts_like_a_date_stays_text(form):
+    table = pd.DataFrame({"text": [form.format(row) for row in range(600)], "flag": y})
+    assert np.unique(row_prints(table)).size == 600
 
 
 def test_copies_are_found_in_a_long_table_of_two_measures():

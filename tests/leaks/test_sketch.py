@@ -168,3 +168,32 @@ def test_a_dropped_identifier_still_tells_rows_apart_that_are_alike():
     model = make_pipeline(step, wrapped()).fit(frame[:1000], y)
     assert not certify(model, frame[:1000], y).proved
     assert certify(model, frame[1000:], ALL_Y[1000:]).proved
+
+
+def test_new_rows_of_a_common_kind_are_no_old_ones_while_their_identifiers_are_there():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(10, size=(4000, 4))).add_prefix("x")
+    is_common = rng.random(4000) < 0.2
+    frame.loc[is_common, ["x0", "x1"]] = 0
+    step = make_column_transformer((StandardScaler(), list(frame)))
+    frame["name"] = np.arange(4000)
+    labels = rng.integers(2, size=4000)
+    model = make_pipeline(step, wrapped()).fit(frame[:2000], labels[:2000])
+    new = is_common & (frame["name"] >= 2000)
+    assert certify(model, frame[new], labels[new]).proved
+
+
+def test_a_frozen_step_may_have_had_the_columns_in_another_order():
+    frame = FRAME.assign(export="january")
+    step = make_column_transformer((StandardScaler(), list(FRAME))).fit(frame.iloc[2000:, ::-1])
+    model = wrapped(make_pipeline(FrozenEstimator(step), LogisticRegression())).fit(frame[:1000], y)
+    assert not certify(model, frame[:1000].assign(export="february"), y).proved
+
+
+def test_dates_and_truth_values_are_known_as_text_and_in_each_library():
+    days = pd.date_range("2026-01-01", periods=1000, freq="7h")
+    typed = FRAME[:1000].assign(day=days, flag=y == 1)
+    text = typed.astype({"day": str, "flag": str})
+    model = PACBayesMajorityVote(n_voters=5, random_state=0).fit(text, y)
+    for table in (typed, pl.from_pandas(typed).cast({"day": pl.Datetime("us")})):
+        assert not certify(model, table, y).proved

@@ -103,6 +103,26 @@ def test_members_know_what_stands_beyond_their_worker(case, backend):
         assert (certificate.bound == 1) == (expected == LEAK)
 
 
+def test_a_template_that_was_fitted_before_is_no_exception():
+    model = make_pipeline(PCA(), one_vs_rest(vote().fit(X, y))).fit(X, y)
+    assert [codes(each) for each in certificates(model)] == [LEAK] * 3
+    assert b"_sent_from" not in pickle.dumps(model)
+
+
+class MakesItsOwn(BaseEstimator):
+    def fit(self, X, y):
+        self.estimators_ = [make_pipeline(PCA(), one_vs_rest(vote())).fit(X, y)]
+        return self
+
+    def score(self, X, y):
+        return 0
+
+
+def test_nor_a_pipeline_that_is_made_in_a_fold():
+    for fold in cross_validate(MakesItsOwn(), X, y, cv=2, return_estimator=True)["estimator"]:
+        assert [codes(each) for each in certificates(fold)] == [LEAK] * 3
+
+
 @backends
 def test_what_voids_a_wrappers_proof_voids_that_of_members_in_its_workers(backend):
     wrapper = CertifiedClassifier(committee(vote(), vote()), random_state=0)
@@ -142,7 +162,7 @@ def test_a_worker_changes_no_certificate_where_nothing_leaks(backend):
 def test_nothing_of_it_comes_back_from_the_worker():
     model = make_pipeline(PCA(), committee(GridSearchCV(vote(), GRID, cv=2))).fit(X, y)
     search = model[-1].estimators_[0]
-    assert b"Surroundings" not in pickle.dumps(search)
+    assert b"_sent_from" not in pickle.dumps(search)
     again = one_vs_rest(search.estimator).fit(X, y)
     assert all(each.proved for each in certificates(again))
 
