@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sk_pacbayes._tabular.cells import date_of, is_blank, number_of
-from sk_pacbayes._utils.fingerprints import Prints, as_typed, cells, fingerprints, mixed
+from sk_pacbayes._utils.fingerprints import Prints, Reader, as_typed, cells, fingerprints, mixed
 
 # A longer whole number is an identifier, whose last digits a float would lose.
 _NUMBER = r"[-+]?(?:\d{1,15}(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
@@ -74,7 +74,7 @@ def _by_value(values: NDArray[Any]) -> NDArray[np.uint32]:
     return found.reshape(values.shape)
 
 
-def _reader(X: Any) -> Any:
+def _reader(X: Any) -> Reader:
     return _by_value if len(X.shape) > 1 else as_typed  # documents stay text
 
 

@@ -28,7 +28,6 @@ from sk_pacbayes._tabular.categories import (
     checked_categories,
     training_categories,
     with_categories,
-    without_dropped,
 )
 from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
@@ -60,8 +59,8 @@ def fit_whole(model: Any, rows: Rows, labels: Labels) -> FittedModel:
                     "PACBayesMajorityVote([model]). Trying other seeds would void the proof."
                 )
             raise
-    categories = without_dropped(categories, model_types.unwrap(model)[0])
-    return FittedModel(model, checked_categories(categories, rows.X, model.predict) or None)
+    steps = model_types.unwrap(model)[0]
+    return FittedModel(model, checked_categories(categories, rows.X, steps, model.predict) or None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,8 +194,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         """Rows as ``predict`` will hand them to the model's last step, which is being fitted."""
         fitted = model_types.unwrap(self.estimator_)[0]
         steps = partial(transformed_by, fitted)
-        categories = without_dropped(training_categories(self.estimator_, training), fitted)
-        self._categories = checked_categories(categories, training, steps) or None
+        categories = training_categories(self.estimator_, training)
+        self._categories = checked_categories(categories, training, fitted, steps) or None
         return steps(with_categories(X, self._categories))
 
     def _inner(self) -> Any:

@@ -66,12 +66,6 @@ def training_categories(model: Any, X: Any) -> Categories:
     return categories
 
 
-def without_dropped(categories: Categories, steps: Iterable[Any]) -> Categories:
-    """The lists that fitted steps need. A column that the first one drops may hold names."""
-    dropped = dropped_columns(steps) if categories else ()
-    return {j: own for j, own in categories.items() if j not in dropped}
-
-
 def _respelt(cells: list[Any], values: list[Any]) -> dict[Any, Any]:
     """The cells that are listed under another type or spelling, as 1 is under "01"."""
     listed = set(values)
@@ -120,8 +114,16 @@ def with_categories(X: Any, categories: Categories | None) -> Any:
     return X
 
 
-def checked_categories(categories: Categories, X: Any, predict: Callable[[Any], Any]) -> Categories:
-    """After ``fit`` on ``X``: a column in which the model takes no missing value keeps new ones."""
+def checked_categories(
+    categories: Categories, X: Any, steps: Iterable[Any], predict: Callable[[Any], Any]
+) -> Categories:
+    """The lists to store after ``fit`` on ``X``, for a model that starts with ``steps``.
+
+    A column that the first step drops may hold names, and gets none. One in which the model takes
+    no missing value keeps new values.
+    """
+    dropped = dropped_columns(steps) if categories else ()
+    categories = {j: own for j, own in categories.items() if j not in dropped}
 
     def takes_missing(columns: list[int]) -> bool:
         blank = with_categories(take(X, slice(1)), {j: ([], True) for j in columns})

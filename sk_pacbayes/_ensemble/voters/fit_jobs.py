@@ -15,7 +15,6 @@ from sk_pacbayes._tabular.categories import (
     Categories,
     checked_categories,
     training_categories,
-    without_dropped,
 )
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints, noting
@@ -192,11 +191,11 @@ def fit_model(
             y = positions(y, classes).astype(int)
         params = with_own_labels(rows.params, model, classes, labels, by_position)
         call_fit(model, replace(rows, y=y, params=params), categories)
-    categories = without_dropped(categories, model_types.unwrap(model)[0])
+    steps = model_types.unwrap(model)[0]
     outputs = classes_of(model) if hasattr(model, "classes_") else distinct(y)
     return Fitted(
         model,
         outputs,
         classes[outputs] if by_position else outputs,
-        categories=checked_categories(categories, rows.X, model.predict) or None,
+        categories=checked_categories(categories, rows.X, steps, model.predict) or None,
     )

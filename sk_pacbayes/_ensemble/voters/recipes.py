@@ -29,7 +29,6 @@ from sk_pacbayes._tabular.categories import (
     checked_categories,
     training_categories,
     with_categories,
-    without_dropped,
 )
 from sk_pacbayes._utils import model_types, trees
 from sk_pacbayes._utils.checks import Ints, check_count
@@ -66,8 +65,8 @@ def train_with_categories(
     if not categories:
         return train(rows)
     trained = train(replace(rows, X=with_categories(rows.X, categories)))
-    categories = without_dropped(categories, trained.steps)
-    categories = checked_categories(categories, rows.X, trained.voters.after(trained.steps).votes)
+    votes = trained.voters.after(trained.steps).votes
+    categories = checked_categories(categories, rows.X, trained.steps, votes)
     return replace(trained, steps=(categories, *trained.steps))
 
 
