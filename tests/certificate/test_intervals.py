@@ -27,6 +27,7 @@ from sk_pacbayes.metrics import F1, ErrorQuantile, ErrorRate, MeanAbsoluteError,
 pytestmark = quiet
 
 STORED = sorted((Path(__file__).parents[1] / "releases").glob("format*/*.json"))
+STORED = [file for file in STORED if not file.stem.endswith("intervals")]  # restated already
 LEAK = "It has seen these rows. [trained-on-rows]"
 
 

@@ -9,7 +9,7 @@ from support.certificates import KINDS, check_any_damage, edited, is_refused, un
 from sk_pacbayes import Certificate
 
 FOLDER = Path(__file__).parent
-FILES = sorted(FOLDER.glob("format*/*.json"))
+FILES = sorted(FOLDER.glob("format[12]/*.json"))
 SAME = ("delta", "predictor", "model", "n", "unit", "n_rows", "empirical_risk", "baseline", "kl")
 
 
@@ -33,6 +33,21 @@ def test_a_stored_file_opens_with_its_figures_verifies_prints_and_is_written_aga
     assert "With 95% confidence" in " ".join(str(certificate).split())
     assert json.loads(certificate.to_json())["bound"] == stored["bound"]
     assert Certificate.from_json(certificate.to_json()) == certificate
+
+
+@pytest.mark.parametrize("file", sorted(FOLDER.glob("format3/*.json")), ids=lambda file: file.stem)
+def test_a_file_of_format_3_keeps_every_field_verifies_and_prints(file):
+    stored, certificate = json.loads(file.read_bytes()), Certificate.from_json(file.read_bytes())
+    assert (certificate.bound, certificate.proved) == (stored["bound"], stored["proved"])
+    assert [claim.bound for claim in certificate.claims] == [c["bound"] for c in stored["claims"]]
+    assert certificate.verify() and str(certificate)
+    written = json.loads(certificate.to_json())
+    assert {name: written[name] for name in stored} == stored
+    # Restating computes each bound anew, by the method that the claim names.
+    again = certificate.at(0.01).at(certificate.delta)
+    assert [claim.bound for claim in again.claims] == pytest.approx(
+        [claim["bound"] for claim in stored["claims"]], abs=1e-9
+    )
 
 
 def test_caveats_of_the_first_release_get_their_codes_and_open_as_assumed():

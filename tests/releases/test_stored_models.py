@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import sklearn
 from sklearn.base import clone
-from support.stored_models import behaviour, certificate_in, fitted
+from support.stored_models import behaviour, certificate_in, fitted, rows
 
-from sk_pacbayes import certificate_of
+from sk_pacbayes import certificate_of, certify
 
 pytestmark = pytest.mark.filterwarnings("ignore::sk_pacbayes.CertificateWarning")
 FILES = sorted(Path(__file__).parent.glob("models/*/*.pickle"))
@@ -47,3 +47,13 @@ def test_a_stored_pipeline_that_leaked_opens_as_if_that_were_assumed():
     certificate = certificate_of(model)
     assert certificate.assumed == ("leaky-step",)
     assert certificate.bound == pytest.approx(expected["bound"])
+
+
+@pytest.mark.parametrize("name", ["whole", "gibbs", "trees-dropped-column"])
+def test_a_stored_model_still_knows_its_training_rows(name):
+    _, model, _ = opened(Path(__file__).parent / "models" / "0.3.0" / f"{name}.pickle")
+    X, y = rows(name, 150, seed=0)
+    if name == "trees-dropped-column":
+        X = X[["size"]]
+    assert [caveat.code for caveat in certify(model, X, y).caveats] == ["trained-on-rows"]
+    assert certify(model, *rows(name, 150, seed=1)).proved
