@@ -148,7 +148,9 @@ class KnownShares(Design):
         for classes, parts in ((terms.losses, evidence.parts), (terms.gains, evidence.gains)):
             expected = [(self.sizes[k], weights[k]) for k in classes or ()]
             found = [(part.n, part.weight) for part in parts or ()]
-            fits = fits and expected == found and (classes is None) == (parts is None)
+            fits = fits and (classes is None) == (parts is None) and len(expected) == len(found)
+            # Python rounds sums differently since 3.12, so a stored weight may differ at its end.
+            fits = fits and np.allclose(np.array(found, float), expected, rtol=1e-13, atol=0)
         yield from require(fits, f"the evidence on {name} is not that of its classes")
         if claim.observed_loss is not None:
             yield from equal(
