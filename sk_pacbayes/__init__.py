@@ -14,6 +14,7 @@ from sk_pacbayes._holdout.certify_predictions import certify_predictions
 from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, SelectiveClassifier
 from sk_pacbayes._holdout.holdout_size import holdout_size
 from sk_pacbayes._holdout.monitor import Monitor
+from sk_pacbayes._holdout.saved_outputs import SavedOutputs
 from sk_pacbayes._holdout.wrappers import CertifiedClassifier, CertifiedRegressor
 from sk_pacbayes._linear.classifier import LinearGibbsClassifier
 from sk_pacbayes._migrate.pickles import register_old_modules as _register_old_modules
@@ -38,6 +39,7 @@ __all__ = [
     "MonitorDisplay",
     "PACBayesMajorityVote",
     "PosteriorDisplay",
+    "SavedOutputs",
     "SelectiveClassifier",
     "TemperatureDisplay",
     "ThresholdDisplay",

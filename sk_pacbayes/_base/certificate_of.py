@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -30,7 +31,7 @@ def layers(fitted: Any) -> list[Any]:
     model = fitted
     while not isinstance(model, CertifiedEstimator):
         found.append(model)
-        if model_types.is_frozen(model):
+        if isinstance(model, FrozenEstimator):
             model = model.estimator
         elif isinstance(model, Pipeline) and model.steps:
             model = model.steps[-1][1]

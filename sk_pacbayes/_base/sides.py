@@ -10,7 +10,7 @@ from sk_pacbayes._base.second_pass import NoSecondPass, second_pass
 from sk_pacbayes._base.split import Split, split_rows
 from sk_pacbayes._base.subgroups import Subgroups, check_subgroups
 from sk_pacbayes._diagnostics.argument_checks import index_caveats, sampling_weights
-from sk_pacbayes._diagnostics.copies import Copies, find_copies
+from sk_pacbayes._diagnostics.copies import Copies, Repetition, find_copies
 from sk_pacbayes._diagnostics.leaky_steps import Steps, leaky_step, step_types
 from sk_pacbayes._diagnostics.memorised import model_caveats
 from sk_pacbayes._diagnostics.sketch import Source
@@ -153,7 +153,11 @@ def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tu
     weights = given.params.get("sample_weight")
     by_row = {"X": given.X, "y": given.y, "groups": given.groups, "by": given.by}
     model = getattr(estimator, "estimator", None)
-    prints, copies, copy_caveats = find_copies(rows, split.training, chosen, estimator._task)
+    # Steps in front of the estimator make these the pipeline's own rows, and no model's outputs.
+    if not around.pipelines and model_types.reads_only_saved_outputs(estimator):
+        prints, copies, copy_caveats = Repetition(None, None, [])
+    else:
+        prints, copies, copy_caveats = find_copies(rows, split.training, chosen, estimator._task)
     caveats = (
         *around.caveats,
         *unused_groups(around.offers, rows),

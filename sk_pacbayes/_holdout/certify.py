@@ -31,6 +31,7 @@ from sk_pacbayes._utils.labels import (
     union,
 )
 from sk_pacbayes._utils.model_names import describe_model
+from sk_pacbayes._utils.model_types import reads_only_saved_outputs
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import Rows, as_table
 from sk_pacbayes.metrics import Difference, ErrorRate, Metric
@@ -85,10 +86,16 @@ def _run(question: Question, model: Any, rows: Rows) -> tuple[Columns, list[str]
 
 
 def _issued(
-    question: Question, rows: Rows, draft_on: Callable[[Ints], Certificate], caveats: list[str]
+    question: Question,
+    rows: Rows,
+    models: list[Any],
+    draft_on: Callable[[Ints], Certificate],
+    caveats: list[str],
 ) -> Certificate:
     """``draft_on`` gives the claims on the rows at some positions."""
     everything = np.arange(len(rows))
+    if all(map(reads_only_saved_outputs, models)):
+        return announced(draft_on(everything), caveats)
     found = find_copies(rows, everything[:0], everything, question.task)
     draft = allowing_for_copies(draft_on(everything), found.copies, draft_on)
     return announced(draft, [*caveats, *found.caveats])
@@ -176,7 +183,7 @@ def certify(
     def draft_on(chosen: Ints) -> Certificate:
         return fixed_draft(question.on(chosen), predictions.take(chosen), name, known)
 
-    return _issued(question, rows, draft_on, caveats)
+    return _issued(question, rows, [model], draft_on, caveats)
 
 
 def certify_comparison(
@@ -271,5 +278,9 @@ def certify_comparison(
         *index_caveats(X=X, y=y, groups=groups),
     ]
     return _issued(
-        question, rows, lambda chosen: metric_draft(compared, both.take(chosen), names), caveats
+        question,
+        rows,
+        [new, old],
+        lambda chosen: metric_draft(compared, both.take(chosen), names),
+        caveats,
     )

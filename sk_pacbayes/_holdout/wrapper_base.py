@@ -266,9 +266,9 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
 
     def _takes(self, X: Any) -> bool:
         # A model that reads columns by position would take others in place of missing ones.
-        steps = model_types.unwrap(self.estimator_)[0]
-        first = next(model_types.transformers(steps, thaw=True), None)
-        picks_by_name = isinstance(first, ColumnTransformer)
+        steps, last = model_types.unwrap(self.estimator_)
+        first = next(model_types.transformers(steps, thaw=True), last)
+        picks_by_name = isinstance(first, ColumnTransformer) or model_types.is_saved_outputs(first)
         if not (picks_by_name or set(self.feature_names_in_) <= set(column_names(X))):
             return False
         try:

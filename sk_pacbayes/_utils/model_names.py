@@ -28,6 +28,9 @@ def describe_model(model: Any) -> str:
     """Such as "LGBMClassifier in a pipeline after StandardScaler, picked by GridSearchCV"."""
     model = model_types.thawed(model)
     own = model_types.type_name(model)
+    if model_types.is_saved_outputs(model):
+        columns = [model.label, *(model.scores or {}).values()]
+        return f"{own} ({first_few(str(name) for name in columns if name is not None)})"
     if isinstance(model, Pipeline) and model.steps:
         return after_steps(
             describe_model(model.steps[-1][1]), [step for _, step in model.steps[:-1]]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import (
     AdaBoostClassifier,
     BaggingClassifier,
@@ -33,12 +34,16 @@ _HASHERS = (FeatureHasher, HashingVectorizer)  # stateless, but not tagged so in
 SEARCH_SPACES = ("param_grid", "param_distributions", "search_spaces")
 
 
+def is_saved_outputs(model: Any) -> bool:
+    return hasattr(type(model), "_is_saved_outputs")
+
+
 def is_frozen(model: Any) -> bool:
-    return isinstance(model, FrozenEstimator)
+    return isinstance(model, FrozenEstimator) or is_saved_outputs(model)
 
 
 def thawed(model: Any) -> Any:
-    while is_frozen(model):
+    while isinstance(model, FrozenEstimator):
         model = model.estimator
     return model
 
@@ -132,7 +137,7 @@ def parts(value: Any, *, thaw: bool = False) -> Iterator[Any]:
     if isinstance(value, list | tuple):
         for item in value:
             yield from parts(item, thaw=thaw)
-    elif is_frozen(value):
+    elif isinstance(value, FrozenEstimator):
         yield value
         if thaw:
             yield from parts(value.estimator, thaw=thaw)
@@ -151,6 +156,17 @@ def unfitted_parts(model: Any) -> Iterator[Any]:
 
 def frozen_parts(model: Any) -> list[Any]:
     return [part for part in parts(model) if is_frozen(part)]
+
+
+def reads_only_saved_outputs(model: Any) -> bool:
+    """Whether each model in it is a ``SavedOutputs``, apart from those that hold other models.
+
+    Its rows are then a model's answers, which can be equal without being about the same item.
+    """
+    found = list(parts(model, thaw=True)) if isinstance(model, BaseEstimator) else []
+    return any(map(is_saved_outputs, found)) and all(
+        is_saved_outputs(part) or len(list(parts(part, thaw=True))) > 1 for part in found
+    )
 
 
 def is_thresholded(fitted: Any) -> bool:
