@@ -82,6 +82,19 @@ def test_the_score_card_has_a_line_for_each_voter_with_a_ballot(run):
     assert points == re.findall(r"(\d+) for \S+-\d+", " ".join(printed.split()))
 
 
+def test_each_curve_against_lambda_dips_and_stays_above_the_true_risk(run):
+    example = run("lambda_curve.py")
+    for curve in example.curves.values():
+        assert np.all(curve > example.posteriors @ example.true_risks)
+        assert curve.min() < 0.2 < curve[0]
+
+
+def test_the_counted_vote_of_stumps_has_the_lowest_bound_and_each_bound_holds(run):
+    example = run("stumps.py")
+    assert np.all(np.less(example.errors, example.bounds))
+    assert example.bounds[0] < min(example.bounds[1:]) / 2
+
+
 def test_the_demo_needs_no_matplotlib():
     script = DOC / "examples" / "demo.py"
     code = f"import runpy, sys; sys.modules['matplotlib'] = None; runpy.run_path({str(script)!r})"
