@@ -13,7 +13,7 @@ from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._certificate.json_forms import Amount, Rate
 from sk_pacbayes._certificate.methods import COUNTED, METHODS, Terms
 from sk_pacbayes._certificate.posterior import VOTE_NAMES, Posterior, vote_rates
-from sk_pacbayes.bounds._counted import MOST_BALLOTS, vote_price
+from sk_pacbayes.bounds._counted import MOST_BALLOTS, vote_kl
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +86,7 @@ class CountedVote(Posterior):
         prior = np.array(self.prior)
         ballots = None if self.ballots is None else np.array(self.ballots)
         yield from equal("the sum of prior", prior.sum(), 1.0)
-        yield from equal("kl, the price of its ballots,", self.kl, vote_price(ballots, prior))
+        yield from equal("kl, the price of its ballots,", self.kl, vote_kl(ballots, prior))
         yield from vote_rates(claims[0], "all rows")
         if self.ties_err:
             # Which class a tied row is predicted as is not known.

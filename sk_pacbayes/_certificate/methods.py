@@ -18,7 +18,7 @@ from sk_pacbayes._certificate.evidence import Evidence, Pairs
 from sk_pacbayes._certificate.json_forms import Numbers
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.bounds._binomial import LEAST_LEVEL, chernoff, clopper_pearson
-from sk_pacbayes.bounds._counted import priced_binomial, priced_chernoff
+from sk_pacbayes.bounds._counted import binomial_with_kl
 from sk_pacbayes.bounds._gibbs import kl_budget, pinsker
 from sk_pacbayes.bounds._kl import divergence, kl_upper, round_up
 from sk_pacbayes.bounds._mean import ratio_bound
@@ -98,7 +98,7 @@ class Method:
 
 # Thousands of classes or subgroups share a few pairs of counts.
 _binomial_bound = lru_cache(4096)(bounds.binomial_bound)
-_priced_binomial = lru_cache(4096)(priced_binomial)
+_binomial_with_kl = lru_cache(4096)(binomial_with_kl)
 
 
 def _binomial(t: Terms, n: int, errors: float) -> float:
@@ -232,8 +232,8 @@ def _of_one_predictor(formula: Callable[..., float], *reads: str, worst: float =
 
 def _counted(t: Terms, n: int, errors: float) -> float:
     if t.binary_losses:
-        return _priced_binomial(round(errors), n, t.delta, t.kl)
-    return priced_chernoff(min(1.0, errors / n), n, t.delta, t.kl)
+        return _binomial_with_kl(round(errors), n, t.delta, t.kl)
+    return chernoff(min(1.0, errors / n), n, t.delta, t.kl)
 
 
 def _counted_mean(
@@ -243,7 +243,7 @@ def _counted_mean(
     if level >= LEAST_LEVEL:
         return _mean(replace(t, delta=level), n, values, counts, all_pairs)
     mean = max(float(np.dot(values, counts)) / n, all_pairs or 0.0)
-    return priced_chernoff(min(1.0, mean), n, t.delta, t.kl)
+    return chernoff(min(1.0, mean), n, t.delta, t.kl)
 
 
 def _at_its_chance(method: Method) -> Method:

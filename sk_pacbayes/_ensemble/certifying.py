@@ -22,18 +22,18 @@ from sk_pacbayes._certificate.methods import (
 from sk_pacbayes._certificate.posterior import WeightedVoters
 from sk_pacbayes._ensemble.measuring import Request, Sample, measure
 from sk_pacbayes._ensemble.tallies import VoteSource
-from sk_pacbayes._ensemble.weights.ballots import search_ballots
-from sk_pacbayes._ensemble.weights.contests import read_contests
 from sk_pacbayes._ensemble.weights.losses import NO_PAIRS, Losses, Sums, evidence_from
+from sk_pacbayes._ensemble.weights.margin_table import read_margin_table
 from sk_pacbayes._ensemble.weights.prior import draw_private
 from sk_pacbayes._ensemble.weights.self_bounding import fit_weights
 from sk_pacbayes._ensemble.weights.settings import MAX_PAIRWISE_VOTERS, Choice, Settings, pruned
+from sk_pacbayes._ensemble.weights.vote_search import search_ballots
 from sk_pacbayes._holdout.asked_metrics import Question
 from sk_pacbayes._holdout.fixed_model import fixed_draft, positions_of
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.parallel import Workers
-from sk_pacbayes.bounds._counted import vote_price
+from sk_pacbayes.bounds._counted import vote_kl
 from sk_pacbayes.bounds._kl import divergence
 from sk_pacbayes.metrics import ErrorRate, Recall
 from sk_pacbayes.metrics._predictions import Predictions
@@ -215,7 +215,7 @@ def _counted_vote(
         ballots=None if ballots is None else tuple(ballots.tolist()),
         names=tuple(predictor.names[i] for i in held),
         prior=tuple(predictor.prior.tolist()),
-        kl=vote_price(ballots, predictor.prior),
+        kl=vote_kl(ballots, predictor.prior),
         voting="soft" if predictor.soft else "hard",
         ties_err=predictor.ties_err,
         compared=("occam", *SELF_BOUNDING),
@@ -238,9 +238,9 @@ def _best_counted_vote(predictor: EnsemblePredictor, sample: Sample, workers: Wo
     finalists: list[Ints | None] = [None]
     has_choice = np.count_nonzero(prior) > 1 and predictor.source.classes.size > 1
     if has_choice and settings.posterior != "prior":
-        contests = read_contests(predictor.vote(prior), prior, sample, workers)
+        table = read_margin_table(predictor.vote(prior), prior, sample, workers)
         with workers.stage("Searching for ballots", None, "votes") as progress:
-            finalists += search_ballots(contests, prior, settings.delta, progress.advance)
+            finalists += search_ballots(table, prior, settings.delta, progress.advance)
 
     def bound(outcome: Outcome) -> float:
         draft = outcome.draft

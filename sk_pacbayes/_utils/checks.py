@@ -17,6 +17,7 @@ Ints = NDArray[np.integer[Any]]
 
 
 def refusal(name: str, value: Any, allowed: str) -> ValueError:
+    """The error for a bad argument. ``allowed`` completes "name must be ..."."""
     return ValueError(f"{name} must be {allowed}; got {name}={reprlib.repr(value)}.")
 
 
@@ -34,46 +35,47 @@ def warn_caller(message: str, category: type[Warning]) -> None:
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("sk_pacbayes."):
         frame = frame.f_back
-        level = level + 1
+        level += 1
     warnings.warn(message, category, stacklevel=level)
 
 
-def _number(value: Any) -> float:
+def _as_float(value: Any) -> float:
     """The value as a float, or NaN, which fails every range check, if it is no number."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if isinstance(value, Real) and not isinstance(value, bool):
+    # Real includes float and int, but isinstance finds those far faster by name.
+    if isinstance(value, (float, int, Real)) and not isinstance(value, bool):
         return float(value)
     return math.nan
 
 
 def check_rate(name: str, value: Any) -> float:
-    if not 0 <= _number(value) <= 1:
+    if not 0 <= _as_float(value) <= 1:
         raise refusal(name, value, "a number from 0 to 1")
     return float(value)
 
 
 def check_chance(name: str, value: Any) -> float:
-    if not 0 < _number(value) < 1:
+    if not 0 < _as_float(value) < 1:
         raise refusal(name, value, "a number strictly between 0 and 1")
     return float(value)
 
 
 def check_nonnegative(name: str, value: Any) -> float:
     """Infinity is allowed."""
-    if not _number(value) >= 0:
+    if not _as_float(value) >= 0:
         raise refusal(name, value, "a number of 0 or more")
     return float(value)
 
 
 def check_positive(name: str, value: Any) -> float:
-    if not 0 < _number(value) < math.inf:
+    if not 0 < _as_float(value) < math.inf:
         raise refusal(name, value, "a finite number above 0")
     return float(value)
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:
-    if not (_number(value) >= least and _number(value).is_integer()):
+    if not (_as_float(value) >= least and _as_float(value).is_integer()):
         raise refusal(name, value, f"a whole number of {least} or more")
     return int(value)
 
@@ -88,13 +90,14 @@ def check_auto_or_number(name: str, value: Any, *, zero: bool = False) -> float 
     """The number, or None for "auto"."""
     if isinstance(value, str) and value == "auto":
         return None
-    if not (0 < _number(value) < math.inf or (zero and _number(value) == 0)):
+    if not (0 < _as_float(value) < math.inf or (zero and _as_float(value) == 0)):
         limit = "of 0 or more" if zero else "above 0"
         raise refusal(name, value, f"'auto' or a finite number {limit}")
     return float(value)
 
 
 def check_vector(name: str, values: Any, size: int | None = None, each: str = "voter") -> Floats:
+    """A new float array of finite numbers of 0 or more. ``each`` names an entry in errors."""
     allowed = f"a flat sequence of finite numbers of 0 or more, one for each {each}"
     try:
         vector = np.array(values, dtype=np.float64)
@@ -126,7 +129,7 @@ def check_distribution(name: str, values: Any, size: int | None = None) -> Float
 
 
 def check_finite(name: str, value: Any) -> float:
-    if not math.isfinite(_number(value)):
+    if not math.isfinite(_as_float(value)):
         raise refusal(name, value, "a finite number")
     return float(value)
 
@@ -140,7 +143,7 @@ def check_range(low: Any, high: Any) -> tuple[float, float]:
 
 @contextmanager
 def noting(who: str, action: str) -> Iterator[None]:
-    """Say in a note whose error it is."""
+    """Add a note to any exception that says which model raised it, and in which method."""
     try:
         yield
     except Exception as error:

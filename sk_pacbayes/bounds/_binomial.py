@@ -1,6 +1,7 @@
 """Bounds on predictors that are fixed before the rows are seen, one at a time."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,20 +17,22 @@ from sk_pacbayes._utils.checks import (
     check_weights,
     refusal,
 )
+from sk_pacbayes.bounds._arrays import accepts_arrays
 from sk_pacbayes.bounds._kl import kl_upper, round_up
 
-# Wider than the error of SciPy's incomplete beta function at a billion rows.
+# The exact bound inverts SciPy's incomplete beta function. Each result is raised by this share of
+# itself, which is more than that function's error at a billion rows.
 _MARGIN = 1e-10
-# Older versions of it round 1 − p, so for a tiny p no relative margin is wide enough.
+# It is also raised by this amount: older SciPy rounds 1 − p, which loses all digits of a tiny p.
 _LEAST_MARGIN = 1e-15
-# Far below this level they also underflow to a tail of 0, which would give too low a limit.
+# Past the next two limits, Chernoff's bound replaces the exact one. At a far smaller δ, older SciPy
+# underflows and would give too low a bound. With far more rows, its error exceeds the margin.
 LEAST_LEVEL = 1e-100
-# Far above this many rows their error exceeds the margin.
 MOST_ROWS = 10**12
 
 
-def lift_root(root: Floats | float) -> Floats:
-    """Raise a quantile above the error of the tail that was solved for it, and cap it at 1."""
+def round_up_root(root: Floats | float) -> Floats:
+    """Raise a bound that a solver found by more than its numerical error, and cap it at 1."""
     return np.minimum(1.0, root * (1 + _MARGIN) + _LEAST_MARGIN)
 
 
@@ -44,13 +47,13 @@ def clopper_pearson(errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Floats
     a = k[solvable] + 1.0
     b = (size - k)[solvable]
     level = level[solvable]
-    lax = level > 0.5
+    over_half = level > 0.5
 
     def is_above(p: Floats) -> NDArray[np.bool_]:
-        """Only the smaller of the two tails is known to full precision."""
+        """Whether ``p`` is above the bound. SciPy is precise only in the smaller tail."""
         above = stats.beta.sf(p, a, b) < level
-        if lax.any():
-            return np.where(lax, stats.beta.cdf(p, a, b) > 1 - level, above)
+        if over_half.any():
+            return np.where(over_half, stats.beta.cdf(p, a, b) > 1 - level, above)
         return above
 
     with np.errstate(all="ignore"):
@@ -66,16 +69,27 @@ def clopper_pearson(errors: ArrayLike, n: ArrayLike, delta: ArrayLike) -> Floats
                 above = is_above(middle)
                 low = np.where(wrong & ~above, middle, low)
                 high = np.where(wrong & above, middle, high)
-    limits[solvable] = lift_root(high)
+    limits[solvable] = round_up_root(high)
     return limits
 
 
-def chernoff(risk: float, n: int, delta: float) -> float:
-    """``kl⁺(risk, ln(1/δ)/n)``: a bound from the mean alone of losses from 0 to 1."""
-    return round_up(kl_upper(risk, -math.log(delta) / n)) if n and delta else 1.0
+def chernoff(risk: float, n: int, delta: float, kl: float = 0.0) -> float:
+    """``kl⁺(risk, (kl + ln(1/δ))/n)``: a bound from the mean alone of losses from 0 to 1.
+
+    With ``kl``, it is the bound at the level ``δ·exp(−kl)``, which may be too small for a float.
+    """
+    return round_up(kl_upper(risk, (kl - math.log(delta)) / n)) if n and delta else 1.0
 
 
-def binomial_bound(errors: int, n: int, *, delta: float = 0.05) -> float:
+def check_errors(errors: Any, n: Any) -> tuple[int, int]:
+    n = check_count("n", n)
+    if check_count("errors", errors, 0) > n:
+        raise refusal("errors", int(errors), f"at most n={n}")
+    return int(errors), n
+
+
+@accepts_arrays
+def binomial_bound(errors: ArrayLike, n: ArrayLike, *, delta: ArrayLike = 0.05) -> float:
     """The exact Clopper-Pearson bound on one fixed classifier.
 
     It is the largest ``p`` with ``Pr[Bin(n, p) ≤ errors] ≥ δ``. Nothing about the classifier may
@@ -84,16 +98,16 @@ def binomial_bound(errors: int, n: int, *, delta: float = 0.05) -> float:
 
     Parameters
     ----------
-    errors : int
+    errors : int or array-like
         The number of rows that the classifier gets wrong.
-    n : int
+    n : int or array-like
         The number of rows.
-    delta : float, default=0.05
+    delta : float or array-like, default=0.05
         The chance that the bound is allowed to fail.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the true error rate.
 
     References
@@ -106,10 +120,7 @@ def binomial_bound(errors: int, n: int, *, delta: float = 0.05) -> float:
     >>> round(binomial_bound(100, 1000), 4)
     0.117
     """
-    n = check_count("n", n)
-    errors = check_count("errors", errors, 0)
-    if errors > n:
-        raise refusal("errors", errors, f"at most n={n}")
+    errors, n = check_errors(errors, n)
     return float(clopper_pearson(errors, n, check_chance("delta", delta))[0])
 
 

@@ -1,5 +1,7 @@
 """Quantiles of ``Σ D_k v_k`` for ``D ~ Dirichlet(a)``, by numerical contour integration.
 
+``mean_bound`` is such a quantile. Sampling it would make the bound random, and at times too low.
+
 With ``c_k = v_k − t`` and ``F(z) = Π (1 − z·c_k)^(−a_k) / z``, the chance that the sum exceeds
 ``t`` is ``∫ F(z) dz / 2πi``, along any upward path that crosses the real axis between the poles
 at 0 and ``1/max c``. The path used here crosses where ``F`` is least, so that nothing cancels.
@@ -21,16 +23,19 @@ from sk_pacbayes._utils.checks import Floats
 
 Complexes = NDArray[np.complex128]
 
-# Halfway between the vertical and 45 degrees, past which a Gaussian integrand grows.
+# The angle by which the path leans from the vertical. Past 45 degrees a Gaussian integrand would
+# grow along the path, so this is half of that.
 _LEAN = math.pi / 8
 # The path ends where the logarithm of the integrand has fallen to this.
 _NEGLIGIBLE = -33.0
-# The path's parameter at its possible ends. Two observations, the slowest decay, need about 17.
+# The values of the path's parameter at which it may end. The integrand decays most slowly for two
+# observations, which need about 17.
 _ENDS = np.arange(3.0, 24.0, 0.375)
 _SERIES_TERMS = 20
 
 
 def _path(x: Floats, side: Floats | float) -> Complexes:
+    """Points of the hyperbola, which leans to the right if ``side`` is 1 and else to the left."""
     return side * math.sin(_LEAN) * (np.cosh(x) - 1) + 1j * math.cos(_LEAN) * np.sinh(x)
 
 
@@ -57,7 +62,7 @@ def _log_integrand(w: Complexes, rates: Floats, counts: Floats) -> Complexes:
     return _log_modulus(w, rates[near], a) + 1j * phase + distant
 
 
-def _crossing(gaps: Floats, counts: Floats) -> float:
+def _saddle_point(gaps: Floats, counts: Floats) -> float:
     """The ``s`` that minimises ``F``, for gaps whose largest is 1. It need not be exact."""
     weighted = counts * gaps
 
@@ -81,11 +86,11 @@ def _path_end(rates: Floats, counts: Floats) -> tuple[float, float]:
     raise ArithmeticError("The integrand does not decay.")
 
 
-def log_tail(values: Floats, counts: Floats, t: float) -> tuple[float, float]:
+def _log_tail(values: Floats, counts: Floats, t: float) -> tuple[float, float]:
     """``ln Pr[Σ D_k v_k > t]`` and its derivative, for a ``t`` strictly inside the values."""
     top = values.max() - t
     gaps = (values - t) / top
-    s = _crossing(gaps, counts)
+    s = _saddle_point(gaps, counts)
     rates = np.append(gaps / (1 - s * gaps), -1 / s)
     orders = np.append(counts, 1.0)
     width = 1 / math.sqrt(orders @ rates**2)
@@ -136,7 +141,7 @@ def upper_quantile(values: Floats, counts: Floats, delta: float, ceiling: float)
                 break
             t = np.fmax(np.fmin(t, high - tolerance), low + tolerance)  # NaN gives the upper end
             try:
-                value, slope = log_tail(signed, counts, sign * t)
+                value, slope = _log_tail(signed, counts, sign * t)
             except ArithmeticError:
                 break
             # Both tails are log-concave, so Newton's method overshoots at most once.

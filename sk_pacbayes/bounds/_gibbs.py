@@ -2,6 +2,7 @@
 
 import math
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,10 +17,11 @@ from sk_pacbayes._utils.checks import (
     check_weights,
     refusal,
 )
+from sk_pacbayes.bounds._arrays import accepts_arrays
 from sk_pacbayes.bounds._kl import divergence, kl_upper, round_up
 
 
-def check_inputs(risk: float, kl: float, n: int, delta: float) -> tuple[float, float, int, float]:
+def check_inputs(risk: Any, kl: Any, n: Any, delta: Any) -> tuple[float, float, int, float]:
     return (
         check_rate("risk", risk),
         check_nonnegative("kl", kl),
@@ -42,28 +44,30 @@ def kl_budget(kl: float, n: int, delta: float, epsilon: float | None = None) -> 
 
 
 def pinsker(risk: float, budget: float) -> float:
+    """``kl⁺(risk, budget)``, loosened by Pinsker's inequality to a closed form."""
     return round_up(risk + math.sqrt(budget / 2))
 
 
-def kl_bound(risk: float, kl: float, n: int, *, delta: float = 0.05) -> float:
+@accepts_arrays
+def kl_bound(risk: ArrayLike, kl: ArrayLike, n: ArrayLike, *, delta: ArrayLike = 0.05) -> float:
     """The PAC-Bayes-kl bound: ``kl⁺(risk, (KL + L)/n)``.
 
     It holds for every posterior at once, so the weights may be tuned freely on the rows.
 
     Parameters
     ----------
-    risk : float
+    risk : float or array-like
         The observed Gibbs risk: the voters' mean losses, averaged with the posterior.
-    kl : float
+    kl : float or array-like
         ``KL(posterior‖prior)``, in nats.
-    n : int
+    n : int or array-like
         The number of rows.
-    delta : float, default=0.05
+    delta : float or array-like, default=0.05
         The chance that the bound is allowed to fail.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the true Gibbs risk.
 
     References
@@ -82,25 +86,28 @@ def kl_bound(risk: float, kl: float, n: int, *, delta: float = 0.05) -> float:
     return round_up(kl_upper(risk, kl_budget(kl, n, delta)))
 
 
-def mcallester_bound(risk: float, kl: float, n: int, *, delta: float = 0.05) -> float:
+@accepts_arrays
+def mcallester_bound(
+    risk: ArrayLike, kl: ArrayLike, n: ArrayLike, *, delta: ArrayLike = 0.05
+) -> float:
     """McAllester's bound, with Maurer's constant: ``risk + √((KL + L)/2n)``.
 
     It relaxes :func:`kl_bound` by Pinsker's inequality, and holds for every posterior at once.
 
     Parameters
     ----------
-    risk : float
+    risk : float or array-like
         The observed Gibbs risk: the voters' mean losses, averaged with the posterior.
-    kl : float
+    kl : float or array-like
         ``KL(posterior‖prior)``, in nats.
-    n : int
+    n : int or array-like
         The number of rows.
-    delta : float, default=0.05
+    delta : float or array-like, default=0.05
         The chance that the bound is allowed to fail.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the true Gibbs risk.
 
     References
@@ -118,28 +125,31 @@ def mcallester_bound(risk: float, kl: float, n: int, *, delta: float = 0.05) -> 
     return pinsker(risk, kl_budget(kl, n, delta))
 
 
-def catoni_bound(risk: float, kl: float, n: int, *, lam: float, delta: float = 0.05) -> float:
+@accepts_arrays
+def catoni_bound(
+    risk: ArrayLike, kl: ArrayLike, n: ArrayLike, *, lam: ArrayLike, delta: ArrayLike = 0.05
+) -> float:
     """Catoni's bound: ``(1 − exp(−λ·risk − (KL + ln(1/δ))/n)) / (1 − exp(−λ))``.
 
     At a fixed λ it holds for every posterior at once.
 
     Parameters
     ----------
-    risk : float
+    risk : float or array-like
         The observed Gibbs risk: the voters' mean losses, averaged with the posterior.
-    kl : float
+    kl : float or array-like
         ``KL(posterior‖prior)``, in nats.
-    n : int
+    n : int or array-like
         The number of rows.
-    lam : float
+    lam : float or array-like
         λ, above 0, fixed before the rows are seen. To pick among ``G`` fixed values, pass ``delta /
         G``.
-    delta : float, default=0.05
+    delta : float or array-like, default=0.05
         The chance that the bound is allowed to fail.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the true Gibbs risk.
 
     References
@@ -157,28 +167,31 @@ def catoni_bound(risk: float, kl: float, n: int, *, lam: float, delta: float = 0
     return round_up(math.expm1(-lam * risk - (kl - math.log(delta)) / n) / math.expm1(-lam))
 
 
-def hoeffding_bound(risk: float, kl: float, n: int, *, lam: float, delta: float = 0.05) -> float:
+@accepts_arrays
+def hoeffding_bound(
+    risk: ArrayLike, kl: ArrayLike, n: ArrayLike, *, lam: ArrayLike, delta: ArrayLike = 0.05
+) -> float:
     """The linear bound from Hoeffding's lemma: ``risk + (KL + ln(1/δ))/(λn) + λ/8``.
 
     At a fixed λ it holds for every posterior at once.
 
     Parameters
     ----------
-    risk : float
+    risk : float or array-like
         The observed Gibbs risk: the voters' mean losses, averaged with the posterior.
-    kl : float
+    kl : float or array-like
         ``KL(posterior‖prior)``, in nats.
-    n : int
+    n : int or array-like
         The number of rows.
-    lam : float
+    lam : float or array-like
         λ, above 0, fixed before the rows are seen. To pick among ``G`` fixed values, pass ``delta /
         G``.
-    delta : float, default=0.05
+    delta : float or array-like, default=0.05
         The chance that the bound is allowed to fail.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the true Gibbs risk.
 
     References
@@ -199,7 +212,10 @@ def hoeffding_bound(risk: float, kl: float, n: int, *, lam: float, delta: float 
     return round_up(risk + (kl - math.log(delta)) / n / lam + lam / 8)
 
 
-def localized_bound(risk: float, n: int, *, lam: float, delta: float = 0.05) -> float:
+@accepts_arrays
+def localized_bound(
+    risk: ArrayLike, n: ArrayLike, *, lam: ArrayLike, delta: ArrayLike = 0.05
+) -> float:
     """The bound with a localized prior: ``kl⁺(risk, (γ²/2n + γ√(2L/n) + L)/n)``, ``γ = λn``.
 
     It holds only for the tempered posterior at this λ, tempered on the very loss and rows that give
@@ -207,19 +223,19 @@ def localized_bound(risk: float, n: int, *, lam: float, delta: float = 0.05) -> 
 
     Parameters
     ----------
-    risk : float
+    risk : float or array-like
         The observed Gibbs risk: the voters' mean losses, averaged with the posterior.
-    n : int
+    n : int or array-like
         The number of rows.
-    lam : float
+    lam : float or array-like
         λ, above 0, fixed before the rows are seen. To pick among ``G`` fixed values, pass ``delta /
         G``.
-    delta : float, default=0.05
+    delta : float or array-like, default=0.05
         The chance that the bound is allowed to fail.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the true Gibbs risk.
 
     References
@@ -242,12 +258,12 @@ def localized_bound(risk: float, n: int, *, lam: float, delta: float = 0.05) -> 
 def oracle_bound(
     risks: ArrayLike,
     reference: ArrayLike,
-    n: int,
+    n: ArrayLike,
     *,
-    lam: float,
+    lam: ArrayLike,
     prior: ArrayLike | None = None,
-    delta: float = 0.05,
-) -> float:
+    delta: ArrayLike = 0.05,
+) -> Any:
     """Bound the true risk of the tempered posterior by the observed risk of any reference ρ.
 
     It is ``risk(ρ) + (KL(ρ‖P) + ln(1/δ))/(λn) + λ/8``, for all references at once.
@@ -258,18 +274,18 @@ def oracle_bound(
         Each voter's observed risk, from 0 to 1.
     reference : int or array-like of shape (n_voters,)
         A voter's position, or weights. It may be chosen on the rows.
-    n : int
+    n : int or array-like
         The number of rows.
-    lam : float
+    lam : float or array-like
         The λ of the tempered posterior, fixed before the rows are seen.
     prior : array-like of shape (n_voters,), default=None
         The prior weights; equal if None.
-    delta : float, default=0.05
+    delta : float or array-like, default=0.05
         The chance that the bound is allowed to fail.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the true Gibbs risk of the tempered posterior.
 
     References

@@ -12,20 +12,22 @@ from sk_pacbayes._utils.checks import (
     check_rate,
     check_weights,
 )
+from sk_pacbayes.bounds._arrays import accepts_arrays
 
-# Later formulas multiply a root's margin, so it is smaller than a bound's.
+# Results are raised by these shares of themselves, to cover floating-point error. An inverse of kl
+# gets the smaller share, since the formulas that use it multiply its margin.
 _ROOT_MARGIN = 1e-14
 _BOUND_MARGIN = 1e-12
 
 
 def round_up(bound: float) -> float:
     """Raise a bound by more than its floating-point error, and cap it at 1. NaN gives 1."""
-    lifted = float(bound) * (1 + _BOUND_MARGIN)
-    return lifted if lifted < 1 else 1.0
+    raised = float(bound) * (1 + _BOUND_MARGIN)
+    return raised if raised < 1 else 1.0
 
 
-def _term(a: float, b: float, gap: float) -> float:
-    """``a·ln(a/b)``, given ``gap = b − a`` free of cancellation."""
+def _kl_term(a: float, b: float, gap: float) -> float:
+    """``a·ln(a/b)``. The caller passes ``gap = b − a``, which it can compute more precisely."""
     if a == 0:
         return 0.0
     if b == 0:
@@ -37,11 +39,14 @@ def _term(a: float, b: float, gap: float) -> float:
 
 
 def _binary_kl(q: float, p: float) -> float:
-    return max(0.0, _term(q, p, p - q) + _term(1 - q, 1 - p, q - p))
+    return max(0.0, _kl_term(q, p, p - q) + _kl_term(1 - q, 1 - p, q - p))
 
 
-def _edge(q: float, budget: float, outside: float) -> float:
-    """Bisect from ``q`` towards ``outside``, and return the end that is beyond the budget."""
+def _bisect_to_budget(q: float, budget: float, outside: float) -> float:
+    """The ``p`` between ``q`` and ``outside`` at which ``kl(q‖p)`` reaches the budget.
+
+    Bisection ends at two neighbouring floats. The one farther from ``q`` is the safe answer.
+    """
     inside = q
     while (middle := (inside + outside) / 2) not in (inside, outside):
         if _binary_kl(q, middle) <= budget:
@@ -52,31 +57,35 @@ def _edge(q: float, budget: float, outside: float) -> float:
 
 
 def kl_upper(q: float, budget: float) -> float:
-    return min(1.0, _edge(q, budget, 1.0) * (1 + _ROOT_MARGIN)) if budget else q
+    """The largest ``p`` with ``kl(q‖p) ≤ budget``, rounded up. The arguments are not checked."""
+    return min(1.0, _bisect_to_budget(q, budget, 1.0) * (1 + _ROOT_MARGIN)) if budget else q
 
 
 def kl_lower(q: float, budget: float) -> float:
-    return max(0.0, _edge(q, budget, 0.0) - q * _ROOT_MARGIN) if budget else q
+    """The smallest ``p`` with ``kl(q‖p) ≤ budget``, rounded down."""
+    return max(0.0, _bisect_to_budget(q, budget, 0.0) - q * _ROOT_MARGIN) if budget else q
 
 
 def divergence(posterior: Floats, prior: Floats) -> float:
-    held = posterior > 0
+    """``KL(posterior‖prior)``, for weights that are known to sum to 1."""
+    weighted = posterior > 0
     with np.errstate(divide="ignore"):
-        terms = posterior[held] * (np.log(posterior[held]) - np.log(prior[held]))
+        terms = posterior[weighted] * (np.log(posterior[weighted]) - np.log(prior[weighted]))
     return max(0.0, float(terms.sum()))
 
 
-def binary_kl(q: float, p: float) -> float:
+@accepts_arrays
+def binary_kl(q: ArrayLike, p: ArrayLike) -> float:
     """The divergence ``kl(q‖p)`` between two Bernoulli distributions, in nats.
 
     Parameters
     ----------
-    q, p : float
+    q, p : float or array-like
         Their means, from 0 to 1.
 
     Returns
     -------
-    divergence : float
+    divergence : float or ndarray
         ``q·ln(q/p) + (1 − q)·ln((1 − q)/(1 − p))``, which may be infinite.
 
     Examples
@@ -87,19 +96,20 @@ def binary_kl(q: float, p: float) -> float:
     return _binary_kl(check_rate("q", q), check_rate("p", p))
 
 
-def kl_inverse(q: float, budget: float) -> float:
+@accepts_arrays
+def kl_inverse(q: ArrayLike, budget: ArrayLike) -> float:
     """The largest ``p`` with ``kl(q‖p) ≤ budget``, rounded up.
 
     Parameters
     ----------
-    q : float
+    q : float or array-like
         An observed rate, from 0 to 1.
-    budget : float
+    budget : float or array-like
         The divergence allowed: 0 or more, and it may be infinite.
 
     Returns
     -------
-    p : float
+    p : float or ndarray
         A rate from ``q`` to 1.
 
     Examples

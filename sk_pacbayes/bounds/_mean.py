@@ -12,15 +12,18 @@ from sk_pacbayes.bounds._binomial import (
     MOST_ROWS,
     chernoff,
     clopper_pearson,
-    lift_root,
+    round_up_root,
 )
 from sk_pacbayes.bounds._dirichlet import upper_quantile
 
+# The most distinct losses that a certificate stores. ``histogram`` merges any more.
 MOST_VALUES = 4096
+# The shares of its wealth that each gambler of ``running_bound`` stakes on every row.
 BETS = 0.95 * 2 ** (-np.arange(24) / 2)
 
 
-def _distinct(values: ArrayLike, counts: ArrayLike | None) -> tuple[Floats, Ints]:
+def _value_counts(values: ArrayLike, counts: ArrayLike | None) -> tuple[Floats, Ints]:
+    """The sorted distinct values, and how many rows have each."""
     values = np.asarray(values, dtype=np.float64) + 0.0  # turns -0.0 into 0.0
     if counts is None:
         return np.unique(values, return_counts=True)
@@ -40,7 +43,7 @@ def histogram(
     of its cell, which can only raise a bound. Half of the edges are evenly spaced in value and half
     in rank, so that no cell is wide and none holds many rows that differ.
     """
-    distinct, totals = _distinct(values, counts)
+    distinct, totals = _value_counts(values, counts)
     if distinct.size <= most:
         return distinct, totals
     ranks = np.cumsum(totals)
@@ -57,11 +60,11 @@ def _check_losses(values: ArrayLike, counts: ArrayLike | None) -> tuple[Floats, 
     if losses.max() > 1:
         raise refusal("values", values, f"losses scaled to lie from 0 to 1, not {losses.max()}")
     if counts is None:
-        return _distinct(losses, None)
+        return _value_counts(losses, None)
     repeats = check_vector("counts", counts, losses.size, each="value")
     if np.any(repeats % 1 != 0) or repeats.max() > 1e18 or not 1 <= repeats.sum() <= 1e18:
         raise refusal("counts", counts, "whole numbers whose sum is from 1 to 1e18")
-    return _distinct(losses, repeats)
+    return _value_counts(losses, repeats)
 
 
 def mean_bound(values: ArrayLike, counts: ArrayLike | None = None, *, delta: float = 0.05) -> float:
@@ -112,16 +115,18 @@ def mean_bound(values: ArrayLike, counts: ArrayLike | None = None, *, delta: flo
     ceiling = chernoff(min(1.0, float(losses @ totals) / n), n, delta)
     if delta < LEAST_LEVEL or n > MOST_ROWS:
         return ceiling
+    # Uniform weights on the rows are Dirichlet weights on the distinct losses.
     support = np.append(losses[below], 1.0)
     orders = np.append(totals[below], ones + 1.0)
-    return float(lift_root(upper_quantile(support, orders, delta, ceiling)))
+    return float(round_up_root(upper_quantile(support, orders, delta, ceiling)))
 
 
 def ratio_bound(wrong: ArrayLike, right: ArrayLike, counts: ArrayLike, delta: float) -> float:
     """A bound on ``E wrong / (E wrong + E right)``, from ``counts`` units with each such pair.
 
-    At the true ratio ``m``, the loss ``m + (1 − m)·wrong − m·right`` has the mean ``m``. Its mean
-    bound less ``m`` falls as ``m`` grows, so the true ratio is at most the root.
+    At the true ratio ``m``, the loss ``m + (1 − m)·wrong − m·right`` has the mean ``m``. So
+    the true ratio is among the ``m`` that are no larger than the mean bound of their loss. That
+    bound minus ``m`` falls as ``m`` grows, and the largest such ``m`` is its root.
     """
     wrong = np.asarray(wrong)
     right = np.asarray(right)
@@ -133,7 +138,7 @@ def ratio_bound(wrong: ArrayLike, right: ArrayLike, counts: ArrayLike, delta: fl
     highest = 1 - 1e-9
     if excess(highest) >= 0:
         return 1.0
-    return float(lift_root(brentq(excess, 0, highest, xtol=1e-13) + 1e-13))
+    return float(round_up_root(brentq(excess, 0, highest, xtol=1e-13) + 1e-13))
 
 
 def running_bound(
@@ -189,4 +194,4 @@ def running_bound(
         if excess(high) <= 0:
             return 1.0
         root = low if excess(low) >= 0 else brentq(excess, low, high, xtol=1e-12)
-    return float(lift_root(1 / (1 + math.exp(-root))))
+    return float(round_up_root(1 / (1 + math.exp(-root))))

@@ -6,17 +6,23 @@ for any number of classes. The risk is the mean of ``W`` and the joint error the
 
 import math
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
 from sk_pacbayes._utils.checks import check_rate, refusal
+from sk_pacbayes.bounds._arrays import accepts_arrays
 from sk_pacbayes.bounds._gibbs import check_inputs, confidence_term, kl_budget
 from sk_pacbayes.bounds._kl import kl_lower, kl_upper, round_up
 
 
 class Tangent(NamedTuple):
-    """A bound before it is capped at 1, and its derivative in each statistic."""
+    """A bound with its gradient, for the optimisers that choose a posterior.
+
+    ``value`` is the bound before it is capped at 1. Each other field is its derivative with respect
+    to the statistic of that name.
+    """
 
     value: float
     risk: float = 0.0
@@ -35,6 +41,7 @@ def root_slopes(q: float, p: float) -> tuple[float, float]:
 
 
 def tandem_tangent(joint_error: float, kl: float, n: int, delta: float) -> Tangent:
+    """``tandem_bound``, with its gradient."""
     upper = kl_upper(joint_error, kl_budget(2 * kl, n, delta))
     by_joint, by_budget = root_slopes(joint_error, upper)
     return Tangent(4 * upper, joint_error=4 * by_joint, kl=8 * by_budget / n)
@@ -43,7 +50,11 @@ def tandem_tangent(joint_error: float, kl: float, n: int, delta: float) -> Tange
 def chebyshev_tangent(
     risk: float, joint_error: float, kl: float, n: int, n_pairs: int, delta: float
 ) -> Tangent:
-    """The risk is a mean over ``n`` rows, and the joint error over ``n_pairs``."""
+    """``chebyshev_bound``, with its gradient.
+
+    The risk is a mean over ``n`` rows, and the joint error over ``n_pairs``. They differ out of
+    bag.
+    """
     joint = kl_upper(
         joint_error, (2 * kl + confidence_term(n_pairs, delta) + math.log(2)) / n_pairs
     )
@@ -75,9 +86,13 @@ def chebyshev_tangent(
 def _c_dual(s: float, neither: float, one: float, radius: float) -> tuple[Tangent, float]:
     """The C-bound's dual at ``s = 1/(½ − μ)`` and the best ν, and its derivative in ``s``.
 
-    ``neither`` and ``one`` are the observed chances that no voter, or one voter, of a drawn pair
-    errs. The largest part of ``f`` is always its last, ``(1 + s/2)²``, and ν is that plus ``t``.
-    The tangent's ``kl`` holds the derivative in the radius.
+    The C-bound is the largest mean of a function ``f`` of the number of errors in a drawn pair of
+    voters (0, 1 or 2), over the distributions within the divergence ``radius`` of the observed one.
+    The Lagrange dual of that problem has one variable, ν; doc/theory.md derives it.
+
+    ``neither`` and ``one`` are the observed chances of 0 errors and of 1. ``f`` is largest at 2
+    errors, where it is ``top = (1 + s/2)²``. The gaps are how far it lies below that at 0 and at 1,
+    and ν is ``top + t``. The result's ``kl`` holds the derivative in the radius.
     """
     gap_neither = 2 * s
     gap_one = s + s * s / 2
@@ -115,7 +130,11 @@ def _c_dual(s: float, neither: float, one: float, radius: float) -> tuple[Tangen
 def c_bound_tangent(
     joint_error: float, disagreement: float, kl: float, n: int, delta: float
 ) -> Tangent:
-    """Every ``s`` and ``t`` give a valid bound, so the roots need not be exact."""
+    """``c_bound``, with its gradient.
+
+    The bound is the least value of ``_c_dual`` over ``s``. Every ``s`` and ``t`` give a valid
+    bound, so the solvers need not be exact.
+    """
     neither = 1 - joint_error - disagreement
     radius = (2 * kl + math.log(2 * math.sqrt(n) + n) - math.log(delta)) / n
     if neither <= 0 or radius > 50:
@@ -133,7 +152,8 @@ def c_bound_tangent(
     return best._replace(kl=2 * best.kl / n) if best.value > 0 else Tangent(1.0)
 
 
-def _check_joint_error(risk: float, joint_error: float) -> float:
+def _check_joint_error(risk: float, joint_error: Any) -> float:
+    """The mean of ``W²`` lies between the square of the mean of ``W`` and that mean itself."""
     joint = check_rate("joint_error", joint_error)
     if not risk * risk - 1e-9 <= joint <= risk + 1e-9:
         allowed = f"between risk² and risk ({risk * risk:.6g} and {risk:.6g}) on one set of rows"
@@ -141,25 +161,28 @@ def _check_joint_error(risk: float, joint_error: float) -> float:
     return joint
 
 
-def first_order_bound(risk: float, kl: float, n: int, *, delta: float = 0.05) -> float:
+@accepts_arrays
+def first_order_bound(
+    risk: ArrayLike, kl: ArrayLike, n: ArrayLike, *, delta: ArrayLike = 0.05
+) -> float:
     """Twice the bound on the Gibbs risk: ``2·kl⁺(risk, (KL + L)/n)``.
 
     It holds for every posterior at once.
 
     Parameters
     ----------
-    risk : float
+    risk : float or array-like
         The observed Gibbs risk: the voters' mean losses, averaged with the posterior.
-    kl : float
+    kl : float or array-like
         ``KL(posterior‖prior)``, in nats.
-    n : int
+    n : int or array-like
         The number of rows.
-    delta : float, default=0.05
+    delta : float or array-like, default=0.05
         The chance that the bound is allowed to fail.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the vote's true error rate.
 
     References
@@ -176,25 +199,28 @@ def first_order_bound(risk: float, kl: float, n: int, *, delta: float = 0.05) ->
     return round_up(2 * kl_upper(risk, kl_budget(kl, n, delta)))
 
 
-def tandem_bound(joint_error: float, kl: float, n: int, *, delta: float = 0.05) -> float:
+@accepts_arrays
+def tandem_bound(
+    joint_error: ArrayLike, kl: ArrayLike, n: ArrayLike, *, delta: ArrayLike = 0.05
+) -> float:
     """The tandem bound: ``4·kl⁺(joint_error, (2KL + L)/n)``.
 
     It holds for every posterior at once.
 
     Parameters
     ----------
-    joint_error : float
+    joint_error : float or array-like
         The observed chance that two voters, drawn independently from the posterior, both err.
-    kl : float
+    kl : float or array-like
         ``KL(posterior‖prior)``, in nats.
-    n : int
+    n : int or array-like
         The number of rows.
-    delta : float, default=0.05
+    delta : float or array-like, default=0.05
         The chance that the bound is allowed to fail.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the vote's true error rate.
 
     References
@@ -211,8 +237,9 @@ def tandem_bound(joint_error: float, kl: float, n: int, *, delta: float = 0.05) 
     return round_up(tandem_tangent(joint, kl, n, delta).value)
 
 
+@accepts_arrays
 def chebyshev_bound(
-    risk: float, joint_error: float, kl: float, n: int, *, delta: float = 0.05
+    risk: ArrayLike, joint_error: ArrayLike, kl: ArrayLike, n: ArrayLike, *, delta: ArrayLike = 0.05
 ) -> float:
     """The Chebyshev-Cantelli bound: the least ``(e − 2μr + μ²)/(½ − μ)²`` over ``μ < ½``.
 
@@ -221,20 +248,20 @@ def chebyshev_bound(
 
     Parameters
     ----------
-    risk : float
+    risk : float or array-like
         The observed Gibbs risk: the voters' mean losses, averaged with the posterior.
-    joint_error : float
+    joint_error : float or array-like
         The observed chance that two voters, drawn independently from the posterior, both err.
-    kl : float
+    kl : float or array-like
         ``KL(posterior‖prior)``, in nats.
-    n : int
+    n : int or array-like
         The number of rows.
-    delta : float, default=0.05
+    delta : float or array-like, default=0.05
         The chance that the bound is allowed to fail.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the vote's true error rate.
 
     References
@@ -252,7 +279,10 @@ def chebyshev_bound(
     return round_up(chebyshev_tangent(risk, joint, kl, n, n, delta).value)
 
 
-def c_bound(risk: float, joint_error: float, kl: float, n: int, *, delta: float = 0.05) -> float:
+@accepts_arrays
+def c_bound(
+    risk: ArrayLike, joint_error: ArrayLike, kl: ArrayLike, n: ArrayLike, *, delta: ArrayLike = 0.05
+) -> float:
     """The PAC-Bayes C-bound.
 
     It is the worst :func:`population_c_bound` over the true chances that none, one or both of two
@@ -261,20 +291,20 @@ def c_bound(risk: float, joint_error: float, kl: float, n: int, *, delta: float 
 
     Parameters
     ----------
-    risk : float
+    risk : float or array-like
         The observed Gibbs risk: the voters' mean losses, averaged with the posterior.
-    joint_error : float
+    joint_error : float or array-like
         The observed chance that two voters, drawn independently from the posterior, both err.
-    kl : float
+    kl : float or array-like
         ``KL(posterior‖prior)``, in nats.
-    n : int
+    n : int or array-like
         The number of rows.
-    delta : float, default=0.05
+    delta : float or array-like, default=0.05
         The chance that the bound is allowed to fail.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the vote's true error rate.
 
     References
@@ -295,7 +325,8 @@ def c_bound(risk: float, joint_error: float, kl: float, n: int, *, delta: float 
     return round_up(c_bound_tangent(joint, max(0.0, 2 * (risk - joint)), kl, n, delta).value)
 
 
-def population_c_bound(risk: float, joint_error: float) -> float:
+@accepts_arrays
+def population_c_bound(risk: ArrayLike, joint_error: ArrayLike) -> float:
     """The C-bound for known true rates: ``1 − (1 − 2r)²/(1 − 2d)``, with ``d = 2(r − e)``.
 
     It is 1 for a risk of ½ or more. Given observed rates it is an estimate and proves nothing:
@@ -303,14 +334,14 @@ def population_c_bound(risk: float, joint_error: float) -> float:
 
     Parameters
     ----------
-    risk : float
+    risk : float or array-like
         The true Gibbs risk, ``r``.
-    joint_error : float
+    joint_error : float or array-like
         The true chance ``e`` that two voters, drawn independently from the posterior, both err.
 
     Returns
     -------
-    bound : float
+    bound : float or ndarray
         An upper bound on the vote's true error rate.
 
     References

@@ -8,7 +8,8 @@ import pytest
 from support import exact_bounds as exact
 
 from sk_pacbayes.bounds import counted_vote_bound
-from sk_pacbayes.bounds._counted import priced_binomial, priced_chernoff, vote_price
+from sk_pacbayes.bounds._binomial import chernoff
+from sk_pacbayes.bounds._counted import binomial_with_kl, vote_kl
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -19,11 +20,11 @@ BALLOTS = np.array([3, 1, 1] + [0] * 97)
 @pytest.mark.parametrize(
     ("compute", "expected"),
     [
-        (lambda: vote_price(BALLOTS, EQUAL), 24.1244632186),
+        (lambda: vote_kl(BALLOTS, EQUAL), 24.1244632186),
         (lambda: counted_vote_bound(100, 1000, BALLOTS, EQUAL), 0.179344319050),
         (lambda: counted_vote_bound(100, 1000, None, EQUAL), 0.120287936519),
-        (lambda: priced_binomial(100, 10_000, 0.05, 800), 0.108575243665),
-        (lambda: priced_chernoff(0.01, 10_000, 0.05, 800), 0.108882550961),
+        (lambda: binomial_with_kl(100, 10_000, 0.05, 800), 0.108575243665),
+        (lambda: chernoff(0.01, 10_000, 0.05, 800), 0.108882550961),
     ],
 )
 def test_reference_values(compute, expected):
@@ -33,7 +34,7 @@ def test_reference_values(compute, expected):
 def test_the_chances_of_all_votes_sum_to_one():
     prior = np.array([0.6, 0.3, 0.1, 0.0])
     votes = [np.array(each) for each in product(range(7), repeat=4) if 1 <= sum(each) <= 6]
-    chances = [math.exp(-vote_price(each, prior)) for each in [None, *votes]]
+    chances = [math.exp(-vote_kl(each, prior)) for each in [None, *votes]]
     longer_votes = 0.5 / 7
     assert sum(chances) + longer_votes == pytest.approx(1, abs=1e-14)
 
@@ -46,7 +47,7 @@ def test_the_price_is_accurate(total):
     chance = exact.mp.factorial(total) / (2 * total * (total + 1))
     for count, weight in zip(ballots.tolist(), prior.tolist(), strict=True):
         chance *= exact.mpf(weight) ** count / exact.mp.factorial(count)
-    assert vote_price(ballots, prior) == pytest.approx(float(-exact.log(chance)), rel=1e-12)
+    assert vote_kl(ballots, prior) == pytest.approx(float(-exact.log(chance)), rel=1e-12)
 
 
 @pytest.mark.parametrize("price", [1, 30, 227, 228, 700, 800, 5000])
@@ -54,7 +55,7 @@ def test_the_price_is_accurate(total):
 def test_the_bound_is_never_below_the_exact_one_and_within_1e_9(price, n):
     level = exact.mpf(0.05) * exact.exp(-price)
     for errors in {0, 1, n // 100, n // 2, n - n // 20, n - 1, n}:
-        bound = priced_binomial(errors, n, 0.05, price)
+        bound = binomial_with_kl(errors, n, 0.05, price)
         assert bound == 1 or exact.binomial_tail(errors, n, bound) <= level
         assert exact.binomial_tail(errors, n, max(0, bound - 1e-9)) > level
 

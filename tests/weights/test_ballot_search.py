@@ -10,7 +10,7 @@ from support.tools import quiet
 
 from sk_pacbayes import PACBayesMajorityVote, certify_votes
 from sk_pacbayes._ensemble import certifying
-from sk_pacbayes._ensemble.weights import ballots, contests
+from sk_pacbayes._ensemble.weights import margin_table, vote_search
 from sk_pacbayes.bounds import counted_vote_bound
 
 pytestmark = quiet
@@ -52,8 +52,8 @@ def test_it_finds_the_good_voters_among_more_classes_than_it_tells_apart():
 
 @pytest.fixture
 def small_table(monkeypatch):
-    monkeypatch.setattr(contests, "_MOST_PAIRS", 1)
-    return contests._FEWEST_ROWS
+    monkeypatch.setattr(margin_table, "_MOST_PAIRS", 1)
+    return margin_table._FEWEST_ROWS
 
 
 def test_a_search_on_a_part_of_the_rows_is_certified_on_all(small_table):
@@ -66,7 +66,7 @@ def test_a_search_on_a_part_of_the_rows_is_certified_on_all(small_table):
 
 def test_thinning_keeps_common_rows_and_the_share_of_rare_ones():
     prints = np.random.default_rng(0).integers(2**64, size=20_001, dtype=np.uint64)
-    kept, weights = contests._thinned(prints, np.r_[20_000.0, np.ones(20_000)], 1000)
+    kept, weights = margin_table._thinned(prints, np.r_[20_000.0, np.ones(20_000)], 1000)
     assert weights[kept == 0] / weights.sum() == pytest.approx([0.5], abs=0.03)
 
 
@@ -113,6 +113,6 @@ class TestCoverage:
         assert not self.is_flagged(self.RUNS)
 
     def test_the_same_harness_flags_a_bound_without_the_price(self, monkeypatch):
-        for module in (certifying, ballots):
-            monkeypatch.setattr(module, "vote_price", lambda ballots, prior: 0.0)
+        for module in (certifying, vote_search):
+            monkeypatch.setattr(module, "vote_kl", lambda ballots, prior: 0.0)
         assert self.is_flagged(10)

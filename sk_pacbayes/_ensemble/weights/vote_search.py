@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sk_pacbayes._ensemble.weights.contests import Contests
 from sk_pacbayes._ensemble.weights.descent import Tick
+from sk_pacbayes._ensemble.weights.margin_table import MarginTable
 from sk_pacbayes._utils.checks import Floats, Ints
-from sk_pacbayes.bounds._counted import priced_binomial, priced_chernoff, vote_price
+from sk_pacbayes.bounds._binomial import chernoff
+from sk_pacbayes.bounds._counted import binomial_with_kl, vote_kl
 
 # Of the logistic loss. A gentle one suits noisy labels, and a steep one a vote that seldom errs.
 _SLOPES = (0.5, 1.0, 2.0)
@@ -45,11 +46,11 @@ def _logistic(slope: float, lead: Floats) -> Floats:
     return np.log1p(np.exp(np.clip(-slope * lead, -50, 500)))
 
 
-def _total(contests: Contests, loss: Loss, leads: Floats) -> Floats:
-    return np.einsum("...j,j->...", loss(leads.min(axis=-2)), contests.weights)
+def _total(table: MarginTable, loss: Loss, leads: Floats) -> Floats:
+    return np.einsum("...j,j->...", loss(leads.min(axis=-2)), table.weights)
 
 
-def _totals_with_one_more(contests: Contests, loss: Loss, leads: Floats) -> Floats:
+def _totals_with_one_more(table: MarginTable, loss: Loss, leads: Floats) -> Floats:
     """For each of several votes and each voter, the total loss if that voter got one more ballot.
 
     For a soft voter it is an estimate: the mean loss if its whole ballot went to a drawn class.
@@ -57,13 +58,13 @@ def _totals_with_one_more(contests: Contests, loss: Loss, leads: Floats) -> Floa
     nearest = leads.min(axis=1, keepdims=True)
     if_right = loss(nearest + 1)
     if_wrong = loss(np.minimum(nearest, leads - 1))
-    harm = ((if_wrong - if_right) * contests.weights).reshape(len(leads), -1)
+    harm = ((if_wrong - if_right) * table.weights).reshape(len(leads), -1)
     # Sums of whole numbers below 2²⁴ are exact in float32, so a hard vote's ballots do not depend
     # on how BLAS shares out the product.
     unit = np.maximum(harm.sum(axis=1, keepdims=True), 1e-30) / 2**23
-    table = contests.shares.reshape(-1, contests.shares.shape[2])
-    harms = unit * (np.rint(harm / unit).astype(np.float32) @ table)
-    return harms[:, contests.columns] + np.einsum("ikj,j->ik", if_right, contests.weights)
+    shares = table.shares.reshape(-1, table.shares.shape[2])
+    harms = unit * (np.rint(harm / unit).astype(np.float32) @ shares)
+    return harms[:, table.columns] + np.einsum("ikj,j->ik", if_right, table.weights)
 
 
 class _Vote(NamedTuple):
@@ -88,7 +89,7 @@ _BOUND = attrgetter("bound")
 class _Search:
     """``records`` has the bound, the risk and the ballots of the best vote of each size so far."""
 
-    contests: Contests
+    table: MarginTable
     prior: Floats
     delta: float
     tick: Tick
@@ -96,11 +97,11 @@ class _Search:
 
     @cached_property
     def n(self) -> int:
-        return max(1, round(self.contests.weights.sum()))
+        return max(1, round(self.table.weights.sum()))
 
     @cached_property
     def _is_soft(self) -> bool:
-        return any(np.any(gains != np.rint(gains)) for gains in self.contests.by_column)
+        return any(np.any(gains != np.rint(gains)) for gains in self.table.by_column)
 
     @cached_property
     def _first_prices(self) -> Floats:
@@ -112,16 +113,16 @@ class _Search:
         return self._first_prices + np.log1p(ballots)
 
     def _risk(self, leads: Floats) -> float:
-        return min(1.0, float(_total(self.contests, _error, leads)) / self.n)
+        return min(1.0, float(_total(self.table, _error, leads)) / self.n)
 
     def prior_bound(self) -> float:
-        weights = np.bincount(self.contests.columns, self.prior)
-        leads = np.einsum("i,ijk->jk", weights, self.contests.by_column) + self.contests.head_starts
-        return priced_chernoff(self._risk(leads), self.n, self.delta, vote_price(None, self.prior))
+        weights = np.bincount(self.table.columns, self.prior)
+        leads = np.einsum("i,ijk->jk", weights, self.table.by_column) + self.table.head_starts
+        return chernoff(self._risk(leads), self.n, self.delta, vote_kl(None, self.prior))
 
     def judged(self, vote: _Vote) -> _Judged:
         risk = self._risk(vote.leads)
-        bound = priced_chernoff(risk, self.n, self.delta, vote_price(vote.ballots, self.prior))
+        bound = chernoff(risk, self.n, self.delta, vote_kl(vote.ballots, self.prior))
         # The slope of n·kl(risk‖bound) in the number of errors, kept finite at both ends.
         rates = (np.array([risk, bound]) * self.n + 1) / (self.n + 2)
         log_odds = np.log(rates / (1 - rates))
@@ -130,37 +131,35 @@ class _Search:
     def _moved(self, vote: _Vote, voter: int, change: int) -> _Vote:
         ballots = vote.ballots.copy()
         ballots[voter] += change
-        return _Vote(ballots, vote.leads + change * self.contests.gains([voter])[0])
+        return _Vote(ballots, vote.leads + change * self.table.gains([voter])[0])
 
     def _cheapest(
-        self, contests: Contests, loss: Loss, leads: Floats, prices: Floats
+        self, table: MarginTable, loss: Loss, leads: Floats, prices: Floats
     ) -> tuple[int, int, float]:
         """Of several votes, the one to give a ballot to, its voter, and the cost of the result.
 
         ``prices`` is by vote and voter, in the units of the loss.
         """
-        costs = _totals_with_one_more(contests, loss, leads) + prices
+        costs = _totals_with_one_more(table, loss, leads) + prices
         shortlist = np.array([costs.argmin()])
         if self._is_soft:
             shortlist = np.argsort(costs, axis=None, kind="stable")[:_SHORTLIST]
         votes, voters = np.unravel_index(shortlist, costs.shape)
-        exact = (
-            _total(contests, loss, leads[votes] + contests.gains(voters)) + prices[votes, voters]
-        )
+        exact = _total(table, loss, leads[votes] + table.gains(voters)) + prices[votes, voters]
         best = exact.argmin()
         return int(votes[best]), int(voters[best]), float(exact[best])
 
     def _grown(self, vote: _Vote, slope: float, error_cost: float) -> _Vote:
         prices = self._prices(vote.ballots)[None] / error_cost
         _, voter, _ = self._cheapest(
-            self.contests, partial(_logistic, slope), vote.leads[None], prices
+            self.table, partial(_logistic, slope), vote.leads[None], prices
         )
         return self._moved(vote, voter, 1)
 
     def _best_swap(self, vote: _Vote, error_cost: float) -> _Vote | None:
         # A swap changes a lead by 2 at most, so it leaves the result on the other rows as it is.
         rows = np.flatnonzero(np.abs(vote.leads.min(axis=0)) < 2)
-        close = self.contests.part(rows)
+        close = self.table.part(rows)
         leads = vote.leads.take(rows, axis=1)
         held = np.flatnonzero(vote.ballots)
         without = leads - close.gains(held)
@@ -189,7 +188,7 @@ class _Search:
 
     def grow(self, slope: float) -> _Judged:
         """The best vote along one path of growth."""
-        vote = _Vote(np.zeros(self.prior.size, int), self.contests.head_starts)
+        vote = _Vote(np.zeros(self.prior.size, int), self.table.head_starts)
         vote = self._grown(vote, slope, error_cost=1.0)
         best = self._swapped(vote)
         while vote.ballots.sum() < min(_LONGEST_VOTE, 1.5 * best.vote.ballots.sum() + 10):
@@ -229,17 +228,17 @@ class _Search:
 
         def bound(size: int) -> float:
             _, risk, ballots = self.records[size]
-            return priced_binomial(round(risk * n), n, self.delta, vote_price(ballots, self.prior))
+            return binomial_with_kl(round(risk * n), n, self.delta, vote_kl(ballots, self.prior))
 
         return min(self.records, key=bound)
 
 
-def search_ballots(contests: Contests, prior: Floats, delta: float, tick: Tick) -> list[Ints]:
+def search_ballots(table: MarginTable, prior: Floats, delta: float, tick: Tick) -> list[Ints]:
     """The ballots of the few votes that are worth judging on all rows."""
-    search = _Search(contests, prior, delta, tick)
+    search = _Search(table, prior, delta, tick)
     search.shake(min(map(search.grow, _SLOPES), key=_BOUND))
     # All rows pay for more ballots than the table's part of them does, but a long vote has also
     # fitted more of that part's noise. So both ends are tried, and the middle.
-    row_counts = {round(search.n * contests.thinning**power) for power in (0, 0.5, 1)}
+    row_counts = {round(search.n * table.thinning**power) for power in (0, 0.5, 1)}
     sizes = sorted(set(map(search.best_size, row_counts)))
     return [search.records[size][2] for size in sizes]

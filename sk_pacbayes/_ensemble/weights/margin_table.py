@@ -30,7 +30,7 @@ _TIE_BREAK = 1e-5
 
 
 @dataclass(frozen=True)
-class Contests:
+class MarginTable:
     """Rows on which the true class must get more ballots than each of its rivals.
 
     Attributes
@@ -52,7 +52,7 @@ class Contests:
     rows: Ints | None = None
     thinning: float = 1.0
 
-    def part(self, rows: Ints) -> "Contests":
+    def part(self, rows: Ints) -> "MarginTable":
         """Some rows of the whole table."""
         return replace(
             self,
@@ -140,7 +140,9 @@ def _thinned(prints: Prints, weights: Floats, most: int) -> tuple[Ints, Floats]:
     return order[:most], np.maximum(weights[order[:most]], least) / max(least, 1)
 
 
-def read_contests(request: Request, prior: Floats, sample: Sample, workers: Workers) -> Contests:
+def read_margin_table(
+    request: Request, prior: Floats, sample: Sample, workers: Workers
+) -> MarginTable:
     """The table, for two classes or more. The prior says which rivals are the strongest."""
     n_rivals = _n_rivals(request)
     n_classes = request.source.classes.size
@@ -176,4 +178,4 @@ def read_contests(request: Request, prior: Floats, sample: Sample, workers: Work
     for column in by_column:  # one at a time, which needs no further copy of the table
         column[:] = 1 - column.sum(axis=0) - column
     head_starts = head_starts.take(rows, axis=1)
-    return Contests(shares, columns, head_starts, weights, by_column, thinning=thinning)
+    return MarginTable(shares, columns, head_starts, weights, by_column, thinning=thinning)
