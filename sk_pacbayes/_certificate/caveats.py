@@ -12,6 +12,7 @@ from sk_pacbayes._utils.file_errors import discrepancy
 ALWAYS_VOID = frozenset(
     {
         "added-step",
+        "in-worker",
         "inner-groups",
         "leaky-step",
         "outer-groups",
@@ -23,7 +24,7 @@ ALWAYS_VOID = frozenset(
     }
 )
 # These void the proof unless the check that finds them says that its case is harmless.
-MOSTLY_VOID = frozenset({"biased-split", "index-order", "outer-model"})
+MOSTLY_VOID = frozenset({"biased-split", "check-failed", "index-order", "outer-model"})
 # These warn in fit. The others wait until a bound is read, so that the folds of a search are quiet.
 _ON_PREDICTIONS = (
     "label-mismatch",

@@ -112,7 +112,8 @@ def validation_leaks(rows: Rows, certifying: Ints) -> list[str]:
                 f"The rows in the fit parameter {name!r} cannot be read, so they were not checked. "
                 "The bound stands if none of them is in X."
             )
-            caveats.setdefault(name, Caveat.of("check-failed", text))
+            # Nothing broke: there is no check for a table of this type.
+            caveats.setdefault(name, Caveat.of("check-failed", text, voids=False))
         elif met := _rows_met(rows.X, certifying, table):
             text = (
                 f"The fit parameter {name!r} holds {met:,} of the certifying rows, and may steer "

@@ -1,4 +1,4 @@
-"""A check that breaks must neither stop the fit nor pass for a check that found nothing."""
+"""A check that breaks has ruled nothing out, so it costs the bound. The fit goes on."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -14,8 +14,9 @@ def failed(subject: str, error: Exception) -> str:
     # The error's own text may quote the rows, which a certificate must not hold.
     return Caveat.of(
         "check-failed",
-        f"The check for {subject} failed with {type(error).__name__}, so it ruled nothing out. "
-        "The bound stands if there is no such leak.",
+        f"The check for {subject} failed with {type(error).__name__}, so there may be such a "
+        "leak. If you can rule it out yourself, certificate.assuming('check-failed') gives the "
+        "figures.",
     )
 
 

@@ -159,7 +159,8 @@ def _caveats(texts: list[str]) -> Plain:
         elif code := next((c for c, words in _UNCODED.items() if re.match(words, text)), None):
             codes.add(code)
             text = f"{text} [{code}]"
-        caveats.append({"text": text})
+        # In these releases, a check that broke left the bound standing.
+        caveats.append({"text": text, "voids": False if text.endswith("[check-failed]") else None})
     return {"caveats": caveats, "assumed": sorted(codes & _ASSUMED)}
 
 
