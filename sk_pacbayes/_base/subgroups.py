@@ -16,7 +16,7 @@ MOST_SUBGROUPS = 1000
 
 @dataclass(frozen=True)
 class Subgroups:
-    """The names in order, the position of each row's among them, and the column's own name."""
+    """The names in order, the position of each row's among them, and the columns' own names."""
 
     names: list[Any]
     of_row: Ints
@@ -45,7 +45,7 @@ def _distinct(by: Any) -> tuple[list[Any], Ints]:
     has_zone = series is not None and series.dtype == nw.Datetime and series.dtype.time_zone
     values = plain_values(series.to_numpy() if has_zone else by, "by")
     if values.size != len(values):
-        raise ValueError("by has several values for a row. To cross them, join them into one text.")
+        raise ValueError("by has several values in a cell. To cross them, give each a column.")
     if values.dtype.kind not in "OU":
         found, first, of_row = np.unique(values.ravel(), return_index=True, return_inverse=True)
         _check_count(found.size)
@@ -70,17 +70,26 @@ def _in_order(values: set[Any]) -> list[Any]:
 def check_subgroups(by: Any, n_rows: int, groups: Ints | None) -> Subgroups | None:
     if by is None:
         return None
-    column = getattr(by, "name", None)
-    if is_frame(by) and by.shape[1] == 1:
-        column = nw.from_native(by).columns[0]  # a column of pyarrow does not know its name
-        by = nw.from_native(by)[:, 0].to_native()
-    shape = by.shape if hasattr(by, "shape") else as_array(by).shape
-    if shape not in ((n_rows,), (n_rows, 1)):
+    table = by if hasattr(by, "shape") else as_array(by)
+    if table.shape[:1] != (n_rows,) or len(table.shape) > 2 or 0 in table.shape:
         raise ValueError(
-            f"by must have one value for each of the {n_rows:,} rows, such as X['site']; got the "
-            f"shape {shape}. To cross two columns, join them into one text."
+            f"by must have one value for each of the {n_rows:,} rows, such as X['site'], or one "
+            f"in each of several columns, such as X[['site', 'sex']]; got the shape {table.shape}."
         )
-    values, of_row = _distinct(by)
+    if is_frame(by):
+        columns = [(each.name, each.to_native()) for each in nw.from_native(by).iter_columns()]
+    elif len(table.shape) == 2:
+        columns = [(None, each) for each in np.asarray(table).T]
+    else:
+        columns = [(getattr(by, "name", None), by)]
+
+    # Each further column splits the subgroups so far. Only combinations that occur are kept.
+    values, of_row = _distinct(columns[0][1])
+    for _, column in columns[1:]:
+        own, of_own = _distinct(column)
+        used, of_row = np.unique(of_row.astype(int) * len(own) + of_own, return_inverse=True)
+        _check_count(used.size)
+        values = [(values[code // len(own)], own[code % len(own)]) for code in used]
     names = list(map(subgroup_name, values))
     if len(set(names)) < len(names):
         raise ValueError(
@@ -97,4 +106,5 @@ def check_subgroups(by: Any, n_rows: int, groups: Ints | None) -> Subgroups | No
                 f"{names[of_row[row]]!r} and {names[of_group[groups[row]]]!r}. Give each group one "
                 "subgroup, such as that of its first row."
             )
-    return Subgroups(names, of_row, str(column) if isinstance(column, str) and column else None)
+    title = " & ".join(name for name, _ in columns if isinstance(name, str) and name)
+    return Subgroups(names, of_row, str(title) or None)

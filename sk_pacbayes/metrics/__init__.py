@@ -13,6 +13,7 @@ from sk_pacbayes.metrics._classification import (
     NegativePredictiveValue,
     Precision,
     Recall,
+    SelectionRate,
     Sensitivity,
     Specificity,
 )
@@ -41,6 +42,7 @@ __all__ = [
     "NegativePredictiveValue",
     "Precision",
     "Recall",
+    "SelectionRate",
     "Sensitivity",
     "Specificity",
     "Within",

@@ -201,7 +201,12 @@ def name_of(label: Any) -> str:
 
 
 def subgroup_name(value: Any) -> Any:
-    """Text, numbers and booleans name themselves. An interval or a date is named by its text."""
+    """Text, numbers and booleans name themselves. An interval or a date is named by its text.
+
+    A tuple has a value for each of several columns that were crossed.
+    """
+    if isinstance(value, tuple):
+        return " & ".join(str(subgroup_name(each)) for each in value)
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.kind}8[us]").item()
     elif isinstance(value, np.floating):

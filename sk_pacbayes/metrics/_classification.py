@@ -270,6 +270,31 @@ class F1(LabelMetric):
 
 
 @dataclass(frozen=True)
+class SelectionRate(LabelMetric):
+    """The share of rows that are predicted as ``label`` is at least the bound.
+
+    It asks nothing of their true class. For an upper bound as well, call
+    :meth:`~sk_pacbayes.Certificate.two_sided`.
+
+    Read more in :doc:`/metrics`.
+
+    Parameters
+    ----------
+    label : object
+        The class that is set against all others, as it is written in ``y``.
+
+    See Also
+    --------
+    Precision : The share of those predictions that are right.
+    """
+
+    word = "the selection rate"
+
+    def loss(self, predictions: Predictions) -> Mask:
+        return ~predictions.is_predicted(self.label)
+
+
+@dataclass(frozen=True)
 class Brier(LabelMetric):
     """The mean squared error of the probability of ``label`` is at most the bound.
 

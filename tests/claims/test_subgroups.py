@@ -8,12 +8,21 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import stats
+from sklearn.frozen import FrozenEstimator
+from sklearn.tree import DecisionTreeClassifier
 from support.claims import checked, expected, figures, table
 from support.tools import cases, clopper_pearson, quiet
 
 from sk_pacbayes import CertifiedClassifier, certify_predictions
 from sk_pacbayes._holdout import fixed_model
-from sk_pacbayes.metrics import AUC, ErrorQuantile, ErrorRate, MeanAbsoluteError, Recall
+from sk_pacbayes.metrics import (
+    AUC,
+    ErrorQuantile,
+    ErrorRate,
+    MeanAbsoluteError,
+    Recall,
+    SelectionRate,
+)
 
 pytestmark = quiet
 
@@ -57,8 +66,11 @@ def test_subgroups_are_named_plainly_and_in_their_order(case):
     {
         "a column's name": ("site", r"X\['site'\]"),
         "too short": (SIDE[1:], "each of the 200 rows"),
-        "two columns": (np.column_stack([SIDE, SIDE]), "join them"),
-        "pairs": (pd.Series([(1, 2), (3, 4)] * 100), "join them"),
+        "no columns": (pd.DataFrame(index=SIDE), "each of the 200 rows"),
+        "columns in a list": ([SIDE, SIDE], r"X\[\['site', 'sex'\]\]"),
+        "pairs": (pd.Series([(1, 2), (3, 4)] * 100), "give each a column"),
+        "a blank in one column": (pd.DataFrame({"a": SIDE, "b": ["x", None] * 100}), "100 missing"),
+        "crossed alike": ([("a & b", "c"), ("a", "b & c")] * 100, "all written as 'a & b & c'"),
         "None": (["a", None] * 100, "100 missing value.*row 1"),
         "outside the bands": (pd.cut(SIDE, [0, 1]), "100 missing value.*row 0"),
         "NaT": (pd.Series([pd.NaT, DAYS[0]] * 100), "100 missing"),
@@ -80,6 +92,53 @@ def test_more_than_1000_subgroups_are_refused_before_any_fit(form):
 
     with pytest.raises(ValueError, match="1,001 subgroups, and the limit is 1,000"):
         CertifiedClassifier(Unfit(None)).fit([[0]] * 1001, [0] * 1001, by=form(range(1001)))
+
+
+SEX = np.array(["f", "m"])[SIDE]
+AGE = np.minimum(np.arange(200) // 50, 1 + SIDE)
+
+
+@cases(
+    {
+        "pandas": (pd.DataFrame({"sex": SEX, "age": AGE}), "sex & age"),
+        "polars": (pl.DataFrame({"sex": SEX, "age": AGE}), "sex & age"),
+        "array": (np.column_stack([SEX, AGE]), None),
+        "tuples": (list(zip(SEX.tolist(), AGE.tolist(), strict=True)), None),
+    }
+)
+def test_several_columns_are_crossed_into_the_combinations_that_occur(case):
+    by, title = case
+    pairs = [("f", 0), ("f", 1), ("m", 0), ("m", 1), ("m", 2)]
+    model = FrozenEstimator(DecisionTreeClassifier().fit([[0], [1]], [0, 1]))
+    fitted = CertifiedClassifier(model).fit(SAID[:, None], Y, by=by)
+    for certificate in (checked(certify_predictions(Y, SAID, by=by)), fitted.certificate_):
+        assert certificate.subgroup_column == title
+        names = [claim.subgroup for claim in certificate.family("subgroups")]
+        assert names == ["f & 0", "f & 1", "m & 0", "m & 1", "m & 2"]
+        for sex, age in pairs:
+            wrong = (Y != SAID)[(sex == SEX) & (age == AGE)]
+            bound = certificate.claim(ErrorRate(), (sex, age)).bound
+            assert bound == pytest.approx(clopper_pearson(wrong.sum(), wrong.size, 0.01))
+
+
+def test_crossed_bands_keep_their_order_and_the_limit_is_on_the_combinations():
+    rows = np.arange(1600)
+    bands = pd.cut(rows % 40, [-1, 9, 40], labels=["young", "old"])
+    by = pd.DataFrame({"age": bands, "ward": rows // 20, "night": rows % 2 == 0})
+    claims = certify_predictions(rows % 2, rows % 2, by=by).family("subgroups")
+    assert (claims[0].subgroup, claims[-1].subgroup) == ("young & 0 & False", "old & 79 & True")
+    with pytest.raises(ValueError, match="1,600 subgroups, and the limit is 1,000"):
+        certify_predictions(rows % 2, rows % 2, by=np.column_stack([rows % 40, rows // 40]))
+
+
+def test_a_selection_rate_counts_predictions_whatever_the_truth():
+    certificate = checked(certify_predictions(Y, SAID, metrics=[SelectionRate(1)], by=SIDE))
+    claim = certificate.claim(SelectionRate(1))
+    assert (claim.observed, claim.baseline) == (0.65, None)
+    assert claim.bound == pytest.approx(stats.beta.ppf(0.05, 130, 71))
+    assert certificate.claim(SelectionRate(1), 1).observed == pytest.approx(0.8)
+    weighed = certify_predictions(Y, SAID, metrics=[SelectionRate(1)], prevalence={1: 0.1})
+    assert checked(weighed).claim(SelectionRate(1)).observed == pytest.approx(0.1 + 0.9 * 0.3)
 
 
 def test_a_group_may_not_span_subgroups():

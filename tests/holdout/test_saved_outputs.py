@@ -110,8 +110,6 @@ def test_a_threshold_can_be_applied_to_the_column_itself(read, wrap, metric):
     assert not clf.certificate_.caveats
     flagged = clf.predict(table[["p_spam"]]) == "spam"  # new rows have no true label
     assert np.array_equal(flagged, np.asarray(table["p_spam"]) >= clf.threshold_)
-    with pytest.raises(ValueError, match="p_spam"):
-        clf.predict(table[["verdict"]])
 
 
 def test_it_abstains_where_the_saved_score_is_low(read, wrap):
@@ -236,6 +234,8 @@ def test_what_needs_scores_or_named_columns_says_so():
     table = pd.read_csv(io.StringIO(saved(50)))
     with pytest.raises(ValueError, match="needs scores"):
         SelectiveClassifier(OLD, 0.1).fit(table, table["truth"])
+    with pytest.raises(ValueError, match="p_spam"):
+        CertifiedClassifier(NEW).fit(table, table["truth"]).predict(table[["verdict"]])
     for X in (table.to_numpy(), table["verdict"]):
         with pytest.raises(ValueError, match="needs a data frame with the column 'verdict'"):
             certify(OLD, X, table["truth"])
