@@ -23,7 +23,6 @@ from sk_pacbayes._base.sides import Given, Sides, sides_of
 from sk_pacbayes._certificate.caveats import Caveat, announce, warned_in_fit, warned_on_reading
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.issuing import issue
-from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._diagnostics.copies import allowing_for_copies
 from sk_pacbayes._diagnostics.sketch import Sketch
 from sk_pacbayes._diagnostics.surroundings import LeftBehind, left_behind
@@ -115,7 +114,7 @@ class CertifiedEstimator(BaseEstimator):
         draft, on_part = self._certify(plan, trained, sides)
 
         caveats = sides.caveats
-        if not isinstance(draft.design, KnownShares):
+        if not draft.design.states_shares:
             caveats += sides.without_prevalence
         draft = replace(
             draft,

@@ -160,7 +160,8 @@ def _add_up(whole: Claim, parts: Sequence[Claim], where: str) -> Faults:
     yield from equal(f"n of {where}", sum(part.evidence.n for part in parts), whole.evidence.n)
     parts = [part for part in parts if part.evidence.n]
     sizes = np.array([part.evidence.n for part in parts]) / max(whole.evidence.n, 1)
-    if parts and whole.method not in ("quantile", "ladder", "ratio", "prevalence"):
+    is_weighed = whole.evidence.pairs or whole.evidence.parts is not None
+    if parts and not is_weighed and whole.method != "quantile":
         observed = sizes @ [part.observed_loss or 0.0 for part in parts]
         yield from equal(f"the observed error of {where}", whole.observed_loss, observed)
     for field in ("risk", "joint_error", "disagreement", "voter_risks"):

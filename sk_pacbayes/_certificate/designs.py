@@ -5,9 +5,9 @@ through the methods here alone.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,22 @@ def claim_from_losses(metric: Metric, losses: NDArray[Any], family: Family, n_ro
     )
 
 
+class ClassTerms(NamedTuple):
+    """How a metric's mean is put together from those of the true classes.
+
+    Attributes
+    ----------
+    labels, weights : each class, and its weight in the sums
+    losses, gains : by position, the classes whose rows can count with a loss above 0, and with one
+        below 1. ``gains`` is None if each class counts whole or not at all
+    """
+
+    labels: tuple[Any, ...]
+    weights: list[float]
+    losses: list[int]
+    gains: list[int] | None
+
+
 class Design(Tagged):
     """How the certifying rows were sampled. What is written here holds where each row is a unit.
 
@@ -59,18 +75,40 @@ class Design(Tagged):
     ----------
     unit : what is independent, as a plural
     grouped : whether a unit can have several rows, of several classes
-    methods : those that no other design has
+    methods : those that only hold under a design that lists them
+    states_shares : whether the classes' shares are given, so that those of the sample do not matter
     """
 
     unit: ClassVar[str] = "rows"
     grouped: ClassVar[bool] = False
     methods: ClassVar[tuple[str, ...]] = ()
+    states_shares: ClassVar[bool] = False
+
+    # A design that comes from an argument is completed in two steps.
+
+    def with_classes(
+        self,
+        seen: Collection[Any],
+        known: Collection[Any],
+        groups: Ints | None,
+        metrics: Sequence[Metric],
+    ) -> "Design":
+        """Check it against the data. ``seen`` are the rows' classes, and ``known`` any others."""
+        return self
+
+    def on(self, rows: Predictions) -> "Design":
+        """The design with what it has to record about these certifying rows."""
+        return self
 
     # Evidence
 
     def has_one_row_each(self, claim: Claim) -> bool:
         """Whether the loss of a unit, in this claim, is that of a single row."""
         return True
+
+    def terms(self, metric: Metric, *, in_subgroup: bool = False) -> ClassTerms | None:
+        """None unless the metric is weighed by true class."""
+        return None
 
     def claim(self, metric: Metric, rows: Predictions, family: Family) -> Claim:
         """A claim with its evidence, whose bound is still to be computed."""
@@ -83,19 +121,25 @@ class Design(Tagged):
             evidence = replace(evidence, all_pairs=observed)
         return replace(claim, evidence=evidence, observed_loss=observed)
 
-    def baseline(self, truth: Ints, groups: Ints | None) -> float:
+    def row_weights(self, rows: Predictions) -> Floats | None:
+        """How much each row counts in an observed figure. None if all count equally."""
+        return None if rows.groups is None else row_weights(rows.groups)
+
+    def baseline(self, rows: Predictions) -> float:
         """The error rate of always naming the commonest class."""
-        sizes = np.bincount(truth, None if groups is None else row_weights(groups))
+        sizes = np.bincount(rows.truth, self.row_weights(rows))
         return float((sizes.sum() - sizes.max()) / sizes.sum())
 
     def shares(self, rows: Predictions) -> tuple[NDArray[Any], Floats]:
         """The distinct true values in order, and the share of new rows that each stands for."""
-        if rows.groups is None:
-            values, sizes = np.unique(rows.truth, return_counts=True)
-            return values, sizes / len(rows)
-        values, of_row = np.unique(rows.truth, return_inverse=True)
-        weights = np.bincount(of_row, row_weights(rows.groups))
-        return values, weights / weights.sum()
+        values, sizes = np.unique(rows.truth, return_counts=True)
+        if (weights := self.row_weights(rows)) is not None:
+            sizes = np.bincount(values.searchsorted(rows.truth), weights)
+        return values, sizes / sizes.sum()
+
+    def class_shares(self, claims: Sequence[Claim]) -> dict[Any, float]:
+        """Each class's share, if the design and the claims show it. If not, it is stored apart."""
+        return {}
 
     # Checks
 
@@ -126,7 +170,17 @@ class Design(Tagged):
             yield from equal("n_rows", n_rows, sum(claim.n_rows for claim in predicted))
         yield from consistency.parts_and_wholes(claims)
 
-    # Words
+    # Words. The statement fills in what stands in braces.
+
+    sample_name: ClassVar[str] = "held-out rows"
+    after_count: ClassVar[str] = ""  # follows the number of rows behind an observed figure
+    meaning: ClassVar[str] = "A bound is on the long-run {figure}. A small batch can do worse."
+    class_mix: ClassVar[str] = (
+        "New rows have the classes in about the shares of the certifying rows: {shares}."
+    )
+    no_leak: ClassVar[str] = (
+        "The held-out {unit} had no part in training, preprocessing or tuning{beyond}."
+    )
 
     def size_of(self, claim: Claim) -> int:
         """The number of units that a table gives for the claim."""
@@ -134,15 +188,19 @@ class Design(Tagged):
 
     def where(self, metric: Metric, *, alone: bool) -> str:
         """What a sentence on the metric is about. ``alone`` is for one without an introduction."""
-        return " on new rows" if alone else ""
+        return f" on {self.population()}" if alone else ""
 
     def seen_on(self, claim: Claim) -> str:
         """What follows an observed figure."""
-        return f"on {counted(claim.n_rows, 'rows')}"
+        return f"on {counted(claim.n_rows, 'rows')}{self.after_count}"
+
+    def population(self) -> str:
+        """What the claims are about."""
+        return f"new {self.unit}"
 
     def describe(self, claims: Sequence[Claim], n_rows: int) -> str:
         """The amount of evidence."""
-        return counted(n_rows, "held-out rows")
+        return counted(n_rows, self.sample_name)
 
     def independence(self) -> str:
         unit = self.unit
@@ -155,6 +213,11 @@ class Design(Tagged):
 @dataclass(frozen=True)
 class IndependentRows(Design):
     """Each row is an independent draw."""
+
+    def class_shares(self, claims: Sequence[Claim]) -> dict[Any, float]:
+        sizes = {c.metric.labels[0]: c.n_rows for c in family(claims, "classes") if c.n_rows}
+        total = sum(sizes.values())
+        return {label: size / total for label, size in sizes.items()}
 
     def faults(
         self, claims: Sequence[Claim], n_rows: int, baseline: float | None, out_of_bag: bool
@@ -253,5 +316,6 @@ def _is_group_average(metric: Metric) -> bool:
     return metric.is_row_mean and not metric.is_on_all_rows
 
 
-def design_of(groups: Ints | None) -> Design:
-    return IndependentRows() if groups is None else IndependentGroups()
+def design_for(groups: Ints | None, given: Design | None = None) -> Design:
+    """The one place where a design is chosen. ``given`` is one that the user has asked for."""
+    return given or (IndependentRows() if groups is None else IndependentGroups())

@@ -5,35 +5,30 @@ mean loss is ``B/(B + G)``, where ``B`` and ``G`` weigh them by the shares. Each
 a mean over the rows of one class, and those are independent however many were taken.
 """
 
+import math
+import reprlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sk_pacbayes._certificate import consistency
 from sk_pacbayes._certificate.claims import Claim, Family, family
-from sk_pacbayes._certificate.designs import Design
+from sk_pacbayes._certificate.designs import ClassTerms, Design
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._certificate.json_forms import Chance, Label
-from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.checks import Floats, Ints, check_chance, refusal
 from sk_pacbayes.bounds._mean import MOST_VALUES
 from sk_pacbayes.metrics import Metric
+from sk_pacbayes.metrics._base import plain_label
 from sk_pacbayes.metrics._predictions import Predictions
 
-
-class ClassTerms(NamedTuple):
-    """By position, the classes whose ``b`` and whose ``g`` can differ from 0.
-
-    ``gains`` is None if each class counts whole or not at all. Then ``g`` is ``1 − b``.
-    """
-
-    losses: list[int]
-    gains: list[int] | None
+_ROUNDING = 1e-6  # shares in float32 miss their sum by less
 
 
 @dataclass(frozen=True)
@@ -50,12 +45,55 @@ class KnownShares(Design):
     sizes: tuple[int, ...]
 
     methods = ("prevalence",)
+    states_shares = True
 
     @classmethod
-    def of(cls, prevalence: Mapping[Any, float], rows: Predictions) -> "KnownShares":
+    def from_argument(cls, prevalence: Any, task: str) -> "KnownShares":
+        """Check ``prevalence`` as far as that can be done without the rows."""
+        if task != "classification":
+            raise ValueError("prevalence gives the shares of classes, but this is regression.")
+        items = list(prevalence.items()) if hasattr(prevalence, "items") else []
+        if not items:
+            allowed = "a dict of each class's share of new rows, such as {'sick': 0.03}"
+            raise refusal("prevalence", prevalence, allowed)
+        shares = {}
+        for key, share in items:
+            label = plain_label("each key of prevalence", key)
+            if label in shares:
+                raise ValueError(f"prevalence names the class {label!r} twice.")
+            shares[label] = check_chance(f"prevalence[{label!r}]", share)
+        if (total := math.fsum(shares.values())) > 1 + _ROUNDING:
+            raise ValueError(
+                f"The shares in prevalence must sum to 1, but their sum is {total:.7g}."
+            )
+        return cls(tuple(shares), tuple(shares.values()), sizes=())
+
+    def with_classes(
+        self,
+        seen: Collection[Any],
+        known: Collection[Any],
+        groups: Ints | None,
+        metrics: Sequence[Metric],
+    ) -> "KnownShares":
+        if groups is not None:
+            raise ValueError(
+                "prevalence cannot be used with groups: it needs the rows of each class to be "
+                "independent, and those of one group are not. Keep one row of each group."
+            )
+        shares = _all_shares(dict(zip(self.labels, self.prevalence, strict=True)), seen, known)
+        for metric in metrics:
+            if metric.scores == "ranks" and len(shares) > 2:
+                raise ValueError(
+                    f"With prevalence, {metric!r} needs two classes, and there are {len(shares)}: "
+                    "its pairs would not meet the other classes in their shares."
+                )
+        return replace(self, labels=tuple(shares), prevalence=tuple(shares.values()))
+
+    def on(self, rows: Predictions) -> "KnownShares":
         counts = np.bincount(rows.truth, minlength=len(rows.classes or ()) + 1)  # the last is 0
-        sizes = [int(counts[rows.position(label)]) for label in prevalence]
-        return cls(tuple(prevalence), tuple(prevalence.values()), tuple(sizes))
+        return replace(self, sizes=tuple(int(counts[rows.position(x)]) for x in self.labels))
+
+    # Evidence
 
     def terms(self, metric: Metric, *, in_subgroup: bool = False) -> ClassTerms | None:
         """None if the shares have no bearing: on an AUC, or on the rows of one class.
@@ -68,15 +106,13 @@ class KnownShares(Design):
         if len(counting) < 2 or is_on_pairs:
             return None
         if not in_subgroup and not any(outcomes[k].left_out for k in counting):
-            return ClassTerms(counting, None)
-        return ClassTerms(
-            [k for k in counting if outcomes[k].wrong], [k for k in counting if outcomes[k].right]
-        )
-
-    def weights(self, terms: ClassTerms) -> list[float]:
-        """By class. Where the classes count whole, those that count add up to 1."""
-        total = sum(self.prevalence[k] for k in terms.losses) if terms.gains is None else 1.0
-        return [min(1.0, share / total) for share in self.prevalence]
+            # Each class counts whole or not at all, so g is 1 − b, and the weights can sum to 1.
+            total = sum(self.prevalence[k] for k in counting)
+            weights = [min(1.0, share / total) for share in self.prevalence]
+            return ClassTerms(self.labels, weights, counting, None)
+        losses = [k for k in counting if outcomes[k].wrong]
+        gains = [k for k in counting if outcomes[k].right]
+        return ClassTerms(self.labels, list(self.prevalence), losses, gains)
 
     def claim(self, metric: Metric, rows: Predictions, family: Family) -> Claim:
         """``rows`` may lack those that do not count, since ``sizes`` has them."""
@@ -86,11 +122,10 @@ class KnownShares(Design):
         losses = metric.unit_losses(rows)
         gains = ~losses if losses.dtype == bool else 1 - losses
         truth = rows.truth[np.asarray(metric.rows(rows), bool)]
-        weights = self.weights(terms)
 
         def part(values: NDArray[Any], k: int) -> Evidence:
             own = values[truth == rows.position(self.labels[k])]
-            return replace(_among_zeros(own, self.sizes[k]), weight=weights[k])
+            return replace(_among_zeros(own, self.sizes[k]), weight=terms.weights[k])
 
         evidence = Evidence(losses.size, parts=tuple(part(losses, k) for k in terms.losses))
         if terms.gains is not None:
@@ -104,7 +139,7 @@ class KnownShares(Design):
             observed_loss=_observed(evidence),
         )
 
-    def baseline(self, truth: Ints, groups: Ints | None) -> float:
+    def baseline(self, rows: Predictions) -> float:
         return 1 - max(self.prevalence)
 
     def shares(self, rows: Predictions) -> tuple[NDArray[Any], Floats]:
@@ -113,6 +148,9 @@ class KnownShares(Design):
         positions = sorted(by_position)
         shares = np.array([by_position[k] for k in positions])
         return np.array(positions), shares / shares.sum()
+
+    def class_shares(self, claims: Sequence[Claim]) -> dict[Any, float]:
+        return dict(zip(self.labels, self.prevalence, strict=True))
 
     # Checks
 
@@ -143,10 +181,9 @@ class KnownShares(Design):
             holds = holds and (claim.metric.scores != "ranks" or len(self.labels) == 2)
             yield from require(holds, f"the method of {name} does not hold with class shares")
             return
-        weights = self.weights(terms)
         fits = claim.method == "prevalence"
         for classes, parts in ((terms.losses, evidence.parts), (terms.gains, evidence.gains)):
-            expected = [(self.sizes[k], weights[k]) for k in classes or ()]
+            expected = [(self.sizes[k], terms.weights[k]) for k in classes or ()]
             found = [(part.n, part.weight) for part in parts or ()]
             fits = fits and (classes is None) == (parts is None) and len(expected) == len(found)
             # Python rounds sums differently since 3.12, so a stored weight may differ at its end.
@@ -158,6 +195,8 @@ class KnownShares(Design):
             )
 
     # Words
+
+    class_mix = "New rows have the classes in the shares that were given: {shares}."
 
     def seen_on(self, claim: Claim) -> str:
         if claim.method == "prevalence":
@@ -175,6 +214,39 @@ class KnownShares(Design):
 
     def weighing(self, claims: Sequence[Claim]) -> str:
         return "Each class counts by its given share, in the observed figures too."
+
+
+def _all_shares(
+    given: dict[Any, float], seen: Collection[Any], known: Collection[Any]
+) -> dict[Any, float]:
+    """The share of every class. ``seen`` are those of the rows, and ``known`` any others."""
+    classes = list(dict.fromkeys([*seen, *known]))
+    brief = reprlib.Repr()
+    brief.maxlist = 20
+    for label in given:
+        if label not in classes:
+            raise ValueError(
+                f"prevalence names {label!r}, which is not among the classes {brief.repr(classes)}."
+            )
+    total = math.fsum(given.values())
+    unnamed = [label for label in seen if label not in given]
+    shares = dict(given)
+    if total < 1 - _ROUNDING:
+        unnamed = unnamed or [label for label in classes if label not in given]
+        if len(unnamed) != 1:
+            there = f"it leaves out {brief.repr(unnamed)}" if unnamed else "it names them all"
+            raise ValueError(
+                f"The shares in prevalence must sum to 1, but their sum is {total:.7g}. Just one "
+                f"class may be left out to take the rest, and {there}."
+            )
+        shares[unnamed[0]] = 1 - total
+        total = 1.0
+    elif unnamed:
+        raise ValueError(
+            f"The shares in prevalence sum to 1 without {brief.repr(unnamed)}, which the rows "
+            "have. Give every class a share, or drop the rows of a class that new rows never have."
+        )
+    return {label: shares[label] / total for label in sorted(classes) if label in shares}
 
 
 def _among_zeros(values: NDArray[Any], n: int) -> Evidence:

@@ -10,7 +10,7 @@ from scipy import sparse
 from sk_pacbayes._base.sides import Certifying
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
-from sk_pacbayes._certificate.designs import claim_from_losses, design_of
+from sk_pacbayes._certificate.designs import claim_from_losses, design_for
 from sk_pacbayes._certificate.issuing import announced
 from sk_pacbayes._certificate.methods import Terms, choices_for
 from sk_pacbayes._diagnostics.argument_checks import index_caveats
@@ -219,7 +219,7 @@ def _tempered(
         claims=(claim,),
         delta=settings.delta,
         model=f"{size:,} hypothesis(es)",
-        design=design_of(groups),
+        design=design_for(groups),
         n_rows=n_rows,
         posterior=replace(
             weighted_voters(settings, choice, prior),
@@ -307,7 +307,7 @@ def certify_losses(
         claims=(claim_from_losses(metric, values, "metrics", table.shape[0]),),
         delta=check_chance("delta", delta),
         model="a fixed model",
-        design=design_of(units),
+        design=design_for(units),
         n_rows=table.shape[0],
     )
     return announced(draft, caveats)

@@ -10,7 +10,7 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.confusion import confusion_of
 from sk_pacbayes._certificate.counted_vote import CountedVote
-from sk_pacbayes._certificate.designs import design_of
+from sk_pacbayes._certificate.designs import design_for
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.methods import (
     METHODS,
@@ -97,7 +97,7 @@ def _fit(
     losses = Losses.from_sums(sums)
     if predictor.epsilon is not None:
         prior = draw_private(prior, losses, predictor.epsilon, predictor.seed)
-    binary = not (predictor.soft or design_of(sample.groups).grouped)
+    binary = not predictor.soft and sample.groups is None
     terms = Terms(settings.delta, 0.0, prior, prior, binary, epsilon=predictor.epsilon)
     with workers.stage("Optimising weights", None, "steps") as progress:
         choice = fit_weights(settings, losses, terms, progress.advance)
@@ -163,14 +163,14 @@ def _self_bounding(
         n_rows=sample.rows.size,
         observed_loss=observed,
     )
-    design = design_of(sample.groups)
+    design = design_for(sample.groups)
     draft = Certificate(
         claims=(headline,),
         delta=settings.delta,
         model=predictor.model,
         design=design,
         n_rows=sample.rows.size,
-        baseline=design.baseline(sample.truth, sample.groups),
+        baseline=design.baseline(Predictions(sample.truth, sample.truth, groups=sample.groups)),
     )
     if predicted is not None and sample.unseen is None:  # out of bag, each row has another vote
         rows = Predictions(sample.truth, predicted, positions_of(predictor.source.classes))

@@ -1,7 +1,7 @@
 """What is asked about a fixed predictor, checked before any model is run."""
 
 import reprlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,11 +10,10 @@ from sklearn.base import is_classifier, is_regressor
 
 from sk_pacbayes._base.subgroups import Subgroups
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._certificate.designs import Design, design_of
+from sk_pacbayes._certificate.designs import Design, design_for
 from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._diagnostics.label_mismatch import spelling
 from sk_pacbayes._holdout.model_outputs import FittedModel
-from sk_pacbayes._holdout.prevalence import all_shares, check_prevalence
 from sk_pacbayes._utils.checks import Ints, check_chance, refusal
 from sk_pacbayes._utils.labels import (
     Labels,
@@ -103,13 +102,16 @@ def _is_misnamed(label: Any, seen: Collection[Any]) -> bool:
 
 @dataclass(frozen=True)
 class Question:
-    """The metrics to bound, with the level, the subgroups and the class shares for them."""
+    """The metrics to bound, with the level and the subgroups for them.
+
+    ``design`` is the sampling design that the user has asked for, if any.
+    """
 
     task: str
     delta: float
     metrics: tuple[Metric, ...] = ()
     subgroups: Subgroups | None = None
-    prevalence: Mapping[Any, float] | None = None
+    design: Design | None = None
 
     @classmethod
     def of(
@@ -130,41 +132,26 @@ class Question:
             check_chance("delta", delta),
             metrics,
             subgroups,
-            check_prevalence(prevalence, task),
+            None if prevalence is None else KnownShares.from_argument(prevalence, task),
         )
 
     def with_all_shares(
         self, seen: Collection[Any], known: Collection[Any], groups: Ints | None
     ) -> "Question":
-        """With ``prevalence`` held to the classes that the rows have, and to any others."""
-        if self.prevalence is None:
-            return self
-        if groups is not None:
-            raise ValueError(
-                "prevalence cannot be used with groups: it needs the rows of each class to be "
-                "independent, and those of one group are not. Keep one row of each group."
-            )
-        shares = all_shares(self.prevalence, seen, known)
-        for metric in self.metrics:
-            if metric.scores == "ranks" and len(shares) > 2:
-                raise ValueError(
-                    f"With prevalence, {metric!r} needs two classes, and there are {len(shares)}: "
-                    "its pairs would not meet the other classes in their shares."
-                )
-        return replace(self, prevalence=shares)
+        """With its design checked against the classes that the rows have, and any others."""
+        design = self.design and self.design.with_classes(seen, known, groups, self.metrics)
+        return replace(self, design=design)
 
     def with_shares_on(self, rows: Predictions) -> "Question":
         """``with_all_shares`` for the classes of these rows and of their predictions."""
-        if self.prevalence is None:
+        if self.design is None:
             return self
         classes = list(rows.classes or ())
         seen = [classes[k] for k in np.unique(rows.truth)]
         return self.with_all_shares(seen, classes, rows.groups)
 
     def design_for(self, rows: Predictions) -> Design:
-        if self.prevalence is None:
-            return design_of(rows.groups)
-        return KnownShares.of(self.prevalence, rows)
+        return design_for(rows.groups, self.design).on(rows)
 
     @property
     def scored(self) -> tuple[Any, ...]:

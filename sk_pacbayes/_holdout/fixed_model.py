@@ -141,8 +141,7 @@ def metric_draft(
     """A draft with the claims that were asked for, after any that are given as ``first``."""
     design = question.design_for(rows)
     asked = metric_claims(design, question.metrics, rows, question.subgroups)
-    # Given shares stand in the design, and a class table of rows shows the others.
-    is_shown = rows.classes is None or question.prevalence or (first and not design.grouped)
+    is_shown = rows.classes is None or design.class_shares(first)
     return Certificate(
         claims=(*first, *(with_baseline(claim, design, rows) for claim in asked)),
         delta=question.delta,
@@ -173,5 +172,6 @@ def fixed_draft(
         missed = missed_classes(rows)
     error_rates = [design.claim(ErrorRate(), rows, "overall"), *class_tables(design, rows, labels)]
     draft = metric_draft(question, rows, model, error_rates)
-    baseline = design.baseline(rows.truth, rows.groups)
-    return replace(draft, baseline=baseline, missed=missed, confusion=confusion_of(rows))
+    return replace(
+        draft, baseline=design.baseline(rows), missed=missed, confusion=confusion_of(rows)
+    )

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from sk_pacbayes._certificate.claims import Decision, safe_threshold
-from sk_pacbayes._certificate.designs import Design
-from sk_pacbayes._certificate.known_shares import ClassTerms, KnownShares
+from sk_pacbayes._certificate.designs import ClassTerms, Design
 from sk_pacbayes._certificate.posterior import FixedModel
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
 from sk_pacbayes._utils.checks import Floats, Ints
@@ -58,7 +57,7 @@ class ClassRates(NamedTuple):
 
     def likely_bounds(self, sizes: Floats, level: float) -> Floats:
         """The bounds if classes of these sizes showed the same rates."""
-        losses, gains = self.terms
+        losses, gains = self.terms.losses, self.terms.gains
         level /= len(losses) + len(gains or ())
 
         def upper(rates: Floats, classes: list[int]) -> Floats:
@@ -135,14 +134,12 @@ class ScoredRows:
 
     def class_rates(self, metric: Metric) -> ClassRates | None:
         """None unless known class shares bear on the metric."""
-        design = self.design
-        if not isinstance(design, KnownShares) or (terms := design.terms(metric)) is None:
+        if (terms := self.design.terms(metric)) is None:
             return None
         rows = self.at(0)
-        tallies = np.array([self.tally(metric, rows.is_true(label)) for label in design.labels])
+        tallies = np.array([self.tally(metric, rows.is_true(label)) for label in terms.labels])
         wrong, counting = tallies.swapaxes(0, 1) / np.maximum(self.class_sizes, 1)[:, None]
-        weights = np.array(design.weights(terms))
-        return ClassRates(design.labels, wrong, counting - wrong, weights, terms)
+        return ClassRates(terms.labels, wrong, counting - wrong, np.array(terms.weights), terms)
 
     def bounds(self, metric: Metric, level: float, order: Ints) -> Iterable[float]:
         """The bound on the mean loss at each of these candidates, as a claim would have it."""

@@ -211,7 +211,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             own = inner._certificate
             if own.kl is not None:
                 asked = plan.question
-                if not (asked.metrics or asked.prevalence or sides.certifying.subgroups):
+                if not (asked.metrics or asked.design or sides.certifying.subgroups):
                     return Measured(own, None)
                 self._check_more_can_be_proved(inner)
             # The wrapper judges the copies and the classes' shares for its own claims.

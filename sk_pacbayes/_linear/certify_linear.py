@@ -11,7 +11,7 @@ from sk_pacbayes._base.plan import Plan
 from sk_pacbayes._base.sides import Certifying
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim, Family
-from sk_pacbayes._certificate.designs import design_of
+from sk_pacbayes._certificate.designs import design_for
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.gaussian import Gaussian, gaussian_divergence
 from sk_pacbayes._certificate.methods import METHODS
@@ -22,6 +22,7 @@ from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels, positions
 from sk_pacbayes._utils.rows import row_weights
 from sk_pacbayes.metrics import ErrorRate, Metric, Recall
+from sk_pacbayes.metrics._predictions import Predictions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +95,8 @@ def certify_linear(
 
     losses = model.losses(X, rows.y, plan.workers)
     claims = _claims(plan.method, losses, rows, classes)
-    design = design_of(rows.groups)
+    design = design_for(rows.groups)
+    labels = positions(rows.y, classes)
     draft = Certificate(
         claims=claims,
         delta=plan.delta,
@@ -102,7 +104,7 @@ def certify_linear(
         n_rows=losses.size,
         design=design,
         posterior=_posterior(model, prior, goal, claims[0].evidence.risk),
-        baseline=design.baseline(positions(rows.y, classes), rows.groups),
+        baseline=design.baseline(Predictions(labels, labels, groups=rows.groups)),
     )
     draft = replace(draft, claims=draft.prover.with_class_lams(claims))
 

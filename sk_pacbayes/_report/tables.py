@@ -110,7 +110,7 @@ def confusion_table(certificate: Certificate) -> list[Section]:
     cells = certificate.confusion
     if not cells:
         return []
-    words = "These are plain counts of the held-out rows."
+    words = f"These are plain counts of the {certificate.design.sample_name}."
     if certificate.design != IndependentRows():
         words += " Unlike the figures above, they are not weighted."
     if certificate.family("coverage"):

@@ -16,7 +16,6 @@ from sk_pacbayes._certificate.figures import (
     observed_of,
     percent,
 )
-from sk_pacbayes._certificate.known_shares import KnownShares
 from sk_pacbayes._certificate.methods import is_pairwise
 from sk_pacbayes._certificate.usefulness import asks_for_error_rate
 from sk_pacbayes._report.tables import (
@@ -81,7 +80,10 @@ def promise(certificate: Certificate) -> str:
     claims = leading_claims(certificate)
     sure = f"With {confidence(certificate.delta)} confidence"
     if len(claims) > 1:
-        return f"{sure}, these {len(claims)} bounds all hold together on new {certificate.unit}."
+        return (
+            f"{sure}, these {len(claims)} bounds all hold together on "
+            f"{certificate.design.population()}."
+        )
     return f"{sure}, {_sentence(certificate, claims[0], alone=True)}."
 
 
@@ -146,7 +148,7 @@ def _mostly_missed(certificate: Certificate) -> list[str]:
     ]
     remarks = [
         f"Class {name_of(each.label)} is mostly missed: {percent(each.observed_loss)} of its "
-        f"{counted(each.n_rows, 'rows')}."
+        f"{counted(each.n_rows, 'rows')}{certificate.design.after_count}."
         for each in sorted(classes, key=lambda each: -each.n_rows)[:_MOST_NAMED]
     ]
     if len(classes) > _MOST_NAMED:
@@ -185,16 +187,8 @@ def _other_caveats(certificate: Certificate) -> tuple[str, ...]:
 
 def _class_shares(certificate: Certificate) -> str:
     """The mix of classes that the figures are about, as a sentence. Empty if it is not known."""
-    design = certificate.design
-    source = "the shares of the certifying rows"
     shares = {each.label: each.share for each in certificate.class_shares}
-    if isinstance(design, KnownShares):
-        source = "the shares that were given"
-        shares = dict(zip(design.labels, design.prevalence, strict=True))
-    elif not design.grouped:
-        sizes = {c.metric.labels[0]: c.n_rows for c in certificate.family("classes") if c.n_rows}
-        total = sum(sizes.values())
-        shares |= {label: size / total for label, size in sizes.items()}
+    shares |= certificate.design.class_shares(certificate.claims)
     if not shares:
         return ""
     commonest = sorted(shares, key=lambda label: -shares[label])
@@ -203,8 +197,7 @@ def _class_shares(certificate: Certificate) -> str:
     ]
     if len(shares) > _MOST_NAMED:
         named.append(f"and {len(shares) - _MOST_NAMED:,} more")
-    about = "" if isinstance(design, KnownShares) else "about "
-    return f"New rows have the classes in {about}{source}: {', '.join(named)}."
+    return certificate.design.class_mix.format(shares=", ".join(named))
 
 
 def _opening(certificate: Certificate) -> Section:
@@ -227,7 +220,7 @@ def _opening(certificate: Certificate) -> Section:
         f"A separate statement: {_claimed(claim)} (observed {observed_of(claim)})."
         for claim in certificate.family("coverage")
     ]
-    if isinstance(certificate.design, KnownShares):
+    if certificate.design.states_shares:
         items.append(_class_shares(certificate))
     items += [*_short_of_target(certificate), *_mostly_missed(certificate)]
     title = "Certificate" if certificate.family("metrics") else "Error certificate"
@@ -330,14 +323,12 @@ def _facts(certificate: Certificate) -> Section:
 
 
 def _meaning(certificate: Certificate) -> Section:
-    subject = "The bound is on the long-run share of wrong predictions."
-    if certificate.family("metrics"):
-        subject = "A bound is on the long-run figure."
+    subject = "figure" if certificate.family("metrics") else "share of wrong predictions"
     luck = (
         "Evidence can be unlucky. Repeated on fresh evidence, the method gives a true bound at "
         f"least {confidence(certificate.delta)} of the time."
     )
-    items = [f"{subject} A small batch can do worse.", luck]
+    items = [certificate.design.meaning.format(figure=subject), luck]
     if certificate.intervals:
         ends = "Both ends of an interval hold together, so each is looser than a bound on one side."
         if not all("sides" in dict(claim.prices) for claim in leading_claims(certificate)):
@@ -347,21 +338,19 @@ def _meaning(certificate: Certificate) -> Section:
 
 
 def _assumptions(certificate: Certificate) -> Section:
-    unit = certificate.unit
+    design = certificate.design
     beyond = ", beyond what the bound allows for" if _allowances(certificate) else ""
     if certificate.posterior.out_of_bag:
         unseen = "Each voter learned from its own sample alone, with nothing fitted beforehand."
     else:
-        unseen = f"The held-out {unit} had no part in training, preprocessing or tuning{beyond}."
-    weighing = certificate.design.weighing(certificate.claims)
+        unseen = design.no_leak.format(unit=design.unit, beyond=beyond)
+    weighing = design.weighing(certificate.claims)
     if certificate.sample_weight:
         what = "every figure" if certificate.family("metrics") else "the error rate"
-        effect = f": {what} is unweighted"
-        if isinstance(certificate.design, KnownShares):
-            effect = ""
+        effect = "" if design.states_shares else f": {what} is unweighted"
         weighing += f" sample_weight shaped the training only{effect}."
     items = (
-        f"{certificate.design.independence()} {_class_shares(certificate)}".rstrip(),
+        f"{design.independence()} {_class_shares(certificate)}".rstrip(),
         unseen,
         f"This result was not picked as the best of several tries{beyond}.",
         weighing,
