@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.utils.validation import column_or_1d
 
 from sk_pacbayes._utils.checks import Floats, Ints, check_vector
@@ -70,10 +71,23 @@ def _check_length(values: NDArray[Any], name: str, n_rows: int | None) -> None:
         raise ValueError(f"{name} is empty: there are no rows.")
 
 
-def check_labels(y: Any, n_rows: int | None = None, name: str = "y") -> Labels:
+def one_target(y: Any, name: str) -> NDArray[Any]:
+    """``y`` as an array, unless it has several labels or targets for each row."""
     if y is None:
         raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
-    labels = plain_values(y, name)
+    array = y if issparse(y) else as_array(y)
+    if array.ndim == 2 and (n_columns := array.shape[1]) > 1:
+        raise ValueError(
+            f"{name} should be a 1d array, but it has {n_columns} columns. For several labels or "
+            "targets, certify one model for each, with delta divided by their number "
+            f"(delta=0.05 / {n_columns}), so that all the bounds hold together. If the columns "
+            "are the classes of one label, one-hot or as probabilities, pass each row's class."
+        )
+    return as_array(array)
+
+
+def check_labels(y: Any, n_rows: int | None = None, name: str = "y") -> Labels:
+    labels = plain_values(one_target(y, name), name)
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
     _check_length(labels, name, n_rows)
@@ -103,9 +117,7 @@ def as_numbers(values: Any, name: str) -> Floats:
 
 def check_numbers(y: Any, n_rows: int | None = None, name: str = "y") -> NDArray[Any]:
     """One finite number for each row."""
-    if y is None:
-        raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
-    numbers = as_floats(y, name)
+    numbers = as_floats(one_target(y, name), name)
     if numbers.ndim != 1:
         numbers = column_or_1d(numbers, warn=True)
     if not numbers.size or numbers.size != (n_rows or numbers.size):
