@@ -1,4 +1,4 @@
-"""A summary of a stream of losses. Its size is fixed, and batches leave no trace in it."""
+"""A summary of a stream of losses, of a fixed size, and the two tests behind a monitor's alarm."""
 
 import copy
 import math
@@ -7,11 +7,13 @@ import numpy as np
 
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._utils.checks import Floats
-from sk_pacbayes.bounds._mean import BETS, MOST_VALUES, running_bound
+from sk_pacbayes.bounds._mean import BETS, MOST_VALUES, mean_bound, running_bound
 
 CHECKPOINTS = np.unique(np.ceil(2 ** np.arange(0, 40, 1 / 16)).astype(np.int64))
 """The counts of losses at which their sums are noted, for a picture."""
 _BLOCK = 2**14
+# A smaller batch seldom shows anything by itself, and would use up δ that later batches need.
+_SMALLEST_BATCH = 30
 
 
 def _running_sums(start: Floats, terms: Floats) -> Floats:
@@ -34,15 +36,23 @@ def _least_mean(n: int, total: float, squares: float, delta: float) -> float:
 
 
 class LossStream:
-    """Losses from 0 to 1 in even cells, and the bets against a promise on their mean.
+    """Losses from 0 to 1 in even cells, and the tests of a promise on their mean.
+
+    One test bets against the promise on all rows so far. After many good months it has lost so
+    much that it forgives a bad one, so the other tests each batch by itself. Each has half of δ.
 
     It never changes once it is handed out: ``added`` gives a new one.
     """
+
+    # A stream that 0.2 or 0.3 stored lacks this count. Its bets have had the whole of δ, and none
+    # is left for its batches, so it goes on with the bets alone.
+    n_batches: int | None = None
 
     def __init__(self, promise: float | None, delta: float) -> None:
         self.promise = promise
         self.delta = delta
         self.n = 0
+        self.n_batches = 0
         self.sums = np.zeros(2)  # of the losses, and of their squares
         self.alarm_at: int | None = None
         self.counts = np.zeros(MOST_VALUES, np.int64)
@@ -60,9 +70,17 @@ class LossStream:
         return twin
 
     def added(self, losses: Floats) -> "LossStream":
-        """The stream after these losses."""
+        """The stream after this batch of losses."""
         stream = self.copy()
         stream._add(losses)
+        if self.promise is None or self.n_batches is None or losses.size < _SMALLEST_BATCH:
+            return stream
+        k = stream.n_batches = self.n_batches + 1
+        level = self.delta / (2 * k * (k + 1))  # over all batches, these add up to δ/2
+        # The first two conditions spare most batches the work of a bound.
+        is_suspect = stream.alarm_at is None and losses.mean() > self.promise
+        if is_suspect and 1 - mean_bound(1 - losses, delta=level) > self.promise:
+            stream.alarm_at = stream.n
         return stream
 
     def _add(self, losses: Floats) -> None:
@@ -81,10 +99,11 @@ class LossStream:
             self.sums = sums[-1].copy()
 
     def _bet(self, losses: Floats, promise: float) -> None:
-        """The running lower bound passes the promise just when these bets have won ``1/δ``."""
+        """The running lower bound passes the promise just when these bets have won ``1/level``."""
+        level = self.delta if self.n_batches is None else self.delta / 2
         gains = losses / max(promise, 1e-300) - 1
         logs = _running_sums(self.log_wealth, np.log1p(np.outer(gains, BETS)))
-        goal = math.log(BETS.size) - math.log(self.delta) + 1e-9  # the margin is for rounding
+        goal = math.log(BETS.size) - math.log(level) + 1e-9  # the margin is for rounding
         near = np.flatnonzero(logs.max(axis=1) > goal - math.log(BETS.size))
         won = near[np.logaddexp.reduce(logs[near], axis=1) > goal]
         self.log_wealth = logs[won[0] if won.size else -1].copy()

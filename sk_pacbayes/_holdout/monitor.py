@@ -20,7 +20,7 @@ from sk_pacbayes._holdout.loss_stream import LossStream
 from sk_pacbayes._holdout.model_outputs import PREDICTED
 from sk_pacbayes._tabular.cells import folded
 from sk_pacbayes._utils.checks import check_chance, check_finite, refusal
-from sk_pacbayes._utils.labels import check_labels, check_numbers, plain_values
+from sk_pacbayes._utils.labels import check_labels, check_numbers, one_target, plain_values
 from sk_pacbayes._version import __version__
 from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, Difference, ErrorRate, Metric
 from sk_pacbayes.metrics._predictions import Predictions
@@ -96,10 +96,10 @@ class Monitor:
     n : int
         The rows so far that count for the metric.
     alarm : bool
-        Whether the rows have shown that ``promise`` is broken. Once true, it stays so. It judges
-        all rows so far, so it is slow after a long quiet time.
+        Whether the rows have shown that ``promise`` is broken. Once true, it stays so. All rows
+        so far are tested together, and each batch of 30 or more that count is tested by itself.
     alarm_at : int or None
-        What ``n`` was at the row that raised the alarm.
+        What ``n`` was at the row that raised the alarm, or at the end of the batch that did.
     certificate : Certificate
         The statement as of now.
 
@@ -164,7 +164,7 @@ class Monitor:
     def _predictions(self, y_true: Any, y_pred: Any) -> Predictions:
         metric = self.metric
         if metric.task is None:  # a loss of the user's own takes the values as they are
-            truth = plain_values(y_true, "y_true")
+            truth = plain_values(one_target(y_true, "y_true"), "y_true")
             predicted = plain_values(y_pred, "y_pred")
             if truth.ndim != 1 or truth.shape != predicted.shape:
                 raise ValueError(
@@ -189,7 +189,8 @@ class Monitor:
         Parameters
         ----------
         y_true, y_pred : array-like of shape (n_samples,), or single values
-            The truth and the predictions. Give each row once only.
+            The truth and the predictions. Give each row once only. Cut the batches by the calendar
+            or by their size, and never by looking at their errors.
 
         Returns
         -------
@@ -199,7 +200,7 @@ class Monitor:
         for caveat in index_caveats(y_true=y_true, y_pred=y_pred):
             raise ValueError(caveat)
         y_true, y_pred = ([each] if np.ndim(each) == 0 else each for each in (y_true, y_pred))
-        if len(y_true) or len(y_pred):
+        if np.size(y_true) or np.size(y_pred):
             rows = self._predictions(y_true, y_pred)
             losses = self.metric.unit_losses(rows).astype(float)
             with self._updating:

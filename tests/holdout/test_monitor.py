@@ -6,12 +6,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from scipy import stats
 from support.simulated_decisions import STREAMS, flagged, read_weekly, watched
 from support.tools import cases, quiet
 
@@ -82,12 +84,12 @@ def test_the_alarm_goes_at_the_first_row_whose_lower_bound_passes_the_promise(ca
     metric, y_true, y_pred, losses, value, promise = case
     monitor = Monitor(metric, promise=promise).update(y_true, y_pred)
     promised = (promise - value(0)) / (value(1) - value(0))
-    lower = (1 - running_bound(1.0 - losses[:n]) for n in range(1, losses.size + 1))
+    lower = (1 - running_bound(1.0 - losses[:n], delta=0.025) for n in range(1, losses.size + 1))
     assert monitor.alarm_at == next(n for n, each in enumerate(lower, 1) if each > promised)
 
 
 @each_metric
-def test_batches_and_storing_leave_no_trace(case):
+def test_small_batches_and_storing_leave_no_trace(case):
     metric, y_true, y_pred, _, _, promise = case
     whole = Monitor(metric, promise=promise).update(y_true, y_pred)
     parts = Monitor(metric, promise=promise).update(y_true[0], y_pred[0]).update([], [])
@@ -103,6 +105,41 @@ def test_an_alarm_inside_a_batch_stays_and_is_in_the_certificate():
     monitor = Monitor(promise=0.1).update([0] * 40_000, [1] * 10 + [0] * 39_990)
     assert monitor.alarm and monitor.bound < 0.1
     assert [caveat.code for caveat in monitor.certificate.caveats] == ["alarm"]
+
+
+def with_errors(n_errors, n_rows):
+    """Rows whose errors are evenly spread."""
+    return np.zeros(n_rows, int), np.diff(np.arange(n_rows + 1) * n_errors // n_rows)
+
+
+@pytest.mark.parametrize("n_good", [1, 8])
+def test_a_bad_batch_after_good_ones_raises_the_alarm_at_its_share_of_delta(n_good):
+    monitor = Monitor(promise=0.3)
+    for _ in range(n_good):
+        monitor.update(*with_errors(200, 2000)).update(*with_errors(0, 29))  # too small to count
+    monitor = pickle.loads(pickle.dumps(monitor))
+    level = 0.05 / (2 * (n_good + 1) * (n_good + 2))
+    fewest = int(stats.binom.isf(level, 2000, 0.3)) + 1
+    assert not copy.copy(monitor).update(*with_errors(fewest - 1, 2000)).alarm
+    assert monitor.update(*with_errors(fewest, 2000)).alarm_at == monitor.n
+    assert monitor.update(*with_errors(2000, 2000)).alarm_at == monitor.n - 2000
+    assert [caveat.code for caveat in monitor.certificate.caveats] == ["alarm"]
+
+
+def test_a_batch_of_any_loss_is_tested_from_thirty_rows_that_count():
+    monitor = Monitor(MeanAbsoluteError(5), promise=1).update(np.zeros(20_000), np.zeros(20_000))
+    assert not monitor.update(np.zeros(29), np.linspace(2, 4, 29)).alarm
+    assert not monitor.update(np.zeros(30), np.linspace(0, 2.4, 30)).alarm
+    assert monitor.update(np.zeros(30), np.linspace(2, 4, 30)).alarm
+
+
+def test_a_monitor_of_an_earlier_release_has_no_delta_left_for_its_batches():
+    stored = Path(__file__).parents[1] / "releases" / "models" / "0.3.0" / "monitor.pickle"
+    old = pickle.loads(stored.read_bytes())
+    new = Monitor(old.metric, promise=old.promise)
+    for monitor in (old, new):
+        monitor.update(["a"] * 20_000, ["a"] * 20_000).update(["a"] * 30, ["b"] * 30)
+    assert (old.alarm, new.alarm) == (False, True)
 
 
 def test_a_promise_at_either_end_of_the_range():
