@@ -15,7 +15,7 @@ from sk_pacbayes import PACBayesMajorityVote
 
 X, y = load_wine(return_X_y=True, as_frame=True)
 X = X[["alcohol", "malic_acid", "magnesium", "flavanoids", "color_intensity", "hue", "proline"]]
-clf = PACBayesMajorityVote(random_state=0).fit(X, y)
+clf = PACBayesMajorityVote("forest", random_state=0).fit(X, y)
 print(clf.certificate_)
 
 background = X.sample(20, random_state=0)

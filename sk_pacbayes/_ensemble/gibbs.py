@@ -29,27 +29,33 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
 
     Parameters
     ----------
-    estimator : classifier, list, "tabular" or None, default=None
-        Where the voters come from. None is five random forests of 20 trees, or out of bag one
-        forest's 100 trees. "tabular" is six strong models of different kinds. Both take a data
-        frame as it comes. An ensemble gives its members, a list each of its models, and any other
+    estimator : classifier, list, "tabular", "forest" or None, default=None
+        Where the voters come from. "tabular" is four strong models of different kinds. "forest" is
+        five random forests of 20 trees, or out of bag one forest's 100 trees. Both take a data
+        frame as it comes. None is "tabular", but "forest" if ``n_voters`` is given or
+        ``holdout="oob"``. An ensemble gives its members, a list each of its models, and any other
         classifier bootstrap copies. :doc:`/voters` has the whole rule.
     n_voters : int, default=None
-        The number of default voters, or of bootstrap copies (20 if None).
-    prior : array-like, dict or prior object, default=None
+        The number of voters in "forest", or of bootstrap copies (20 if None).
+    prior : array-like, dict, "uniform" or prior object, default=None
         Weights by position or by voter name, which need not sum to 1, or an object from
-        :mod:`sk_pacbayes.priors`. None is the ensemble's own weights, or else equal ones.
+        :mod:`sk_pacbayes.priors`. "uniform" is equal weights. So is None, unless the ensemble has
+        weights of its own.
     posterior : {"tempered", "bayes", "conditioned", "prior"}, default="tempered"
         How the weights are fitted: tempered on the error rate, tempered on the log loss, the prior
         on the voters within ``radius`` of the best, or the prior itself.
     lam : float or "auto", default="auto"
-        λ, of the posterior and of any bound that has one. "auto" minimises the bound, and pays for
-        the choice where the bound asks it. For "bayes" it is 1.
+        λ, of the posterior and of any bound that has one. Each error that a voter makes on the
+        certifying rows multiplies its weight by ``exp(-lam)``. So at 1 the best voter has nearly
+        all the weight, and well below one over the number of rows the prior stays as it is. A
+        sensible grid is ``numpy.geomspace(1e-3, 10, 5)``. "auto" minimises the bound, and pays for
+        the choice where the bound asks it. For "bayes", "auto" is 1.
     radius : float or "auto", default="auto"
         For "conditioned". "auto" minimises the bound.
     method : str, default="auto"
         The bound: "kl", "mcallester", "catoni", "hoeffding", "occam" or "localized". "auto" is
-        "catoni" for a tempered posterior with ``lam="auto"`` and no private prior, and else "kl".
+        "occam" for up to 50 voters. For more, or for those of a search, it is "catoni" for a
+        tempered posterior with ``lam="auto"``, and else "kl". With a private prior it is "kl".
     voting : {"hard", "soft"}, default="hard"
         Whether the drawn voter gives its label, or a label drawn from its probabilities.
     delta : float, default=0.05

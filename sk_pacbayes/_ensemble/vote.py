@@ -18,23 +18,28 @@ class PACBayesMajorityVote(CertifiedEnsemble):
 
     Parameters
     ----------
-    estimator : classifier, list, "tabular" or None, default=None
-        Where the voters come from. None is the 100 trees of a random forest. "tabular" is six
-        strong models of different kinds: more accurate, and slower. Both take a data frame as it
-        comes. An ensemble gives its members, a list each of its models, and any other classifier
-        bootstrap copies. :doc:`/voters` has the whole rule.
+    estimator : classifier, list, "tabular", "forest" or None, default=None
+        Where the voters come from. "tabular" is four strong models of different kinds. "forest" is
+        the 100 trees of a random forest: faster, and less accurate. Both take a data frame as it
+        comes. None is "tabular", but "forest" if ``n_voters`` is given or ``holdout="oob"``. An
+        ensemble gives its members, a list each of its models, and any other classifier bootstrap
+        copies. :doc:`/voters` has the whole rule.
     n_voters : int, default=None
-        The number of default voters, or of bootstrap copies (20 if None).
-    prior : array-like, dict or prior object, default=None
+        The number of trees in "forest", or of bootstrap copies (20 if None).
+    prior : array-like, dict, "uniform" or prior object, default=None
         Weights by position or by voter name, which need not sum to 1, or an object from
-        :mod:`sk_pacbayes.priors`. None is the ensemble's own weights, or else equal ones.
+        :mod:`sk_pacbayes.priors`. "uniform" is equal weights. So is None, unless the ensemble has
+        weights of its own.
     posterior : {"auto", "c-bound", "tempered", "prior"}, default="auto"
         How the weights are fitted. "auto" minimises the chosen bound, and is "c-bound" under
         "binomial", where the weights come from votes on the training rows. "occam" takes "auto",
         which searches for ballots, or "prior".
     lam : float or "auto", default="auto"
-        λ of the "tempered" posterior, which a number selects under ``posterior="auto"``. "auto"
-        minimises the bound, or under "binomial" the vote's error on the training votes.
+        λ of the "tempered" posterior, which a number selects under ``posterior="auto"``. Each error
+        that a voter makes multiplies its weight by ``exp(-lam)``. So at 1 the best voter has nearly
+        all the weight, and well below one over the number of rows the prior stays as it is. A
+        sensible grid is ``numpy.geomspace(1e-4, 1, 5)``. "auto" minimises the bound, or under
+        "binomial" the vote's error on the training votes.
     method : str, default="auto"
         The bound: "binomial", "occam", "c-bound", "chebyshev", "tandem" or "first-order". "auto" is
         "binomial"; "c-bound" out of bag; "first-order" with a private prior. "occam" is the counted
@@ -43,7 +48,7 @@ class PACBayesMajorityVote(CertifiedEnsemble):
         already, or many simple ones.
     voting : {"auto", "hard", "soft"}, default="auto"
         Whether voters give a label or probabilities. "auto" is soft under "binomial" and "occam"
-        when every voter has probabilities, except for the default trees, AdaBoost, a hard
+        when every voter has probabilities, except for "forest", AdaBoost, a hard
         ``VotingClassifier`` and voters with a decision threshold of their own.
     delta : float, default=0.05
         The chance that the bound is allowed to fail.

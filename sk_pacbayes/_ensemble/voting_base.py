@@ -20,7 +20,7 @@ from sk_pacbayes._ensemble.importances import feature_importances
 from sk_pacbayes._ensemble.measuring import Sample
 from sk_pacbayes._ensemble.tallies import unseen_rows
 from sk_pacbayes._ensemble.training import Learned, learn
-from sk_pacbayes._ensemble.voters.built_in import Tabular, default_recipe
+from sk_pacbayes._ensemble.voters.built_in import Tabular, built_in_recipe
 from sk_pacbayes._ensemble.voters.composites import recipe_for
 from sk_pacbayes._ensemble.voters.ensemble_members import describe_voters, position_caveats
 from sk_pacbayes._ensemble.voting_plan import VotingPlan, remarks_on
@@ -92,8 +92,9 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
         check_cv(self.cv)
         out_of_bag = isinstance(holdout, str) and holdout == "oob"
         if self.estimator is None or isinstance(self.estimator, str):
-            single_trees = self._predictor == "vote" or out_of_bag
-            recipe = default_recipe(self.estimator, X, self.n_voters, single_trees=single_trees)
+            recipe = built_in_recipe(
+                self.estimator, X, self.n_voters, self._predictor, out_of_bag=out_of_bag
+            )
         else:
             recipe = recipe_for(copying(self.estimator), self.n_voters, self.get_params(deep=False))
         names = [name for name, _ in recipe.named()]
@@ -108,6 +109,7 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
             radius=getattr(self, "radius", "auto"),
             voting=self.voting,
             out_of_bag=out_of_bag,
+            n_voters=len(names) or None,
         )
         plan = VotingPlan(
             delta=settings.delta,
@@ -273,6 +275,13 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
         """Set parameters. A listed voter takes ``name__param``, and ``name`` replaces it."""
         if "estimator" in params:
             self.estimator = params.pop("estimator")
+        nested = [key for key in params if key.startswith("estimator__")]
+        if nested and isinstance(self.estimator, str | None):
+            raise ValueError(
+                f"{nested[0]} cannot be set, since estimator={self.estimator!r} stands for "
+                "built-in voters, which have no parameters. To tune a model, pass it as "
+                "estimator, such as RandomForestClassifier()."
+            )
         named = self._named_voters()
         if named:
             params = {key.removeprefix("estimator__"): value for key, value in params.items()}

@@ -31,7 +31,7 @@ TABLE = {
 
 
 @both
-@pytest.mark.parametrize("estimator", [None, "tabular"])
+@pytest.mark.parametrize("estimator", ["forest", "tabular"])
 def test_names_and_free_text_are_not_in_the_pickle(kind, estimator):
     clf = kind(estimator, random_state=0).fit(pd.DataFrame(TABLE), y)
     assert b"secret" not in pickle.dumps(clf)
@@ -52,7 +52,7 @@ def test_nor_from_a_category_type_or_an_index(case):
 
 
 @pytest.mark.parametrize("routing", [False, True])
-@pytest.mark.parametrize("estimator", [None, "tabular"])
+@pytest.mark.parametrize("estimator", ["forest", "tabular"])
 def test_nor_a_name_that_repeats_within_its_group(estimator, routing):
     X = pd.DataFrame({"ward": TABLE["ward"], "name": [f"secret {row // 10}" for row in ROWS]})
     with config_context(enable_metadata_routing=routing):

@@ -46,7 +46,7 @@ def test_filled_columns_are_kept_and_gaps_get_their_own():
     assert_array_equal(step.transform(new).toarray(), [[3, 0, 1], [0, 0, 0], [0, 6, 0]])
 
 
-@pytest.mark.parametrize("estimator", [None, "tabular"])
+@pytest.mark.parametrize("estimator", ["forest", "tabular"])
 def test_empty_columns_change_nothing_and_nan_may_tell_the_label(estimator):
     noise = np.random.default_rng(0).normal(size=(100, 2))
     X = sparse.csr_matrix(np.c_[noise, np.where(y[:100], np.nan, 0)])
@@ -59,7 +59,7 @@ def test_empty_columns_change_nothing_and_nan_may_tell_the_label(estimator):
     assert_array_equal(*shares)
 
 
-@pytest.mark.parametrize("options", [{}, {"estimator": "tabular", "prior": [1, 0, 0, 0, 0, 0]}])
+@pytest.mark.parametrize("options", [{"estimator": "forest"}, {"prior": [1, 0, 0, 0]}])
 def test_importances_are_those_of_the_users_columns(options):
     X = sparse.csr_matrix((y[:60], np.full(60, 555), np.arange(61)), (60, 600))
     clf = PACBayesMajorityVote(random_state=0, **options).fit(X, y[:60])

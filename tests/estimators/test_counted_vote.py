@@ -205,7 +205,7 @@ def test_lam_is_said_to_have_no_effect():
 
 
 def test_the_tabular_voters_keep_whole_ballots():
-    clf = PACBayesMajorityVote("tabular", method="occam", prior=[1, 1, 1, 1, 1, 0.01])
+    clf = PACBayesMajorityVote("tabular", method="occam", prior=[1, 1, 1, 0.01])
     clf.set_params(posterior="prior", random_state=0).fit(*data(90))
     np.testing.assert_array_equal(clf.weights_, clf.prior_)
 

@@ -40,7 +40,8 @@ FROZEN = FrozenEstimator(GaussianNB().fit(X, y))
         ("n_jobs", 0),
         ("verbose", -1),
         ("random_state", "seed"),
-        ("estimator", "forest"),
+        ("estimator", "forests"),
+        ("prior", "equal"),
         ("estimator", []),
     ],
 )

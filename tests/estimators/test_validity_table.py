@@ -7,6 +7,7 @@ from support.simulated_votes import estimator_for
 
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
 from sk_pacbayes._certificate.validity import combinations, valid_combinations
+from sk_pacbayes.priors import PrivatePrior
 
 X, Y = by_hand.noisy_votes([0.1], 90)
 METHODS = ["binomial", *by_hand.SELF_BOUNDING, *by_hand.GIBBS]
@@ -76,12 +77,16 @@ def test_one_predictors_choices_are_refused_for_the_other(kind, params):
     [
         (PACBayesMajorityVote, {}, "binomial"),
         (PACBayesMajorityVote, {"holdout": "oob"}, "c-bound"),
-        (GibbsClassifier, {}, "catoni"),
-        (GibbsClassifier, {"lam": 0.1}, "kl"),
-        (GibbsClassifier, {"posterior": "conditioned"}, "kl"),
+        (GibbsClassifier, {"n_voters": 50}, "occam"),
+        (GibbsClassifier, {"lam": 0.1}, "occam"),
+        (GibbsClassifier, {"holdout": "oob"}, "occam"),
+        (GibbsClassifier, {"prior": PrivatePrior(0.1)}, "kl"),
+        (GibbsClassifier, {"n_voters": 51}, "catoni"),
+        (GibbsClassifier, {"n_voters": 51, "lam": 0.1}, "kl"),
+        (GibbsClassifier, {"n_voters": 51, "posterior": "conditioned"}, "kl"),
     ],
 )
 def test_the_automatic_method_does_not_look_at_results(kind, params, method):
-    model = kind(by_hand.Column(), n_voters=2, random_state=0, **params)
+    model = kind(by_hand.Column(), n_voters=2, random_state=0).set_params(**params)
     for y in (Y, np.roll(Y, 1)):
         assert model.fit(X, y).certificate_.method == method

@@ -88,7 +88,7 @@ def test_an_imputer_drops_an_empty_column_and_adds_flags():
 
 
 def test_only_voters_with_weight_need_importances():
-    found = importances("tabular", prior=[1, 0, 0, 0, 0, 0])
+    found = importances("tabular", prior=[1, 0, 0, 0])
     assert found.argmax() == 2
     assert found.sum() == pytest.approx(1)
 

@@ -54,7 +54,7 @@ def fitted(kind):
         "groups": {},
         "oob": {"holdout": "oob"},
         "private": {"prior": PrivatePrior(0.01)},
-        "search": {},
+        "search": {"method": "catoni"},
     }.get(kind, {"method": kind})
     model = family(forest(), random_state=0, **options)
     if kind == "search":

@@ -51,13 +51,13 @@ def test_results_are_those_without_memory(kind, case, tmp_path):
         assert_same(clone(plain).set_params(memory=tmp_path).fit(X, y), plain.fit(X, y))
 
 
-@pytest.mark.parametrize("estimator", [None, "tabular"])
+@pytest.mark.parametrize("estimator", ["forest", "tabular"])
 def test_a_frame_with_text_is_cached(estimator, tmp_path):
     frame = pd.DataFrame({"x": X[:, 0], "word": np.array(["a", "b", "c"])[y]})
     clf = PACBayesMajorityVote(estimator, memory=tmp_path, random_state=0)
     first = clone(clf).fit(frame, y)
     assert_same(clf.fit(frame.copy(), y), first, frame)
-    entries = {None: 2, "tabular": 3}  # the voters, their votes, and the tabular drafts
+    entries = {"forest": 2, "tabular": 3}  # the voters, their votes, and the tabular drafts
     assert len(list(tmp_path.rglob("output.pkl"))) == entries[estimator]
 
 

@@ -232,4 +232,4 @@ def test_many_classes_are_announced_before_any_tree_is_grown():
         warnings.catch_warnings(action="error"),
         pytest.raises(UserWarning, match=r"1,8\d\d classes.*100 fully grown trees .* 4\.\d GB"),
     ):
-        PACBayesMajorityVote(random_state=0).fit(X, y)
+        PACBayesMajorityVote("forest", random_state=0).fit(X, y)

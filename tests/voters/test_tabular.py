@@ -12,9 +12,10 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_circles
+from sklearn.ensemble import VotingClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support.tools import NAMES, both, cases, clopper_pearson, data, training_rows
+from support.tools import NAMES, both, cases, clopper_pearson, data, forest, training_rows
 
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
 from sk_pacbayes._ensemble.voters.built_in import Tabular
@@ -62,10 +63,10 @@ def short_training(monkeypatch):
 def test_the_vote_beats_a_forest_on_a_slanted_boundary():
     X = np.random.default_rng(0).normal(size=(3000, 10))
     y = X.sum(axis=1) > 0
-    ours, forest = vote(), PACBayesMajorityVote(random_state=0)
-    for clf in (ours, forest):
+    ours, trees = vote(), PACBayesMajorityVote("forest", random_state=0)
+    for clf in (ours, trees):
         clf.fit(X[:600], y[:600])
-    assert 1 - ours.score(X[600:], y[600:]) < ours.bound_ < forest.bound_ / 2
+    assert 1 - ours.score(X[600:], y[600:]) < ours.bound_ < trees.bound_ / 2
     held = ours.holdout_indices_
     errors = np.sum(ours.predict(X[held]) != y[held])
     assert ours.bound_ == pytest.approx(clopper_pearson(errors, held.size))
@@ -74,7 +75,7 @@ def test_the_vote_beats_a_forest_on_a_slanted_boundary():
 @pytest.mark.parametrize("method", ["binomial", "tandem"])
 def test_a_voter_with_next_to_no_weight_has_none_and_is_not_run(method):
     X, y = make_circles(300, noise=0.15, factor=0.5, random_state=0)
-    clf = vote(method=method, prior=[1, 1, 0.01, 1, 1, 1]).fit(X, y)
+    clf = vote(method=method, prior=[1, 1, 0.01, 1]).fit(X, y)
     linear = clf.voter_names_.index("linear")
     assert clf.weights_[linear] == clf.certificate_.weights[linear] == 0
     assert clf.certificate_.verify()
@@ -84,11 +85,11 @@ def test_a_voter_with_next_to_no_weight_has_none_and_is_not_run(method):
 
 def test_a_voter_without_weight_stays_a_draft_and_the_others_learn_every_row(tmp_path):
     X, y = data(150)
-    prior = [1, 0, 1, 0, 1, 1]
+    prior = [1, 0, 1, 1]
     finished = vote(posterior="prior").fit(X, y)
     clf = vote(prior=prior).fit(X, y)
-    assert clf.estimators_[3].model_.shape_fit_[0] == 70  # two thirds of the 105 training rows
-    assert finished.estimators_[3].model_.shape_fit_[0] == 105
+    rounds = [each.estimators_[1].model_.n_iter_ for each in (clf, finished)]
+    assert rounds == [30, 60]
     for i in np.flatnonzero(clf.weights_):
         ours, theirs = clf.estimators_[i], finished.estimators_[i]
         assert_array_equal(ours.predict_proba(X), theirs.predict_proba(X))
@@ -100,13 +101,13 @@ def test_a_voter_without_weight_stays_a_draft_and_the_others_learn_every_row(tmp
 
 def test_an_argument_for_a_voter_without_weight_reaches_no_other(short_training):
     X, y = data(60)
-    plain, weighted = (vote(prior=[1, 1, 0, 1, 1, 1]) for _ in range(2))
+    plain, weighted = (vote(prior=[1, 1, 0, 1]) for _ in range(2))
     weighted.fit(X, y, linear__sample_weight=1 + 9 * y)
     assert_allclose(weighted.predict_proba(X), plain.fit(X, y).predict_proba(X))
 
 
 def test_small_weights_stay_in_a_prior_and_in_a_tempered_gibbs_classifier(short_training):
-    prior = np.array([1, 1, 1e-3, 1, 1, 1])
+    prior = np.array([1, 1, 1e-3, 1])
     assert_allclose(vote(prior=prior, posterior="prior").fit(*data()).weights_, prior / prior.sum())
     clf = GibbsClassifier("tabular", prior=prior, lam=0.1, random_state=0).fit(*data())
     tempered = prior * np.exp(-0.1 * clf.certificate_.n * clf.voter_risks_)
@@ -115,11 +116,11 @@ def test_small_weights_stay_in_a_prior_and_in_a_tempered_gibbs_classifier(short_
 
 @both
 def test_a_prior_names_the_voters(kind, short_training):
-    names = ["extra-trees", "boosting", "linear", "kernel", "narrow-kernel", "network"]
-    prior = dict.fromkeys(sorted(names), 0) | {"linear": 1, "kernel": 3}
+    names = ["extra-trees", "boosting", "linear", "network"]
+    prior = dict.fromkeys(sorted(names), 0) | {"linear": 1, "network": 3}
     clf = kind("tabular", prior=prior, random_state=0).fit(*data(60))
     assert clf.voter_names_ == names
-    assert_allclose(clf.prior_, [0, 0, 0.25, 0.75, 0, 0])
+    assert_allclose(clf.prior_, [0, 0, 0.25, 0.75])
     assert clf.certificate_.verify()
 
 
@@ -181,7 +182,7 @@ def awkward_inputs():
 
 
 @cases(awkward_inputs())
-def test_it_takes_what_the_default_voters_take(case, short_training):
+def test_it_takes_what_a_forest_takes(case, short_training):
     X, y, options = case
     clf = vote().fit(X, y, **options)
     assert_allclose(clf.predict_proba(X).sum(axis=1), 1)
@@ -244,7 +245,7 @@ def test_common_categories_count_among_thousands_of_rare_ones(name):
     assert model.predict([[2000], [2001], [1000], [np.nan]]).tolist() == [True, False, False, False]
 
 
-@pytest.mark.parametrize("name", ["boosting", "linear", "kernel", "network"])
+@pytest.mark.parametrize("name", ["boosting", "linear", "network"])
 def test_hundreds_of_categories_all_count(name):
     rng = np.random.default_rng(0)
     codes, label_of = rng.integers(200, size=(1200, 1)), rng.integers(3, size=200)
@@ -262,36 +263,12 @@ def test_a_column_that_names_the_group_does_not_displace_the_others(routing):
     assert clf.voter_risks_[1:].max() < 0.2  # x alone errs on 11%
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-def test_the_kernel_voters_shares_come_from_the_svms_decision_values(classes):
-    X, y = data(300, classes)
-    model = voter("kernel").fit(X, y)
-    shares = model.predict_proba(X)
-    for step in model.steps_:
-        X = step.transform(X)
-    values = model.model_.set_params(decision_function_shape="ovo").decision_function(X)
-    values = -values[:, None] if classes == 2 else values
-    against = [[] for _ in range(classes)]
-    for column, (i, j) in enumerate(zip(*np.triu_indices(classes, 1), strict=True)):
-        against[i].append(values[:, column])
-        against[j].append(-values[:, column])
-    expected = np.exp(2 * np.min(against, axis=1).T)
-    assert_allclose(shares, expected / expected.sum(axis=1, keepdims=True), atol=3e-6)
-
-
-def test_the_kernel_voter_learns_from_a_sample_of_many_sorted_rows():
-    X, y = make_circles(30_000, shuffle=False, noise=0.05, factor=0.5, random_state=0)
-    model = voter("kernel").fit(X, y)
-    assert model.model_.shape_fit_[0] == 10_000
-    assert model.score(X, y) > 0.99
-
-
-def test_past_the_limit_on_classes_the_kernel_voter_learns_the_commonest():
-    y = np.r_[:30, np.repeat(np.arange(30, 130), 3)]
-    X = np.eye(130)[y]
-    shares = voter("kernel").fit(X, y).predict_proba(X)
-    assert not shares[:, :30].any()
-    assert_array_equal(shares.argmax(axis=1)[30:], y[30:])
+def test_past_the_limit_on_classes_boosting_learns_the_commonest(monkeypatch):
+    monkeypatch.setattr(models.BoostingVoter, "_most_classes", 2)
+    y = np.repeat([0, 1, 2], [20, 40, 40])
+    shares = voter("boosting").fit(np.eye(3)[y], y).predict_proba(np.eye(3))
+    assert not shares[:, 0].any()
+    assert shares[1:].argmax(axis=1).tolist() == [1, 2]
 
 
 def test_an_interruption_of_the_network_is_passed_on(monkeypatch):
@@ -308,11 +285,40 @@ def test_an_interruption_of_the_network_is_passed_on(monkeypatch):
     [
         ({"holdout": "oob"}, "'tabular' learns from every row"),
         ({"n_voters": 3}, "n_voters=3 has no meaning"),
-        ({"estimator": "Tabular"}, "'tabular' or None"),
-        ({"prior": {"svm": 1}}, "'kernel'"),
+        ({"estimator": "Tabular"}, "'tabular', 'forest' or None"),
+        ({"prior": {"svm": 1}}, "'network'"),
     ],
 )
 @both
 def test_a_refusal_names_the_cause(kind, options, reason):
     with pytest.raises(ValueError, match=reason):
         kind("tabular").set_params(**options).fit(*data())
+
+
+@both
+def test_the_default_is_tabular_unless_only_a_forest_will_do(kind, short_training):
+    X, y = data(60)
+
+    def shares(*estimator, **options):
+        return kind(*estimator, random_state=0, **options).fit(X, y).predict_proba(X)
+
+    assert_array_equal(shares(), shares("tabular"))
+    assert_array_equal(shares(n_voters=2), shares("forest", n_voters=2))
+    assert_array_equal(shares(holdout="oob"), shares("forest", holdout="oob"))
+    assert len(kind("forest").fit(X, y).estimators_) == (5 if kind is GibbsClassifier else 100)
+
+
+@both
+@pytest.mark.parametrize("estimator", [None, "forest"])
+def test_built_in_voters_have_no_parameters_to_set(kind, estimator):
+    with pytest.raises(ValueError, match=r"estimator__max_depth .* pass it as estimator"):
+        kind(estimator).set_params(estimator__max_depth=4)
+    clf = kind(estimator).set_params(estimator__max_depth=4, estimator=forest())
+    assert clf.estimator.max_depth == 4
+
+
+@both
+def test_a_uniform_prior_replaces_an_ensembles_own_weights(kind):
+    ensemble = VotingClassifier([("a", forest()), ("b", forest())], weights=[1, 3])
+    assert kind(ensemble).fit(*data()).prior_.tolist() == [0.25, 0.75]
+    assert kind(ensemble, prior="uniform").fit(*data()).prior_.tolist() == [0.5, 0.5]

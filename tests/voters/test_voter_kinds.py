@@ -170,7 +170,7 @@ def test_forest_is_the_one_that_the_training_rows_give_and_hard_differs_from_sof
 
 @cases(
     {
-        "default": (None, "hard"),
+        "built-in forest": ("forest", "hard"),
         "forest": (forest(), "soft"),
         "one lacks probabilities": ([GaussianNB(), SVC()], "hard"),
         "soft voting": (voting(voting="soft"), "soft"),

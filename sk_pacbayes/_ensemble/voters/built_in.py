@@ -1,4 +1,4 @@
-"""The voters for ``estimator=None`` and for ``estimator="tabular"``."""
+"""The voters that the library brings: ``estimator="tabular"`` and ``estimator="forest"``."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,13 +26,11 @@ _FORESTS = 5
 _TREES_IN_EACH = 20
 
 
-# Six models of five kinds, which err on different rows.
+# Four kinds of model, which err on different rows. None stores a training row, as a kernel would.
 _VOTERS = {
     "extra-trees": models.ExtraTreesVoter,
     "boosting": models.BoostingVoter,
     "linear": models.LinearVoter,
-    "kernel": models.KernelVoter,
-    "narrow-kernel": models.NarrowKernelVoter,
     "network": models.NetworkVoter,
 }
 # Drafts only set the weights, and a shorter training shows as well where each voter errs.
@@ -59,7 +57,7 @@ def _encoded(rows: Rows) -> tuple[Rows, tuple[Any, ...], list[int]]:
 
 @dataclass(frozen=True)
 class Tabular(Recipe):
-    """The six voters, which are told what columns the encoder took as categories."""
+    """The four voters, which are told what columns the encoder took as categories."""
 
     def named(self) -> list[tuple[str, Any]]:
         return _listed().named()
@@ -80,7 +78,7 @@ class Tabular(Recipe):
         return replace(wanted.train(replace(rows, params=params), context), steps=steps)
 
     def drafts(self, rows: Rows, context: Context, cv: Any, seed: int) -> Trained:
-        """Quick voters, with the rows of one fold that they did not learn. Six weights need few."""
+        """Quick voters, with the rows of one fold that they did not learn, to set the weights."""
         rows, steps, categorical = _encoded(rows)
         learned = left_out = rows  # where they are too few for a fold
         for own, others in folds(cv, rows, seed):
@@ -123,33 +121,40 @@ def _check_table(X: Any) -> None:
     first = np.asarray(take(X, slice(1)), dtype=object)
     if first.ndim == 1 and isinstance(first[0], str):
         raise ValueError(
-            "X holds documents, which the default voters do not take. Pass a pipeline that starts "
+            "X holds documents, which the built-in voters do not take. Pass a pipeline that starts "
             "with a vectoriser as estimator."
         )
     try:
         np.array([cell for cell in first.flat if isinstance(cell, str)], dtype=float)
     except ValueError as error:
         raise ValueError(
-            f"The default voters encode text only in the columns of a data frame ({error}). Pass "
+            f"The built-in voters encode text only in the columns of a data frame ({error}). Pass "
             "X as one, or a pipeline that starts with an encoder as estimator."
         ) from None
 
 
-def default_recipe(name: str | None, X: Any, n_voters: Any, *, single_trees: bool) -> Recipe:
-    """None is a forest's trees, or a few small forests where one voter is asked at a time."""
-    if name not in (None, "tabular"):
-        raise refusal("estimator", name, "a classifier, a list of them, 'tabular' or None")
-    if name is not None and n_voters is not None:
+def built_in_recipe(
+    name: str | None, X: Any, n_voters: Any, predictor: str, *, out_of_bag: bool
+) -> Recipe:
+    """The voters for an ``estimator`` that is a name or None."""
+    if name is None:
+        # The tabular voters are always four, and each of them learns from every row.
+        name = "forest" if n_voters is not None or out_of_bag else "tabular"
+    if name not in ("tabular", "forest"):
+        allowed = "a classifier, a list of them, 'tabular', 'forest' or None"
+        raise refusal("estimator", name, allowed)
+    if name == "tabular" and n_voters is not None:
         raise ValueError(
             f"n_voters={n_voters!r} has no meaning beside estimator='tabular', which brings its "
             "own voters. Leave it None. A prior of 0 takes a voter out of the vote."
         )
     size = None if n_voters is None else check_count("n_voters", n_voters)
     _check_table(X)
-    if name is not None:
+    if name == "tabular":
         return Tabular()
     recipe: Recipe
-    if single_trees:
+    # A Gibbs classifier asks one voter at a time, and one tree is weak, so it gets small forests.
+    if predictor == "vote" or out_of_bag:
         recipe = Ensemble(RandomForestClassifier(size or _TREES), votes_hard=True)
     else:
         forests = [RandomForestClassifier(_TREES_IN_EACH)] * (size or _FORESTS)

@@ -21,7 +21,11 @@ from sk_pacbayes.priors import HierarchicalPrior, LearnedPrior, PrivatePrior
 
 
 def _fixed(prior: Any, names: Sequence[str] | None) -> Floats:
-    """An array or a dict as weights. Without names, only the values can be checked."""
+    """An array, a dict or "uniform" as weights. Without names, only the values can be checked."""
+    if isinstance(prior, str):
+        if prior != "uniform":
+            raise refusal("prior", prior, "weights, a prior object, 'uniform' or None")
+        return check_weights("prior", None, len(names) if names else 1)
     if hasattr(prior, "to_dict") and all(isinstance(key, str) for key in prior.to_dict()):
         prior = prior.to_dict()  # a pandas Series by name, which must not be read by position
     if not isinstance(prior, Mapping):

@@ -13,6 +13,10 @@ from sk_pacbayes._utils.checks import Floats, check_auto_or_number, check_chance
 MAX_PAIRWISE_VOTERS = 4096
 # A voter below this can only change a vote that is within this of a tie.
 _LEAST_WEIGHT = 0.02
+# Up to this many voters, a Gibbs classifier's default bound is Occam's, which bounds each voter
+# exactly and pays for their number. Among more voters that are nearly alike, a PAC-Bayes bound pays
+# less by spreading the weight. "benchmarks/tightness.py --parts occam" shows where that begins.
+MOST_VOTERS_FOR_OCCAM = 50
 
 
 @dataclass(frozen=True)
@@ -95,14 +99,6 @@ def pruned(choice: Choice, settings: Settings) -> Choice:
     return replace(choice, weights=weights / weights.sum())
 
 
-def _default_method(predictor: str, tuned_tempered: bool, prior: str, out_of_bag: bool) -> str:
-    if predictor == "gibbs":
-        return "catoni" if tuned_tempered and prior != "private" else "kl"
-    if prior == "private":
-        return "first-order"
-    return "c-bound" if out_of_bag else "binomial"
-
-
 def resolve_settings(
     predictor: str,
     *,
@@ -114,10 +110,12 @@ def resolve_settings(
     radius: Any = "auto",
     voting: Any = "hard",
     out_of_bag: bool = False,
+    n_voters: int | None = None,
 ) -> Settings:
     """Check the parameters, settle "auto" from them alone, and refuse what has no proof.
 
-    ``prior`` is its kind: "fixed", "learned" or "private".
+    ``prior`` is its kind: "fixed", "learned" or "private". ``n_voters`` is None where it is not
+    known beforehand, as for a search.
     """
     delta = check_chance("delta", delta)
     lam = check_auto_or_number("lam", lam)
@@ -129,8 +127,14 @@ def resolve_settings(
     if posterior == "auto" and lam is not None and not counts_ballots:
         posterior = "tempered"
     if method == "auto":
-        tuned_tempered = posterior == "tempered" and lam is None
-        method = _default_method(predictor, tuned_tempered, prior, out_of_bag)
+        if prior == "private":  # few bounds can pay for a prior that saw the certifying rows
+            method = "kl" if predictor == "gibbs" else "first-order"
+        elif predictor == "vote":
+            method = "c-bound" if out_of_bag else "binomial"
+        elif n_voters is not None and n_voters <= MOST_VOTERS_FOR_OCCAM:
+            method = "occam"
+        else:
+            method = "catoni" if posterior == "tempered" and lam is None else "kl"
     voting = "hard" if voting == "auto" else voting  # either has a proof wherever the other has
     holdout = "oob" if out_of_bag else "split"
     require_proof(Combination(predictor, method, posterior, prior, voting, holdout))
