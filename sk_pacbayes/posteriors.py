@@ -14,16 +14,22 @@ from sk_pacbayes._utils.checks import (
 __all__ = ["conditioned_posterior", "log_partition", "tempered_posterior"]
 
 
-def _excess(risks: ArrayLike, prior: ArrayLike | None) -> tuple[Floats, float, Floats]:
-    """Each risk above the best that has prior weight, that best risk, and the checked prior."""
+def _excess_risks(risks: ArrayLike, prior: ArrayLike | None) -> tuple[Floats, float, Floats]:
+    """How far each risk lies above the best, that best risk, and the checked prior.
+
+    Voters without prior weight do not count as the best. Working with the excess keeps a large λ
+    from turning every weight into 0.
+    """
     rates = check_vector("risks", risks)
     weights = check_weights("prior", prior, rates.size)
     best = float(rates[weights > 0].min())
     return np.maximum(rates - best, 0.0), best, weights
 
 
-def _temper(risks: ArrayLike, n: int, lam: float, prior: ArrayLike | None) -> tuple[Floats, float]:
-    excess, best, weights = _excess(risks, prior)
+def _weights_and_log_partition(
+    risks: ArrayLike, n: int, lam: float, prior: ArrayLike | None
+) -> tuple[Floats, float]:
+    excess, best, weights = _excess_risks(risks, prior)
     n = check_count("n", n)
     lam = min(check_nonnegative("lam", lam), np.finfo(float).max)
     with np.errstate(divide="ignore", over="ignore", under="ignore"):
@@ -65,7 +71,7 @@ def tempered_posterior(
     >>> tempered_posterior([0.12, 0.30], 100, lam=0.05).round(3)
     array([0.711, 0.289])
     """
-    return _temper(risks, n, lam, prior)[0]
+    return _weights_and_log_partition(risks, n, lam, prior)[0]
 
 
 def log_partition(risks: ArrayLike, n: int, *, lam: float, prior: ArrayLike | None = None) -> float:
@@ -92,7 +98,7 @@ def log_partition(risks: ArrayLike, n: int, *, lam: float, prior: ArrayLike | No
     >>> round(log_partition([0.12, 0.30], 100, lam=0.5), 3)
     -6.693
     """
-    return _temper(risks, n, lam, prior)[1]
+    return _weights_and_log_partition(risks, n, lam, prior)[1]
 
 
 def conditioned_posterior(
@@ -121,7 +127,7 @@ def conditioned_posterior(
     >>> conditioned_posterior([0.10, 0.12, 0.30], radius=0.05)
     array([0.5, 0.5, 0. ])
     """
-    excess, _, weights = _excess(risks, prior)
+    excess, _, weights = _excess_risks(risks, prior)
     # The allowance keeps a voter that lies exactly on the edge, whatever the rounding.
     kept = weights * (excess <= check_nonnegative("radius", radius) + 1e-12)
     return kept / kept.sum()

@@ -1,4 +1,4 @@
-"""Priors that learn from data, each at the price that its proof asks."""
+"""Priors that learn from data or mix other priors, in ways that keep the bound true."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -25,7 +25,7 @@ class LearnedPrior(BaseEstimator):
     See Also
     --------
     HierarchicalPrior : Mixes it with other priors.
-    PrivatePrior : Learns from the certifying rows, at a price.
+    PrivatePrior : Learns from the certifying rows, and adds a term to the bound for that.
 
     Examples
     --------
@@ -71,8 +71,9 @@ class PrivatePrior(BaseEstimator):
     """A prior that looks at the certifying rows, with differential privacy (Dziugaite and Roy).
 
     Once in each fit it draws a voter with chance ``∝ P·exp(−εn·r/2)``. The prior is half the
-    default prior ``P`` and half that voter. The bound pays ``ε²/2 + ε√(ln(4/δ)/2n) + ln(2)/n`` on
-    top of its usual budget. Only "kl", "mcallester" and "first-order" hold with it.
+    default prior ``P`` and half that voter. For that, ``ε²/2 + ε√(ln(4/δ)/2n) + ln(2)/n`` is added
+    to the bound's usual term, ``(KL + ln(2√n/δ))/n``. Only the methods "kl", "mcallester" and
+    "first-order" hold with it.
 
     Read more in :doc:`/theory`.
 

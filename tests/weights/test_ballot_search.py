@@ -66,7 +66,7 @@ def test_a_search_on_a_part_of_the_rows_is_certified_on_all(small_table):
 
 def test_thinning_keeps_common_rows_and_the_share_of_rare_ones():
     prints = np.random.default_rng(0).integers(2**64, size=20_001, dtype=np.uint64)
-    kept, weights = margin_table._thinned(prints, np.r_[20_000.0, np.ones(20_000)], 1000)
+    kept, weights = margin_table._subsample(prints, np.r_[20_000.0, np.ones(20_000)], 1000)
     assert weights[kept == 0] / weights.sum() == pytest.approx([0.5], abs=0.03)
 
 

@@ -141,7 +141,9 @@ def test_the_descent_follows_the_true_gradient(method, risk, joint_error, out_of
 
     monkeypatch.setattr(descent, "minimize", spy)
     terms = Terms(0.05, 0.0, PRIOR, PRIOR, binary_losses=True)
-    weights._minimiser(weights._Problem(METHODS["vote"][method], losses, terms, lambda: None))
+    weights._minimising_weights(
+        weights._Bound(METHODS["vote"][method], losses, terms, lambda: None)
+    )
     logits = np.array([0.5, 0.0, -0.4])
     value, gradient = objectives[0](logits)
     assert value < 0  # the logarithm of a bound below 1

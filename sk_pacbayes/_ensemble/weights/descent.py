@@ -1,4 +1,7 @@
-"""Searches over weights and over λ. Whatever they return is valid, so they may stop early."""
+"""Numerical searches for the voters' weights, and for λ.
+
+The bound is computed afterwards for whatever they return, so stopping early only costs tightness.
+"""
 
 import math
 from collections.abc import Callable
@@ -11,41 +14,45 @@ from sk_pacbayes._utils.checks import Floats
 
 _FEW_VOTERS = 30
 
-Tick = Callable[[], object]
+OnStep = Callable[[], object]
+"""Called after each step of a search, to advance the progress bar."""
+
 Objective = Callable[[Floats, float], tuple[float, Floats, float]]
-"""From weights and their KL to a value, its gradient in the weights, and its slope in the KL."""
+"""Takes weights and their KL. Gives a value, and its derivatives in the weights and in the KL."""
 
 
-def descend(objective: Objective, prior: Floats, start: Floats, steps: int, tick: Tick) -> Floats:
+def descend(
+    objective: Objective, prior: Floats, start: Floats, steps: int, on_step: OnStep
+) -> Floats:
     """Minimise by L-BFGS on the logits of the voters that have prior weight."""
-    held = prior > 0
-    # A step among many voters is dear, and the last digits that it gains are worth nothing.
-    least_gain = 1e-5 if held.sum() > _FEW_VOTERS else 1e-11
-    log_prior = np.log(prior[held])
+    allowed = prior > 0
+    # With many voters each step is slow, so stop before the last digits, which are worth nothing.
+    least_gain = 1e-5 if allowed.sum() > _FEW_VOTERS else 1e-11
+    log_prior = np.log(prior[allowed])
 
-    def spread(log_weights: Floats) -> Floats:
+    def all_weights(log_weights: Floats) -> Floats:
         weights = np.zeros(prior.size)
-        weights[held] = np.exp(log_weights)
+        weights[allowed] = np.exp(log_weights)
         return weights
 
     def value_and_gradient(logits: Floats) -> tuple[float, Floats]:
         log_weights = log_softmax(logits)
-        weights = spread(log_weights)
+        weights = all_weights(log_weights)
         log_ratio = log_weights - log_prior
-        kept = weights[held]
+        kept = weights[allowed]
         value, by_weights, by_kl = objective(weights, max(0.0, float(kept @ log_ratio)))
-        gradient = by_weights[held] + by_kl * log_ratio
+        gradient = by_weights[allowed] + by_kl * log_ratio
         return value, kept * (gradient - kept @ gradient)
 
     found = minimize(
         value_and_gradient,
-        np.log(np.maximum(start[held], 1e-300)),
+        np.log(np.maximum(start[allowed], 1e-300)),
         jac=True,
         method="L-BFGS-B",
-        callback=lambda _: tick(),
+        callback=lambda _: on_step(),
         options={"maxiter": steps, "ftol": least_gain, "gtol": 1e-10},
     )
-    return spread(log_softmax(found.x)) if np.all(np.isfinite(found.x)) else start
+    return all_weights(log_softmax(found.x)) if np.all(np.isfinite(found.x)) else start
 
 
 def lam_range(n: int, size: int = 41) -> Floats:
@@ -54,7 +61,7 @@ def lam_range(n: int, size: int = 41) -> Floats:
 
 
 def best_lam(score: Callable[[float], float], n: int) -> float:
-    """Scan the whole range, since there may be several dips, and refine the lowest."""
+    """The λ with the least score. There may be several dips, so scan first, and then refine."""
     lams = lam_range(n)
     scores = [score(lam) for lam in lams.tolist()]
     best = int(np.argmin(scores))

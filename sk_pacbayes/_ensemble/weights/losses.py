@@ -15,12 +15,14 @@ class Sums:
 
     Attributes
     ----------
-    loss, counted : by true class and voter, its loss and the rows that judge it
-    log_loss : by voter
-    joint : by pair of voters, the product of their losses
-    shared, lone : out of bag, the rows that judge both, and the first voter's loss on those
-    squared : by true class, the square of the weighted loss
-    predicted : for each chunk, the vote's class on each row; past the last class where none voted
+    loss : (n_classes, n_voters), each voter's loss on the rows of each true class
+    counted : (n_classes, n_voters), the number of those rows. Out of bag, voters differ in it
+    log_loss : (n_voters,), each voter's negative log-likelihood
+    joint : (n_voters, n_voters), the product of two voters' losses
+    shared : (n_voters, n_voters), the number of rows that are out of bag for both voters
+    lone : (n_voters, n_voters), the first voter's loss on those rows
+    squared : (n_classes,), the square of the voters' weighted mean loss
+    predicted : for each chunk, the vote's class on each row, or n_classes where no voter voted
     """
 
     loss: Floats
@@ -38,18 +40,23 @@ class Sums:
         return Sums(*added)
 
 
-def rates(sums: Floats, counts: Floats) -> Floats:
+def _mean_losses(sums: Floats, counts: Floats) -> Floats:
     """Sums over counts, and the worst rate, 1, where there is nothing to count."""
     return np.clip(np.divide(sums, counts, out=np.ones(sums.shape), where=counts > 0), 0, 1)
 
 
-def _rate(value: float | Floats) -> float:
+def _clipped(value: float | Floats) -> float:
     return min(1.0, max(0.0, float(value)))
 
 
 @dataclass(frozen=True)
 class Losses:
-    """Mean losses of voters, and perhaps of pairs. Out of bag each has its own rows."""
+    """The mean losses of single voters and, for a bound that needs them, of pairs of voters.
+
+    ``counts`` has the number of rows behind each of ``risks``, and ``n_pairs`` the fewest behind
+    any entry of ``joint`` (both voters err) or ``disagreement`` (just one does). Out of bag, these
+    differ.
+    """
 
     risks: Floats
     counts: Floats
@@ -63,7 +70,7 @@ class Losses:
         """The losses on all rows, or those of single voters on the class at position ``label``."""
         classes = slice(None) if label is None else slice(label, label + 1)
         counts = np.rint(sums.counted[classes].sum(axis=0))
-        losses = cls(rates(sums.loss[classes].sum(axis=0), counts), counts)
+        losses = cls(_mean_losses(sums.loss[classes].sum(axis=0), counts), counts)
         if label is not None:
             return losses
         if sums.log_loss is not None:
@@ -75,8 +82,8 @@ class Losses:
         return replace(
             losses,
             n_pairs=int(sums.shared.min()),
-            joint=rates(sums.joint, sums.shared),
-            disagreement=rates(sums.lone + sums.lone.T - 2 * sums.joint, sums.shared),
+            joint=_mean_losses(sums.joint, sums.shared),
+            disagreement=_mean_losses(sums.lone + sums.lone.T - 2 * sums.joint, sums.shared),
         )
 
     @property
@@ -88,7 +95,7 @@ class Losses:
 
     def evidence_and_gradients(self, weights: Floats) -> tuple[Evidence, dict[str, Floats]]:
         """The evidence, and the gradient in the weights of each of its rates."""
-        risk = _rate(weights @ self.risks)
+        risk = _clipped(weights @ self.risks)
         evidence = Evidence(self.n, risk, voter_risks=self.risks, voter_counts=self.counts)
         if self.joint is None:
             return evidence, {"risk": self.risks}
@@ -101,8 +108,8 @@ class Losses:
         evidence = replace(
             evidence,
             n_pairs=self.n_pairs,
-            joint_error=_rate(weights @ joint),
-            disagreement=_rate(weights @ disagreement),
+            joint_error=_clipped(weights @ joint),
+            disagreement=_clipped(weights @ disagreement),
         )
         gradients = {"risk": self.risks, "joint_error": 2 * joint, "disagreement": 2 * disagreement}
         return evidence, gradients
@@ -116,10 +123,10 @@ def evidence_from(sums: Sums, weights: Floats, label: int | None = None) -> Evid
     """The evidence on all rows or on one class, where the same rows judge every voter."""
     losses = Losses.from_sums(sums, label)
     evidence = losses.evidence(weights)
-    if sums.squared is None:
+    if sums.squared is None:  # else it gives the joint error, without a table of all pairs
         return evidence
     if not losses.n:
         return NO_PAIRS
-    joint_error = _rate(sums.squared[slice(None) if label is None else label].sum() / losses.n)
-    disagreement = _rate(2 * (_rate(weights @ losses.risks) - joint_error))
+    joint_error = _clipped(sums.squared[slice(None) if label is None else label].sum() / losses.n)
+    disagreement = _clipped(2 * (_clipped(weights @ losses.risks) - joint_error))
     return replace(evidence, n_pairs=losses.n, joint_error=joint_error, disagreement=disagreement)

@@ -1,8 +1,15 @@
 """The search for a counted vote with a low bound.
 
-The bound holds for all counted votes at once, so any search is valid. This one grows votes a ballot
-at a time by a smooth loss, and swaps ballots while that lowers the bound itself. Then it shakes the
-best vote: it takes out a few ballots, grows it back and swaps again.
+In a counted vote each voter has a whole number of ballots. Its bound grows with its errors and with
+its KL from the prior, which each further ballot raises. The bound holds for all counted votes at
+once, so any search is valid, and this one is a heuristic in three parts:
+
+1. Grow a vote one ballot at a time, by a logistic loss.
+2. Along the way, move single ballots to other voters while that lowers the bound.
+3. Restart from the best vote many times: remove a few ballots at random, grow it back, swap again.
+
+The search works on margins. A row's margin over a rival class is the number of ballots for its true
+class minus those for the rival. The vote errs on the row if any of its margins is negative.
 """
 
 import math
@@ -14,86 +21,90 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sk_pacbayes._ensemble.weights.descent import Tick
+from sk_pacbayes._ensemble.weights.descent import OnStep
 from sk_pacbayes._ensemble.weights.margin_table import MarginTable
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes.bounds._binomial import chernoff
 from sk_pacbayes.bounds._counted import binomial_with_kl, vote_kl
 
-# Of the logistic loss. A gentle one suits noisy labels, and a steep one a vote that seldom errs.
+# The logistic losses to grow by. A gentle slope suits noisy labels, and a steep one clean labels.
 _SLOPES = (0.5, 1.0, 2.0)
 _LONGEST_VOTE = 255
-# Shaking ends after this many rounds, or after this many in a row that gain nothing.
-_MOST_SHAKES = 200
+# The search ends after this many restarts, or after this many in a row that gain nothing.
+_MOST_RESTARTS = 200
 _PATIENCE = 60
-# A shaken vote is kept though its bound is about this much worse, so as to leave a local minimum.
+# To leave a local minimum, the search moves on to a vote whose bound is about this much worse.
 _TOLERANCE = 0.01
-# A swap tries to take out each of this many ballots, the least useful first.
-_MOST_TAKEN = 16
-# Of a soft vote's moves, this many that look best are worked out exactly.
+# A swap considers removing only this many ballots, the least useful ones.
+_MOST_REMOVALS = 16
+# For a soft vote a ballot's effect is an estimate, so this many of the best are computed exactly.
 _SHORTLIST = 8
 
 Loss = Callable[[Floats], Floats]
-"""A row's loss, from the true class's lead over its nearest rival."""
+"""A row's loss, from its smallest margin."""
 
 
-def _error(lead: Floats) -> Floats:
-    return (lead < 0).astype(float)
+def _zero_one(margin: Floats) -> Floats:
+    return (margin < 0).astype(float)
 
 
-def _logistic(slope: float, lead: Floats) -> Floats:
+def _logistic(slope: float, margin: Floats) -> Floats:
     # The limits keep the exponential from overflow, and from subnormal floats, which are slow.
-    return np.log1p(np.exp(np.clip(-slope * lead, -50, 500)))
+    return np.log1p(np.exp(np.clip(-slope * margin, -50, 500)))
 
 
-def _total(table: MarginTable, loss: Loss, leads: Floats) -> Floats:
-    return np.einsum("...j,j->...", loss(leads.min(axis=-2)), table.weights)
+def _total_loss(table: MarginTable, loss: Loss, margins: Floats) -> Floats:
+    return np.einsum("...j,j->...", loss(margins.min(axis=-2)), table.weights)
 
 
-def _totals_with_one_more(table: MarginTable, loss: Loss, leads: Floats) -> Floats:
+def _loss_after_next_ballot(table: MarginTable, loss: Loss, margins: Floats) -> Floats:
     """For each of several votes and each voter, the total loss if that voter got one more ballot.
 
     For a soft voter it is an estimate: the mean loss if its whole ballot went to a drawn class.
     """
-    nearest = leads.min(axis=1, keepdims=True)
+    nearest = margins.min(axis=1, keepdims=True)
     if_right = loss(nearest + 1)
-    if_wrong = loss(np.minimum(nearest, leads - 1))
-    harm = ((if_wrong - if_right) * table.weights).reshape(len(leads), -1)
+    if_wrong = loss(np.minimum(nearest, margins - 1))
+    increase = ((if_wrong - if_right) * table.weights).reshape(len(margins), -1)
     # Sums of whole numbers below 2²⁴ are exact in float32, so a hard vote's ballots do not depend
     # on how BLAS shares out the product.
-    unit = np.maximum(harm.sum(axis=1, keepdims=True), 1e-30) / 2**23
+    unit = np.maximum(increase.sum(axis=1, keepdims=True), 1e-30) / 2**23
     shares = table.shares.reshape(-1, table.shares.shape[2])
-    harms = unit * (np.rint(harm / unit).astype(np.float32) @ shares)
-    return harms[:, table.columns] + np.einsum("ikj,j->ik", if_right, table.weights)
+    increases = unit * (np.rint(increase / unit).astype(np.float32) @ shares)
+    return increases[:, table.columns] + np.einsum("ikj,j->ik", if_right, table.weights)
 
 
 class _Vote(NamedTuple):
-    """``leads`` has the true class's lead in ballots, by rival and row."""
+    """Each voter's number of ballots, and the margins, of shape (n_rivals, n_rows)."""
 
     ballots: Ints
-    leads: Floats
+    margins: Floats
 
 
-class _Judged(NamedTuple):
-    """``error_cost`` is the price that raises the bound as much as one more error does."""
+class _ScoredVote(NamedTuple):
+    """A vote with its bound.
+
+    ``kl_per_error`` is the KL that raises the bound as much as one more error does. Dividing a KL
+    by it lets the search compare a ballot's cost with the errors that it saves.
+    """
 
     vote: _Vote
     bound: float
-    error_cost: float
+    kl_per_error: float
 
 
-_BOUND = attrgetter("bound")
+_BY_BOUND = attrgetter("bound")
 
 
 @dataclass(frozen=True)
-class _Search:
-    """``records`` has the bound, the risk and the ballots of the best vote of each size so far."""
+class _VoteSearch:
+    """``best_by_size`` maps a number of ballots to the best such vote: (bound, risk, ballots)."""
 
     table: MarginTable
     prior: Floats
     delta: float
-    tick: Tick
-    records: dict[int, tuple[float, float, Ints]] = field(default_factory=dict)
+    on_step: OnStep
+    best_by_size: dict[int, tuple[float, float, Ints]] = field(default_factory=dict)
 
     @cached_property
     def n(self) -> int:
@@ -104,117 +115,133 @@ class _Search:
         return any(np.any(gains != np.rint(gains)) for gains in self.table.by_column)
 
     @cached_property
-    def _first_prices(self) -> Floats:
+    def _minus_log_prior(self) -> Floats:
         with np.errstate(divide="ignore"):
             return -np.log(self.prior)
 
-    def _prices(self, ballots: Ints) -> Floats:
-        """What one more ballot for each voter adds to the price, but for a term that all share."""
-        return self._first_prices + np.log1p(ballots)
+    def _kl_of_next_ballot(self, ballots: Ints) -> Floats:
+        """What one more ballot for each voter adds to the KL, less a term that all share."""
+        return self._minus_log_prior + np.log1p(ballots)
 
-    def _risk(self, leads: Floats) -> float:
-        return min(1.0, float(_total(self.table, _error, leads)) / self.n)
+    def _risk(self, margins: Floats) -> float:
+        return min(1.0, float(_total_loss(self.table, _zero_one, margins)) / self.n)
 
-    def prior_bound(self) -> float:
-        weights = np.bincount(self.table.columns, self.prior)
-        leads = np.einsum("i,ijk->jk", weights, self.table.by_column) + self.table.head_starts
-        return chernoff(self._risk(leads), self.n, self.delta, vote_kl(None, self.prior))
-
-    def judged(self, vote: _Vote) -> _Judged:
-        risk = self._risk(vote.leads)
+    def _scored(self, vote: _Vote) -> _ScoredVote:
+        risk = self._risk(vote.margins)
         bound = chernoff(risk, self.n, self.delta, vote_kl(vote.ballots, self.prior))
         # The slope of n·kl(risk‖bound) in the number of errors, kept finite at both ends.
         rates = (np.array([risk, bound]) * self.n + 1) / (self.n + 2)
         log_odds = np.log(rates / (1 - rates))
-        return _Judged(vote, bound, max(1e-6, log_odds[1] - log_odds[0]))
+        return _ScoredVote(vote, bound, max(1e-6, log_odds[1] - log_odds[0]))
 
-    def _moved(self, vote: _Vote, voter: int, change: int) -> _Vote:
+    def _with_ballots(self, vote: _Vote, voter: int, change: int) -> _Vote:
         ballots = vote.ballots.copy()
         ballots[voter] += change
-        return _Vote(ballots, vote.leads + change * self.table.gains([voter])[0])
+        return _Vote(ballots, vote.margins + change * self.table.gains([voter])[0])
 
-    def _cheapest(
-        self, table: MarginTable, loss: Loss, leads: Floats, prices: Floats
+    def _best_next_ballot(
+        self, table: MarginTable, loss: Loss, margins: Floats, penalties: Floats
     ) -> tuple[int, int, float]:
-        """Of several votes, the one to give a ballot to, its voter, and the cost of the result.
+        """The best way to add one ballot to one of several votes: (vote, voter, total cost).
 
-        ``prices`` is by vote and voter, in the units of the loss.
+        The cost is the loss plus the penalty for the KL. ``penalties`` has shape (n_votes,
+        n_voters).
         """
-        costs = _totals_with_one_more(table, loss, leads) + prices
+        costs = _loss_after_next_ballot(table, loss, margins) + penalties
         shortlist = np.array([costs.argmin()])
         if self._is_soft:
             shortlist = np.argsort(costs, axis=None, kind="stable")[:_SHORTLIST]
         votes, voters = np.unravel_index(shortlist, costs.shape)
-        exact = _total(table, loss, leads[votes] + table.gains(voters)) + prices[votes, voters]
+        exact = (
+            _total_loss(table, loss, margins[votes] + table.gains(voters))
+            + penalties[votes, voters]
+        )
         best = exact.argmin()
         return int(votes[best]), int(voters[best]), float(exact[best])
 
-    def _grown(self, vote: _Vote, slope: float, error_cost: float) -> _Vote:
-        prices = self._prices(vote.ballots)[None] / error_cost
-        _, voter, _ = self._cheapest(
-            self.table, partial(_logistic, slope), vote.leads[None], prices
+    def _add_ballot(self, vote: _Vote, slope: float, kl_per_error: float) -> _Vote:
+        penalties = self._kl_of_next_ballot(vote.ballots)[None] / kl_per_error
+        _, voter, _ = self._best_next_ballot(
+            self.table, partial(_logistic, slope), vote.margins[None], penalties
         )
-        return self._moved(vote, voter, 1)
+        return self._with_ballots(vote, voter, 1)
 
-    def _best_swap(self, vote: _Vote, error_cost: float) -> _Vote | None:
-        # A swap changes a lead by 2 at most, so it leaves the result on the other rows as it is.
-        rows = np.flatnonzero(np.abs(vote.leads.min(axis=0)) < 2)
+    def _best_swap(self, vote: _Vote, kl_per_error: float) -> _Vote | None:
+        """The vote with one ballot moved to another voter, or None if no move seems to help."""
+        # A swap changes a margin by 2 at most, so it leaves the result on the other rows as it is.
+        rows = np.flatnonzero(np.abs(vote.margins.min(axis=0)) < 2)
         close = self.table.part(rows)
-        leads = vote.leads.take(rows, axis=1)
-        held = np.flatnonzero(vote.ballots)
-        without = leads - close.gains(held)
-        refunds = (self._first_prices[held] + np.log(vote.ballots[held])) / error_cost
-        idle = np.argsort(_total(close, _error, without) - refunds, kind="stable")[:_MOST_TAKEN]
-        prices = self._prices(vote.ballots) / error_cost - refunds[idle, None]
-        prices[np.arange(idle.size), held[idle]] = math.inf  # for its own ballot again
-        taken, given, cost = self._cheapest(close, _error, without[idle], prices)
-        if cost > _total(close, _error, leads) - 1e-6:
+        margins = vote.margins.take(rows, axis=1)
+        in_vote = np.flatnonzero(vote.ballots)
+        without = margins - close.gains(in_vote)
+        savings = (self._minus_log_prior[in_vote] + np.log(vote.ballots[in_vote])) / kl_per_error
+        least_useful = np.argsort(_total_loss(close, _zero_one, without) - savings, kind="stable")[
+            :_MOST_REMOVALS
+        ]
+        penalties = (
+            self._kl_of_next_ballot(vote.ballots) / kl_per_error - savings[least_useful, None]
+        )
+        penalties[np.arange(least_useful.size), in_vote[least_useful]] = (
+            math.inf
+        )  # for its own ballot again
+        taken, given, cost = self._best_next_ballot(
+            close, _zero_one, without[least_useful], penalties
+        )
+        if cost > _total_loss(close, _zero_one, margins) - 1e-6:
             return None
-        return self._moved(self._moved(vote, held[idle[taken]], -1), given, 1)
+        return self._with_ballots(
+            self._with_ballots(vote, in_vote[least_useful[taken]], -1), given, 1
+        )
 
-    def _swapped(self, vote: _Vote) -> _Judged:
-        self.tick()
-        best = self.judged(vote)
-        while (swapped := self._best_swap(best.vote, best.error_cost)) is not None:
-            candidate = self.judged(swapped)
+    def _improve_by_swaps(self, vote: _Vote) -> _ScoredVote:
+        """Swap until the bound stops falling, and record the result in ``best_by_size``."""
+        self.on_step()
+        best = self._scored(vote)
+        while (swapped := self._best_swap(best.vote, best.kl_per_error)) is not None:
+            candidate = self._scored(swapped)
             if candidate.bound >= best.bound:
                 break
             best = candidate
-        ballots = best.vote.ballots // np.gcd.reduce(best.vote.ballots)  # the same vote, for less
+        ballots = best.vote.ballots // np.gcd.reduce(best.vote.ballots)  # same weights, less KL
         size = int(ballots.sum())
-        if size not in self.records or best.bound < self.records[size][0]:
-            self.records[size] = (best.bound, self._risk(best.vote.leads), ballots)
+        if size not in self.best_by_size or best.bound < self.best_by_size[size][0]:
+            self.best_by_size[size] = (best.bound, self._risk(best.vote.margins), ballots)
         return best
 
-    def grow(self, slope: float) -> _Judged:
-        """The best vote along one path of growth."""
-        vote = _Vote(np.zeros(self.prior.size, int), self.table.head_starts)
-        vote = self._grown(vote, slope, error_cost=1.0)
-        best = self._swapped(vote)
+    def grow(self, slope: float) -> _ScoredVote:
+        """Add ballots until the vote is well past its best size, and return the best one seen."""
+        vote = _Vote(np.zeros(self.prior.size, int), self.table.tie_breaks)
+        vote = self._add_ballot(vote, slope, kl_per_error=1.0)
+        best = self._improve_by_swaps(vote)
         while vote.ballots.sum() < min(_LONGEST_VOTE, 1.5 * best.vote.ballots.sum() + 10):
-            risk = self._risk(vote.leads)
-            vote = self._grown(vote, slope, best.error_cost)
-            if self._risk(vote.leads) < risk:  # swaps are too slow to try on every vote
-                best = min(best, self._swapped(vote), key=_BOUND)
+            risk = self._risk(vote.margins)
+            vote = self._add_ballot(vote, slope, best.kl_per_error)
+            if self._risk(vote.margins) < risk:  # swaps are too slow to try on every vote
+                best = min(best, self._improve_by_swaps(vote), key=_BY_BOUND)
         return best
 
-    def _shaken(self, start: _Judged, rng: np.random.Generator) -> _Judged:
+    def _perturb(self, start: _ScoredVote, rng: np.random.Generator) -> _Vote:
+        """Remove two to four random ballots, and add about as many again."""
         vote = start.vote
-        cast = np.repeat(np.arange(self.prior.size), vote.ballots)
-        taken = rng.permutation(cast)[: rng.integers(2, 5)]
-        for voter in taken:
-            vote = self._moved(vote, voter, -1)
+        owners = np.repeat(np.arange(self.prior.size), vote.ballots)
+        removed = rng.permutation(owners)[: rng.integers(2, 5)]
+        for voter in removed:
+            vote = self._with_ballots(vote, voter, -1)
         slope = rng.choice(_SLOPES)
-        for _ in range(max(1, taken.size + int(rng.integers(-2, 3)))):
-            vote = self._grown(vote, slope, start.error_cost)
-        return self._swapped(vote)
+        for _ in range(max(1, removed.size + int(rng.integers(-2, 3)))):
+            vote = self._add_ballot(vote, slope, start.kl_per_error)
+        return vote
 
-    def shake(self, current: _Judged) -> None:
-        rng = np.random.default_rng(0)  # the proof needs no chance here, so one seed serves
-        to_beat = min(current.bound, self.prior_bound())
+    def restart_from(self, current: _ScoredVote) -> None:
+        # The vote with the prior's own weights is always a candidate, so only beating it is a gain.
+        weights = np.bincount(self.table.columns, self.prior)
+        margins = np.einsum("i,ijk->jk", weights, self.table.by_column) + self.table.tie_breaks
+        prior_bound = chernoff(self._risk(margins), self.n, self.delta, vote_kl(None, self.prior))
+        to_beat = min(current.bound, prior_bound)
         last_gain = 0
-        for step in range(_MOST_SHAKES):
-            candidate = self._shaken(current, rng)
+        rng = np.random.default_rng(0)  # the proof does not rest on these draws, so one seed serves
+        for step in range(_MOST_RESTARTS):
+            candidate = self._improve_by_swaps(self._perturb(current, rng))
             if candidate.bound < current.bound * (1 + _TOLERANCE * rng.exponential()):
                 current = candidate
             if candidate.bound < to_beat:
@@ -223,22 +250,19 @@ class _Search:
             if step - last_gain >= _PATIENCE:
                 break
 
-    def best_size(self, n: int) -> int:
-        """That of the record whose exact bound is least, if ``n`` rows would show its risk."""
 
-        def bound(size: int) -> float:
-            _, risk, ballots = self.records[size]
-            return binomial_with_kl(round(risk * n), n, self.delta, vote_kl(ballots, self.prior))
+def search_ballots(table: MarginTable, prior: Floats, delta: float, on_step: OnStep) -> list[Ints]:
+    """The ballots of up to three votes that are worth measuring on all certifying rows."""
+    search = _VoteSearch(table, prior, delta, on_step)
+    search.restart_from(min(map(search.grow, _SLOPES), key=_BY_BOUND))
 
-        return min(self.records, key=bound)
+    def exact_bound(n: int, size: int) -> float:
+        _, risk, ballots = search.best_by_size[size]
+        return binomial_with_kl(round(risk * n), n, delta, vote_kl(ballots, prior))
 
-
-def search_ballots(table: MarginTable, prior: Floats, delta: float, tick: Tick) -> list[Ints]:
-    """The ballots of the few votes that are worth judging on all rows."""
-    search = _Search(table, prior, delta, tick)
-    search.shake(min(map(search.grow, _SLOPES), key=_BOUND))
-    # All rows pay for more ballots than the table's part of them does, but a long vote has also
-    # fitted more of that part's noise. So both ends are tried, and the middle.
-    row_counts = {round(search.n * table.thinning**power) for power in (0, 0.5, 1)}
-    sizes = sorted(set(map(search.best_size, row_counts)))
-    return [search.records[size][2] for size in sizes]
+    # The table may be a subsample. The full set of rows can afford a larger vote, but a larger vote
+    # has also fitted more of the subsample's noise. So take the best size for the subsample's
+    # number of rows, for the full number, and for one in between.
+    row_counts = {round(search.n * table.subsample_factor**power) for power in (0, 0.5, 1)}
+    sizes = {min(search.best_by_size, key=partial(exact_bound, n)) for n in row_counts}
+    return [search.best_by_size[size][2] for size in sorted(sizes)]
