@@ -1,4 +1,4 @@
-"""From a prior and the certifying rows to a posterior, and the draft of its certificate."""
+"""From a prior and the certifying rows to a posterior, and the evidence for its certificate."""
 
 import math
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from sk_pacbayes._certificate.gaussian import Gaussian, gaussian_divergence
 from sk_pacbayes._certificate.methods import METHODS
 from sk_pacbayes._linear.logistic_prior import Prior
 from sk_pacbayes._linear.model import GaussianLinear, known_rows
-from sk_pacbayes._linear.search import Goal, Search
+from sk_pacbayes._linear.search import Objective, best_posterior
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels, positions
 from sk_pacbayes._utils.rows import row_weights
@@ -30,22 +30,16 @@ class LinearPlan(Plan):
     method: str
 
 
-def _units(rows: Certifying) -> tuple[int, Floats]:
-    """The number of independent units, and each row's share of the risk."""
+def _n_and_row_weights(rows: Certifying) -> tuple[int, Floats]:
+    """The number of independent rows or groups, and each row's weight in the mean loss."""
     if rows.groups is None:
         return rows.y.size, np.full(rows.y.size, 1 / rows.y.size)
     n_groups = np.unique(rows.groups).size
     return n_groups, row_weights(rows.groups) / n_groups
 
 
-def _goal(plan: LinearPlan, n: int, n_sigmas: int) -> Goal:
-    grid = METHODS["gaussian"][plan.method].grid
-    lams = (math.nan,) if grid is None else tuple(grid(n, plan.delta).tolist())
-    return Goal(plan.method, n, plan.delta / (n_sigmas * len(lams)), lams)
-
-
 def _claims(method: str, losses: Floats, rows: Certifying, classes: Labels) -> tuple[Claim, ...]:
-    """The error rate and, where each row is a unit, that of each class."""
+    """The claim on the error rate and, without groups, one on the recall of each class."""
 
     def claim(metric: Metric, family: Family, n: int, n_rows: int, risk: float) -> Claim:
         risk = min(float(risk), 1.0)
@@ -59,8 +53,8 @@ def _claims(method: str, losses: Floats, rows: Certifying, classes: Labels) -> t
             observed_loss=round(risk, 9) if n else None,
         )
 
-    n, shares = _units(rows)
-    claims = [claim(ErrorRate(), "overall", n, losses.size, math.fsum(shares * losses))]
+    n, weights = _n_and_row_weights(rows)
+    claims = [claim(ErrorRate(), "overall", n, losses.size, math.fsum(weights * losses))]
     if rows.groups is None:
         truth = positions(rows.y, classes)
         sizes = np.bincount(truth, minlength=classes.size)
@@ -70,16 +64,6 @@ def _claims(method: str, losses: Floats, rows: Certifying, classes: Labels) -> t
     return tuple(claims)
 
 
-def _posterior(model: GaussianLinear, prior: Prior, goal: Goal, risk: Any) -> Gaussian:
-    distances = tuple(np.linalg.norm(model.weights - prior.centre, axis=0).tolist())
-    kl = gaussian_divergence(distances, model.sigma)
-    posterior = Gaussian(distances=distances, sigma=model.sigma, n_sigmas=len(prior.sigmas), kl=kl)
-    lam = goal.best_lam(risk, kl)
-    if math.isnan(lam):
-        return posterior
-    return replace(posterior, lam=lam, n_lams=len(goal.lams))
-
-
 def certify_linear(
     plan: LinearPlan, prior: Prior, X: Any, rows: Certifying, classes: Labels
 ) -> tuple[GaussianLinear, Measured]:
@@ -87,14 +71,24 @@ def certify_linear(
 
     ``X`` holds the certifying ``rows`` as numbers. ``classes`` include those that the prior lacks.
     """
-    n, shares = _units(rows)
-    goal = _goal(plan, n, len(prior.sigmas))
+    n, weights = _n_and_row_weights(rows)
+    # σ and λ are picked on the certifying rows, so δ is shared among all pairs of them.
+    grid = METHODS["gaussian"][plan.method].grid
+    lams = (math.nan,) if grid is None else tuple(grid(n, plan.delta).tolist())
+    objective = Objective(plan.method, n, plan.delta / (len(prior.sigmas) * len(lams)), lams)
     known, truth = known_rows(rows.y, prior.classes)
-    search = Search(prior, goal, prior.scaling.rows(X[known]), truth, shares[known])
-    model = search.best(plan.workers)
+    scaled = prior.scaling.rows(X[known])
+    model = best_posterior(prior, objective, scaled, truth, weights[known], plan.workers)
 
     losses = model.losses(X, rows.y, plan.workers)
     claims = _claims(plan.method, losses, rows, classes)
+    distances = tuple(np.linalg.norm(model.weights - prior.centre, axis=0).tolist())
+    kl = gaussian_divergence(distances, model.sigma)
+    posterior = Gaussian(distances=distances, sigma=model.sigma, n_sigmas=len(prior.sigmas), kl=kl)
+    if grid is not None:
+        risk: Any = claims[0].evidence.risk
+        posterior = replace(posterior, lam=objective.best_lam(risk, kl), n_lams=len(lams))
+
     design = design_for(rows.groups)
     labels = positions(rows.y, classes)
     draft = Certificate(
@@ -103,7 +97,7 @@ def certify_linear(
         model="a linear model",
         n_rows=losses.size,
         design=design,
-        posterior=_posterior(model, prior, goal, claims[0].evidence.risk),
+        posterior=posterior,
         baseline=design.baseline(Predictions(labels, labels, groups=rows.groups)),
     )
     draft = replace(draft, claims=draft.prover.with_class_lams(claims))

@@ -1,6 +1,6 @@
 """The chance that a linear model drawn from a Gaussian gives each label.
 
-All here starts from *margins*, with a row for each row of data. A drawn model's score for class
+The functions take *margins*, of shape (n_rows, n_classes). A drawn model's score for class
 ``k`` is ``margins[k]`` plus standard normal noise of its own, and the highest score wins. So class
 ``k`` wins with the chance ``∫ φ(t − m_k) Π_(j≠k) Φ(t − m_j) dt``.
 """
@@ -13,17 +13,19 @@ from scipy.special import ndtr
 
 from sk_pacbayes._utils.checks import Floats, Ints
 
-# The sum runs this far to each side of the highest margin, and so leaves out less than 1e-10.
+# The integral is computed as a sum over a grid. The grid runs this far to each side of the
+# highest margin, and so leaves out less than 1e-10.
 _REACH = 6.6
 # The share by which the sum over an endless grid may differ from the integral.
 _GRID_ERROR = 1e-10
-# A class that is this far behind the leader beats it with a chance below _OUTSIDER_CHANCE.
-_OUTSIDER_GAP = 10.0
-_OUTSIDER_CHANCE = 1e-12
+# A class that is this far behind the leader beats it with a chance below _HOPELESS_CHANCE.
+_HOPELESS_GAP = 10.0
+_HOPELESS_CHANCE = 1e-12
 # More than the rounding of one class's factor, in the product and in the sum.
 _ROUNDING = 1e-13
 
-# The search needs speed and a slope, and no guarantee. At this gap the chance is 0.0002.
+# The optimiser needs speed and a gradient, but no guarantee. It ignores a class that is this far
+# behind, whose chance is 0.0002, and integrates with a few Gauss-Hermite nodes.
 _SEARCH_GAP = 5.0
 _SEARCH_NODES, _SEARCH_WEIGHTS = hermegauss(7)
 
@@ -38,11 +40,11 @@ def margins_of(scores: Floats, n_classes: int) -> Floats:
     return scores
 
 
-def score_slopes_of(margin_slopes: Floats) -> Floats:
-    """Slopes in the margins, carried back through :func:`margins_of`."""
-    if margin_slopes.shape[1] == 2:
-        return np.diff(margin_slopes, axis=1) / math.sqrt(2)
-    return margin_slopes
+def score_gradient(margin_gradient: Floats) -> Floats:
+    """The chain rule from the margins back to the scores of :func:`margins_of`."""
+    if margin_gradient.shape[1] == 2:
+        return np.diff(margin_gradient, axis=1) / math.sqrt(2)
+    return margin_gradient
 
 
 def _density(t: Floats) -> Floats:
@@ -59,10 +61,10 @@ def _grid_step(n_classes: int) -> float:
     return math.pi * math.sqrt(2 / (n_classes * math.log(3 / _GRID_ERROR)))
 
 
-def _summed_chances(margins: Floats) -> Floats:
-    """The integrals as sums over an even grid, among the classes that are not outsiders."""
+def _integrate_chances(margins: Floats) -> Floats:
+    """Each class's chance to win, as a sum over an even grid. A hopeless class gets 0."""
     behind = margins.max(axis=1, keepdims=True) - margins
-    contends = behind < _OUTSIDER_GAP
+    contends = behind < _HOPELESS_GAP
     n_contenders = contends.sum(axis=1)
     chances = contends.astype(float)
     # Few contenders allow a coarse grid, so rows with as many are taken together.
@@ -82,7 +84,7 @@ def label_chances(margins: Floats) -> Floats:
     """The chance of each class, to within about 1e-9."""
     if margins.shape[1] == 2:
         return ndtr((margins - margins[:, ::-1]) / math.sqrt(2))
-    chances = _summed_chances(margins)
+    chances = _integrate_chances(margins)
     return chances / chances.sum(axis=1, keepdims=True)
 
 
@@ -93,21 +95,22 @@ def certified_losses(margins: Floats, truth: Ints) -> Floats:
     if n_classes == 2:
         losses = label_chances(margins)[rows, 1 - truth]
         return np.minimum(losses + n_classes * _ROUNDING, 1)
-    # Cutting the grid short only lowers the chance of being right. The rest is paid for here.
-    right = _summed_chances(margins)[rows, truth]
-    allowance = _GRID_ERROR + n_classes * (_OUTSIDER_CHANCE + _ROUNDING)
+    # Cutting the grid short only lowers the chance of being right, which is the safe side. The
+    # allowance covers the other numerical errors.
+    right = _integrate_chances(margins)[rows, truth]
+    allowance = _GRID_ERROR + n_classes * (_HOPELESS_CHANCE + _ROUNDING)
     return np.minimum(1 - right + allowance, 1)
 
 
-def rough_risk(margins: Floats, truth: Ints, shares: Floats) -> tuple[float, Floats]:
-    """The mean loss with each row at its share, and its slope in each margin, for the search."""
-    everyone = np.arange(len(truth))
-    leads = margins[everyone, truth][:, None] - margins
-    leads[everyone, truth] = np.inf
+def rough_risk(margins: Floats, truth: Ints, row_weights: Floats) -> tuple[float, Floats]:
+    """An estimate of the weighted chance of an error, and its gradient in the margins."""
+    all_rows = np.arange(len(truth))
+    leads = margins[all_rows, truth][:, None] - margins
+    leads[all_rows, truth] = np.inf
     lost = leads.min(axis=1) < -_SEARCH_GAP
     # Only the pairs of a row and a close rival take any work.
     rows, rivals = np.nonzero((leads < _SEARCH_GAP) & ~lost[:, None])
-    contested, starts, n_rivals = np.unique(rows, return_index=True, return_counts=True)
+    close_rows, starts, n_rivals = np.unique(rows, return_index=True, return_counts=True)
     close = leads[rows, rivals]
     right = np.zeros(starts.size)
     by_lead = np.zeros(rows.size)
@@ -116,7 +119,7 @@ def rough_risk(margins: Floats, truth: Ints, shares: Floats) -> tuple[float, Flo
         all_beaten = weight * np.multiply.reduceat(beaten, starts)
         right += all_beaten
         by_lead += np.repeat(all_beaten, n_rivals) * _density(close + node) / beaten
-    slopes = np.zeros_like(margins)
-    slopes[rows, rivals] = shares[rows] * by_lead
-    slopes[everyone, truth] = -slopes.sum(axis=1)
-    return float(shares[lost].sum() + shares[contested] @ (1 - right)), slopes
+    gradient = np.zeros_like(margins)
+    gradient[rows, rivals] = row_weights[rows] * by_lead
+    gradient[all_rows, truth] = -gradient.sum(axis=1)
+    return float(row_weights[lost].sum() + row_weights[close_rows] @ (1 - right)), gradient

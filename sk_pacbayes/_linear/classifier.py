@@ -15,16 +15,11 @@ from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._certificate.methods import methods_for
 from sk_pacbayes._diagnostics.label_mismatch import class_caveats
 from sk_pacbayes._linear.certify_linear import LinearPlan, certify_linear
-from sk_pacbayes._linear.logistic_prior import Prior, blank_prior, learned_prior
+from sk_pacbayes._linear.logistic_prior import Prior, learned_prior, zero_prior
 from sk_pacbayes._linear.numeric_input import as_numbers
 from sk_pacbayes._utils.checks import Floats, check_choice
 from sk_pacbayes._utils.labels import Labels, positions, union
 from sk_pacbayes._utils.rows import Rows
-
-
-def _asks_for_training_rows(holdout: Any) -> bool:
-    """Without any, the classes are taken as known. A share must not come to that by rounding."""
-    return isinstance(holdout, str) or (isinstance(holdout, Real) and float(holdout) < 1)
 
 
 class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
@@ -147,7 +142,9 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
             seeds=seeds_from(self.random_state),
             workers=workers_for(self.n_jobs),
             share=self._share,
-            trains=_asks_for_training_rows(holdout),
+            # Without training rows, the classes are taken as known beforehand. A share below 1 must
+            # not come to that by rounding.
+            trains=isinstance(holdout, str) or (isinstance(holdout, Real) and float(holdout) < 1),
         )
         plan.check_rows_are_set_aside()
         return plan
@@ -162,7 +159,7 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
         assumption = ""
         if prior is None:
             assumption = " (of classes that are taken as known beforehand)"
-            prior = blank_prior(X.shape[1], sides.labels)
+            prior = zero_prior(X.shape[1], sides.labels)
         classes = union(sides.labels, prior.classes, "the training rows")
         self._gaussian, (draft, on_part) = certify_linear(plan, prior, X, sides.certifying, classes)
         self._start_drawing(plan)
@@ -175,15 +172,15 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
 
     @property
     def coef_(self) -> Floats:
-        return self._plain_model()[0]
+        return self._coef_and_intercept()[0]
 
     @property
     def intercept_(self) -> Floats:
-        return self._plain_model()[1]
+        return self._coef_and_intercept()[1]
 
-    def _plain_model(self) -> tuple[Floats, Floats]:
+    def _coef_and_intercept(self) -> tuple[Floats, Floats]:
         check_is_fitted(self)
-        arrays = self._gaussian.plain_model(self.n_features_in_, self.classes_)
+        arrays = self._gaussian.coef_and_intercept(self.n_features_in_, self.classes_)
         for array in arrays:
             array.flags.writeable = False
         return arrays

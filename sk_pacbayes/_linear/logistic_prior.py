@@ -1,4 +1,4 @@
-"""The prior's centre and its possible widths, from the training rows alone."""
+"""The prior's centre and the candidates for its σ, from the training rows alone."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,12 +14,13 @@ from sk_pacbayes._utils.labels import Labels, distinct, positions
 # The ridge penalties that cross-validation picks from, strongest first: scikit-learn's 1/C.
 _PENALTIES = 4.0 ** np.arange(5, -4, -1)
 _N_FOLDS = 3
-# So many rows tell the penalties apart, and further folds would only take time.
+# Cross-validation stops once it has tested this many rows, which tell the penalties apart.
 _ENOUGH_ROWS = 1000
-# The noise that each width adds to a typical row's log odds. Much noise lets the posterior move
+# Each candidate for σ adds one of these amounts of noise to a typical row's log odds.
+# Much noise lets the posterior move
 # far from a poor centre, and little keeps the errors of a good one low. The bound is flat in
 # between, so a finer grid would cost more δ than it gains.
-_NOISES = np.array([1, 1 / 4, 1 / 16])
+_NOISE_LEVELS = np.array([1, 1 / 4, 1 / 16])
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,7 @@ class Prior:
 
 def _zero_weights(n_columns: int, n_classes: int) -> Floats:
     """Two classes share one vector of weights. Otherwise each has its own."""
-    if n_classes == 2:
-        return np.zeros((n_columns + 1, 1))
-    return np.zeros((n_columns + 1, n_classes))
+    return np.zeros((n_columns + 1, 1 if n_classes == 2 else n_classes))
 
 
 def _log_odds(scores: Floats, n_classes: int) -> Floats:
@@ -50,7 +49,8 @@ def _logistic_regression(
 ) -> Floats:
     """The weights for one-hot ``targets``.
 
-    scikit-learn's cannot centre sparse rows, nor keep a place for a class that a fold lacks.
+    scikit-learn's regression cannot centre sparse rows, nor keep a place for a class that a fold
+    lacks.
     """
     n_vectors = start.shape[1]
 
@@ -58,10 +58,10 @@ def _logistic_regression(
         weights = flat.reshape(start.shape)
         log_chances = log_softmax(_log_odds(rows.scores(weights), targets.shape[1]), axis=1)
         residuals = np.exp(log_chances) - targets
-        slopes = rows.weight_slopes(residuals[:, -n_vectors:])
-        slopes[:-1] += penalty * weights[:-1]
+        gradient = rows.weight_gradient(residuals[:, -n_vectors:])
+        gradient[:-1] += penalty * weights[:-1]
         loss = penalty * np.sum(weights[:-1] ** 2) / 2 - np.sum(log_chances * targets)
-        return loss, slopes.ravel()
+        return loss, gradient.ravel()
 
     # Any centre gives a true bound, so one that has not quite converged is no fault.
     options = {"ftol": 1e-5, "maxiter": 200}
@@ -70,9 +70,10 @@ def _logistic_regression(
 
 
 def _folds(rows: StandardRows, groups: Ints | None) -> Ints:
-    """Each row's fold. Rows are dealt out along a fixed direction, so their order plays no part.
+    """Each row's fold, which does not depend on the order of the rows.
 
-    Copies of a row, and the rows of a group, stay together.
+    The rows are ranked by their projection on a fixed direction, and dealt out in turn. Copies of a
+    row, and the rows of a group, stay together.
     """
     direction = np.cos(np.arange(rows.n_columns + 1.0))[:, None]
     places = rows.scores(direction).ravel()
@@ -91,43 +92,38 @@ def _tuned_regression(
     folds = _folds(rows, groups)
     brier = np.zeros(_PENALTIES.size)
     for fold in range(_N_FOLDS):
-        inside = rows.take(folds != fold)
-        outside = rows.take(folds == fold)
+        train = rows.take(folds != fold)
+        test = rows.take(folds == fold)
         weights = zeros
         for position, penalty in enumerate(_PENALTIES):
-            weights = _logistic_regression(inside, targets[folds != fold], penalty, weights)
-            chances = softmax(_log_odds(outside.scores(weights), n_classes), axis=1)
+            weights = _logistic_regression(train, targets[folds != fold], penalty, weights)
+            chances = softmax(_log_odds(test.scores(weights), n_classes), axis=1)
             brier[position] += np.sum((chances - targets[folds == fold]) ** 2)
         if np.count_nonzero(folds <= fold) >= _ENOUGH_ROWS:
             break
     return _logistic_regression(rows, targets, _PENALTIES[brier.argmin()], zeros)
 
 
-def _centre(X: Any, scaling: Scaling, truth: Ints, n_classes: int, groups: Ints | None) -> Floats:
-    """The weights of a logistic regression, for the columns as ``scaling`` gives them.
-
-    Standardising blows up a column that is nearly always 0, such as a rare word, and the regression
-    would learn the rows by heart from it. So each column's penalty is divided by its share of
-    values other than 0.
-    """
-    filled = np.ravel((X != 0).sum(axis=0))[scaling.columns] / X.shape[0]
-    damping = np.sqrt(filled)
-    damped = replace(scaling, spreads=scaling.spreads / damping).rows(X)
-    weights = _tuned_regression(damped, truth, n_classes, groups)
-    weights[:-1] *= damping[:, None]
-    return weights
-
-
 def learned_prior(X: Any, y: Labels, groups: Ints | None) -> Prior:
-    """The prior from training rows. It knows their classes alone."""
+    """A prior centred on a logistic regression of the training rows, for their classes alone."""
     classes = distinct(y)
     scaling = Scaling.learned_from(X)
-    centre = _centre(X, scaling, positions(y, classes), classes.size, groups)
-    sigmas = _NOISES / np.median(scaling.rows(X).lengths())
+    # Standardising blows up a column that is nearly always 0, such as a rare word, and the
+    # regression would learn the rows by heart from it. So shrink each column for the regression,
+    # which divides its ridge penalty by its share of values other than 0.
+    shrink = np.sqrt(np.ravel((X != 0).sum(axis=0))[scaling.columns] / X.shape[0])
+    centre = _tuned_regression(
+        replace(scaling, spreads=scaling.spreads / shrink).rows(X),
+        positions(y, classes),
+        classes.size,
+        groups,
+    )
+    centre[:-1] *= shrink[:, None]
+    sigmas = _NOISE_LEVELS / np.median(scaling.rows(X).lengths())
     return Prior(scaling, classes, centre, tuple(sigmas.tolist()))
 
 
-def blank_prior(n_columns: int, classes: Labels) -> Prior:
+def zero_prior(n_columns: int, classes: Labels) -> Prior:
     """The prior without training rows. Around 0 only ``w/σ`` matters, so one σ serves."""
     centre = _zero_weights(n_columns, classes.size)
     return Prior(Scaling.unchanged(n_columns), classes, centre, (1.0,))

@@ -1,11 +1,10 @@
-"""A Gaussian over linear models, and what it does on rows."""
+"""A Gaussian distribution over linear models: its predictions, and its expected errors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sk_pacbayes._linear.chances import certified_losses, label_chances, margins_of
 from sk_pacbayes._linear.scaling import Scaling
@@ -38,38 +37,39 @@ class GaussianLinear:
     sigma: float
 
     def margins(self, X: Any) -> Floats:
-        """A drawn model's scores, over ``σ‖x‖``, are these plus standard normal noise."""
+        """The mean model's scores over ``σ‖x‖``. A drawn model adds standard normal noise."""
         rows = self.scaling.rows(X)
         scores = rows.scores(self.weights) / (self.sigma * rows.lengths())
         return margins_of(scores, self.classes.size)
 
     def chances(self, X: Any, workers: Workers) -> Floats:
         """The chance of each class on each row."""
-        return self._in_chunks(_chances, workers, X)
+        return self._in_chunks(GaussianLinear._chunk_chances, workers, X)
 
     def losses(self, X: Any, y: Labels, workers: Workers) -> Floats:
         """Each row's chance of an error, never too low."""
         known, truth = known_rows(y, self.classes)
         losses = np.ones(y.size)
         if known.size:
-            losses[known] = self._in_chunks(_losses, workers, X[known], truth)
+            losses[known] = self._in_chunks(GaussianLinear._chunk_losses, workers, X[known], truth)
         return losses
 
     def draw(self, X: Any, generator: np.random.Generator, workers: Workers) -> Labels:
-        """The label that a model of its own gives each row.
+        """For each row, the label from a model that is drawn for that row alone.
 
-        Only a model's scores on that one row matter, so they are drawn in place of its weights.
+        Only the model's scores on that row matter, so they are drawn in place of its weights.
         """
         margins = self._in_chunks(GaussianLinear.margins, workers, X)
         margins += generator.standard_normal(margins.shape)
         return self.classes[margins.argmax(axis=1)]
 
-    def plain_model(self, n_columns: int, classes: Labels) -> tuple[Floats, Floats]:
-        """The mean's coefficients and intercepts in the given units, laid out for ``classes``.
+    def coef_and_intercept(self, n_columns: int, classes: Labels) -> tuple[Floats, Floats]:
+        """The mean model in scikit-learn's layout, for the unscaled columns.
 
-        Those may include classes that are never predicted, whose intercept is minus infinity.
+        ``classes`` may include some that had no training rows. They are never predicted, so their
+        intercept is minus infinity.
         """
-        slopes, constants = self.scaling.in_given_units(self.weights, n_columns)
+        slopes, constants = self.scaling.unscaled_weights(self.weights, n_columns)
         places = positions(self.classes, classes)
         coefficients = np.zeros((classes.size, n_columns))
         intercepts = np.full(classes.size, -np.inf)
@@ -81,24 +81,19 @@ class GaussianLinear:
             return np.diff(coefficients, axis=0), np.diff(intercepts)
         return coefficients, intercepts
 
+    def _chunk_chances(self, X: Any) -> Floats:
+        return label_chances(self.margins(X))
+
+    def _chunk_losses(self, rows: tuple[Any, Ints]) -> Floats:
+        return certified_losses(self.margins(rows[0]), rows[1])
+
     def _in_chunks(
-        self, function: Callable[..., Floats], workers: Workers, X: Any, *by_row: NDArray[Any]
+        self, method: Callable[..., Floats], workers: Workers, X: Any, truth: Ints | None = None
     ) -> Floats:
-        def load(part: slice) -> list[Any]:
-            return [values[part] for values in (X, *by_row)]
+        """Call a method on each chunk of ``X``, or on pairs of chunks of ``X`` and ``truth``."""
+
+        def load(part: slice) -> Any:
+            return X[part] if truth is None else (X[part], truth[part])
 
         parts = chunks(X, X.shape[0], self.classes.size)
-        return np.concatenate(list(workers.map(_call, (function, self), parts, load=load)))
-
-
-def _call(shared: tuple[Callable[..., Floats], GaussianLinear], chunk: list[Any]) -> Floats:
-    function, model = shared
-    return function(model, *chunk)
-
-
-def _chances(model: GaussianLinear, X: Any) -> Floats:
-    return label_chances(model.margins(X))
-
-
-def _losses(model: GaussianLinear, X: Any, truth: Ints) -> Floats:
-    return certified_losses(model.margins(X), truth)
+        return np.concatenate(list(workers.map(method, self, parts, load=load)))

@@ -34,7 +34,7 @@ def _refuse_text(X: Any) -> None:
                 )
 
 
-def _refuse_gaps(numbers: Any, X: Any) -> None:
+def _refuse_nan_and_infinity(numbers: Any, X: Any) -> None:
     values = numbers.data if sparse.issparse(numbers) else numbers
     if values.min(initial=0) >= -_LARGEST and values.max(initial=0) <= _LARGEST:  # NaN fails
         return
@@ -67,5 +67,5 @@ def as_numbers(X: Any) -> Any:
     if sparse.issparse(numbers):
         numbers = sparse.csr_array(numbers, copy=True)
         numbers.sum_duplicates()
-    _refuse_gaps(numbers, X)
+    _refuse_nan_and_infinity(numbers, X)
     return numbers

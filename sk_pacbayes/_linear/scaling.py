@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sk_pacbayes._utils.checks import Floats, Ints
 
-# A column whose spread is a smaller share of its mean differs by rounding alone.
+# A column counts as constant if its spread is below this share of its mean, which is only rounding.
 _LEAST_SHARE = 1e-12
 # Dividing by a smaller spread could overflow.
 _LEAST_SPREAD = 1e-100
@@ -20,7 +20,7 @@ _LEAST_SPREAD = 1e-100
 class StandardRows:
     """The rows ``[values − offset, 1]``. The offset stays apart, so that zeros stay zeros.
 
-    A table of weights has a row for each column, and a last row for the constant.
+    Weights have the shape (n_columns + 1, n_scores). Their last row is for the constant 1.
     """
 
     values: Any
@@ -33,7 +33,7 @@ class StandardRows:
     def take(self, rows: NDArray[np.bool_]) -> "StandardRows":
         return StandardRows(self.values[np.flatnonzero(rows)], self.offset)
 
-    def only(self, columns: Ints) -> "StandardRows":
+    def select_columns(self, columns: Ints) -> "StandardRows":
         return StandardRows(self.values[:, columns], self.offset[columns])
 
     def used_columns(self) -> Ints:
@@ -44,10 +44,10 @@ class StandardRows:
         """``rows @ weights``."""
         return np.asarray(self.values @ weights[:-1] + (weights[-1] - self.offset @ weights[:-1]))
 
-    def weight_slopes(self, score_slopes: Floats) -> Floats:
-        """``rows.T @ score_slopes``, which turns slopes in the scores into those in the weights."""
-        total = score_slopes.sum(axis=0)
-        return np.vstack([self.values.T @ score_slopes - np.outer(self.offset, total), total])
+    def weight_gradient(self, score_gradient: Floats) -> Floats:
+        """``rows.T @ score_gradient``, the chain rule from the scores back to the weights."""
+        total = score_gradient.sum(axis=0)
+        return np.vstack([self.values.T @ score_gradient - np.outer(self.offset, total), total])
 
     def lengths(self) -> Floats:
         """The length of each row, as a column. The constant makes it 1 or more."""
@@ -91,8 +91,8 @@ class Scaling:
         values.data /= self.spreads[values.indices]
         return StandardRows(values, (self.means - centred) / self.spreads)
 
-    def in_given_units(self, weights: Floats, n_columns: int) -> tuple[Floats, Floats]:
-        """The coefficients and intercepts that give the same scores on the rows as they came."""
+    def unscaled_weights(self, weights: Floats, n_columns: int) -> tuple[Floats, Floats]:
+        """The coefficients and intercepts that give the same scores on unscaled rows."""
         slopes = weights[:-1].T / self.spreads
         coefficients = np.zeros((weights.shape[1], n_columns))
         coefficients[:, self.columns] = slopes

@@ -7,11 +7,12 @@ and a rough loss or an early stop can only make it looser.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
 
-from sk_pacbayes._linear.chances import margins_of, rough_risk, score_slopes_of
+from sk_pacbayes._linear.chances import margins_of, rough_risk, score_gradient
 from sk_pacbayes._linear.logistic_prior import Prior
 from sk_pacbayes._linear.model import GaussianLinear
 from sk_pacbayes._linear.scaling import StandardRows
@@ -44,7 +45,7 @@ def _hoeffding(risk: float, kl: float, n: int, delta: float, lam: float) -> Tang
     return Tangent(bound, risk=1.0, kl=1 / (lam * n))
 
 
-# The bounds without their cap at 1, under which a poor start would have no slope to follow.
+# Each bound with its gradient. They are not capped at 1, or a poor start would have no gradient.
 _TANGENTS: dict[str, Callable[..., Tangent]] = {
     "kl": _kl,
     "mcallester": _mcallester,
@@ -54,10 +55,11 @@ _TANGENTS: dict[str, Callable[..., Tangent]] = {
 
 
 @dataclass(frozen=True)
-class Goal:
-    """A bound on ``n`` units, at the ``delta`` that is left after paying for σ and λ.
+class Objective:
+    """The bound to minimise, on ``n`` rows or groups.
 
-    ``lams`` are the values that λ is picked from, or NaN alone for a bound without one.
+    ``delta`` is the share of δ for one pair of σ and λ. ``lams`` are the values that λ is picked
+    from, or NaN alone for a bound without λ.
     """
 
     method: str
@@ -72,50 +74,55 @@ class Goal:
         return _TANGENTS[self.method](risk, kl, self.n, self.delta, lam)
 
 
-@dataclass(frozen=True)
-class Search:
-    """The certifying rows whose class can be predicted, with each one's share of the risk.
+def best_posterior(
+    prior: Prior,
+    objective: Objective,
+    rows: StandardRows,
+    truth: Ints,
+    row_weights: Floats,
+    workers: Workers,
+) -> GaussianLinear:
+    """The posterior with the least bound that is found for any of the prior's values of σ.
 
-    The shares of the other rows are missing from the sum. Those rows are errors.
+    ``rows`` are the certifying rows whose class the prior knows. The other rows are errors for
+    every model, and their weight is what ``row_weights`` lacks to sum to 1.
     """
+    search = partial(_best_centre, prior, objective, truth, row_weights)
+    return min(workers.map(search, rows, prior.sigmas), key=lambda result: result[0])[1]
 
-    prior: Prior
-    goal: Goal
-    rows: StandardRows
-    truth: Ints
-    shares: Floats
 
-    def best(self, workers: Workers) -> GaussianLinear:
-        """The posterior with the least bound that is found for any σ."""
-        results = workers.map(Search._at_width, self, self.prior.sigmas)
-        return min(results, key=lambda result: result[0])[1]
+def _best_centre(
+    prior: Prior,
+    objective: Objective,
+    truth: Ints,
+    row_weights: Floats,
+    rows: StandardRows,
+    sigma: float,
+) -> tuple[float, GaussianLinear]:
+    """Minimise the bound at one σ, from the prior's centre. Gives the minimum and the posterior."""
+    lengths = rows.lengths()
+    start = rows.scores(prior.centre) / sigma
+    certain_errors = 1 - row_weights.sum()
+    # Wide sparse rows leave most columns empty, and moving those weights would gain nothing.
+    used = rows.used_columns()
+    rows = rows.select_columns(used)
+    shape = (used.size + 1, prior.centre.shape[1])
 
-    def _at_width(self, sigma: float) -> tuple[float, GaussianLinear]:
-        prior = self.prior
-        lengths = self.rows.lengths()
-        start = self.rows.scores(prior.centre) / sigma
-        certain_errors = 1 - self.shares.sum()
-        # Wide sparse rows leave most columns empty, and moving those would gain nothing.
-        used = self.rows.used_columns()
-        rows = self.rows.only(used)
-        shape = (used.size + 1, prior.centre.shape[1])
+    def value_and_gradient(shift: Floats) -> tuple[float, Floats]:
+        """The shift is ``(w − w₀)/σ``, so that the KL is half its square."""
+        scores = (start + rows.scores(shift.reshape(shape))) / lengths
+        risk, by_margin = rough_risk(margins_of(scores, prior.classes.size), truth, row_weights)
+        risk = min(max(risk + certain_errors, 0.0), 1.0)
+        kl = float(shift @ shift) / 2
+        bound = objective.tangent(risk, kl, objective.best_lam(risk, kl))
+        by_shift = rows.weight_gradient(score_gradient(by_margin) / lengths).ravel()
+        gradient = bound.risk * by_shift + bound.kl * shift
+        # Times n, the gradient is as large for many rows as for few, so one tolerance serves.
+        return objective.n * bound.value, objective.n * gradient
 
-        def objective(shift: Floats) -> tuple[float, Floats]:
-            """The shift is ``(w − w₀)/σ``, so that the divergence is half its square."""
-            scores = (start + rows.scores(shift.reshape(shape))) / lengths
-            margins = margins_of(scores, prior.classes.size)
-            risk, by_margin = rough_risk(margins, self.truth, self.shares)
-            risk = min(max(risk + certain_errors, 0.0), 1.0)
-            kl = float(shift @ shift) / 2
-            bound = self.goal.tangent(risk, kl, self.goal.best_lam(risk, kl))
-            by_shift = rows.weight_slopes(score_slopes_of(by_margin) / lengths).ravel()
-            slopes = bound.risk * by_shift + bound.kl * shift
-            # Counted in errors, the slopes are as large for many rows as for few.
-            return self.goal.n * bound.value, self.goal.n * slopes
-
-        options = {"ftol": 1e-5, "maxiter": 200}
-        zeros = np.zeros(math.prod(shape))
-        result = minimize(objective, zeros, jac=True, method="L-BFGS-B", options=options)
-        weights = prior.centre.copy()
-        weights[np.append(used, -1)] += sigma * result.x.reshape(shape)
-        return result.fun, GaussianLinear(prior.scaling, prior.classes, weights, sigma)
+    options = {"ftol": 1e-5, "maxiter": 200}
+    zeros = np.zeros(math.prod(shape))
+    result = minimize(value_and_gradient, zeros, jac=True, method="L-BFGS-B", options=options)
+    weights = prior.centre.copy()
+    weights[np.append(used, -1)] += sigma * result.x.reshape(shape)
+    return result.fun, GaussianLinear(prior.scaling, prior.classes, weights, sigma)

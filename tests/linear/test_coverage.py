@@ -6,7 +6,7 @@ from scipy import stats
 from support.tools import quiet
 
 from sk_pacbayes import LinearGibbsClassifier
-from sk_pacbayes._linear.search import Goal
+from sk_pacbayes._linear.search import Objective
 
 pytestmark = quiet
 DELTA = 0.05
@@ -30,12 +30,12 @@ def is_too_often(failures):
 
 def drop_the_kl_term(monkeypatch):
     """From the search and from the certificate."""
-    tangent = Goal.tangent
+    tangent = Objective.tangent
 
-    def free(goal, risk, kl, lam):
-        return tangent(goal, risk, 0.0, lam)._replace(kl=0.0)
+    def free(objective, risk, kl, lam):
+        return tangent(objective, risk, 0.0, lam)._replace(kl=0.0)
 
-    monkeypatch.setattr(Goal, "tangent", free)
+    monkeypatch.setattr(Objective, "tangent", free)
     monkeypatch.setattr("sk_pacbayes._linear.certify_linear.gaussian_divergence", lambda *_: 0.0)
 
 
