@@ -1,10 +1,14 @@
-"""What the pictures share: the axes, the colours, and names that stay text."""
+"""What the plots share: the axes, the colours, the title and the legend.
+
+Users' names may hold "$" or "_", so every text that can contain one turns off matplotlib's mathtext
+and TeX.
+"""
 
 from __future__ import annotations
 
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.figures import counted
@@ -52,12 +56,13 @@ def short_name(label: Any) -> str:
     return shortened(name_of(label), _LONGEST_NAME)
 
 
-def name_rows(ax: Axes, places: Sequence[float], names: Sequence[str]) -> None:
+def label_rows(ax: Axes, places: Sequence[float], names: Sequence[str]) -> None:
     ax.set_yticks(places, names, parse_math=False, usetex=False)
     ax.tick_params(axis="y", length=0)
 
 
 def _percent_tick(share: float, position: float) -> str:
+    """No lambda, so that a figure can be pickled."""
     return f"{100 * share:g}%"
 
 
@@ -68,8 +73,8 @@ def in_percent(axis: Axis) -> None:
     axis.set_major_formatter(_percent_tick)
 
 
-def state(ax: Axes, certificate: Certificate) -> None:
-    """The promise as the title. A picture travels alone, so it owns up to any caveat."""
+def set_title(ax: Axes, certificate: Certificate) -> None:
+    """The certificate's statement as the title. A plot is shared alone, so it mentions caveats."""
     lines = textwrap.wrap(shortened(wording.promise(certificate), _LONGEST_TITLE), 68)
     lines += textwrap.wrap(shortened(wording.assumption(certificate), _LONGEST_TITLE), 68)
     if certificate.caveats:
@@ -79,19 +84,25 @@ def state(ax: Axes, certificate: Certificate) -> None:
     ax.set_title("\n".join(lines), fontsize="medium", parse_math=False, usetex=False)
 
 
-def legend_below(ax: Axes, handles: Sequence[Any]) -> None:
-    """Under the axis label, where it hides no data however tall the axes are."""
-    from matplotlib.transforms import ScaledTranslation
+class Display:
+    """The base of the display classes."""
 
-    below = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
-    legend = ax.legend(
-        handles=handles,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        bbox_transform=below,
-        ncols=3 if len(handles) == 3 else 2,
-        frameon=False,
-        fontsize="small",
-    )
-    for text in legend.get_texts():  # one may name a user's column
-        text.set(parse_math=False, usetex=False)
+    def _finish(self, ax: Axes, handles: Sequence[Any]) -> Self:
+        """Keep the axes, and put the legend under their label, where it hides no data."""
+        from matplotlib.transforms import ScaledTranslation
+
+        below = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+        legend = ax.legend(
+            handles=handles,
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            bbox_transform=below,
+            ncols=3 if len(handles) == 3 else 2,
+            frameon=False,
+            fontsize="small",
+        )
+        for text in legend.get_texts():  # one may name a user's column
+            text.set(parse_math=False, usetex=False)
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        return self

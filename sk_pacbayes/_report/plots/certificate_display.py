@@ -1,4 +1,4 @@
-"""The picture of a certificate."""
+"""The plot of a certificate."""
 
 from __future__ import annotations
 
@@ -16,24 +16,24 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.transforms import Transform
 
-# In rows: the room around a panel's bars, for its heading, and for its scale.
+# Vertical space, counted in bars: around a panel's bars, for its heading, and for its x axis.
 _MARGIN = 0.7
 _HEADING = 0.9
 _SCALE = 1.7
 _LONGEST_HEADING = 64
 
 
-def _places(panels: list[Panel]) -> list[list[float]]:
-    """The row of each bar, by panel. A gap sets the subgroups or classes apart."""
-    places = []
+def _bar_positions(panels: list[Panel]) -> list[list[float]]:
+    """The y position of each bar, by panel. A gap follows the first bar, which is on all rows."""
+    positions = []
     first = 0.0
     for panel in panels:
-        places.append([first, *(first + row + 0.5 for row in range(1, len(panel.bars)))])
-        first = places[-1][-1] + 2 * _MARGIN + _SCALE + _HEADING
-    return places
+        positions.append([first, *(first + row + 0.5 for row in range(1, len(panel.bars)))])
+        first = positions[-1][-1] + 2 * _MARGIN + _SCALE + _HEADING
+    return positions
 
 
-def _ticks(axis: Axis, panel: Panel) -> None:
+def _set_ticks(axis: Axis, panel: Panel) -> None:
     from matplotlib.ticker import MaxNLocator
 
     if panel.metric.in_percent:
@@ -43,15 +43,16 @@ def _ticks(axis: Axis, panel: Panel) -> None:
         axis.set_major_formatter("{x:,.10g}")
 
 
-def _one_scale(ax: Axes, panel: Panel) -> Transform:
+def _use_main_axis(ax: Axes, panel: Panel) -> Transform:
+    """Set up the x axis for a lone panel, and return the transform from its units."""
     ax.set_xlim(*panel.limits)
     ax.set_xlabel(canvas.shortened(panel.title, _LONGEST_HEADING), parse_math=False, usetex=False)
-    _ticks(ax.xaxis, panel)
+    _set_ticks(ax.xaxis, panel)
     return ax.transData
 
 
-def _own_scale(ax: Axes, panel: Panel, places: list[float], size: float) -> Transform:
-    """Head one of several panels, put its scale below it, and give the transform of its units."""
+def _add_panel_axis(ax: Axes, panel: Panel, positions: list[float], size: float) -> Transform:
+    """Give one of several panels a heading and an x axis. Return the transform from its units."""
     from matplotlib.transforms import Affine2D
 
     ax.set_xlim(0, 1)
@@ -59,52 +60,53 @@ def _own_scale(ax: Axes, panel: Panel, places: list[float], size: float) -> Tran
     ax.spines[["bottom", "left"]].set_visible(False)
     heading = canvas.shortened(panel.title, _LONGEST_HEADING)
     style: dict[str, Any] = {"size": size, "weight": "bold", "parse_math": False, "usetex": False}
-    ax.text(0, places[0] - _MARGIN, heading, va="baseline", **style)
+    ax.text(0, positions[0] - _MARGIN, heading, va="baseline", **style)
     left, right = panel.limits
     bottom, top = ax.get_ylim()
-    scale = ax.inset_axes((0, (bottom - places[-1] - _MARGIN) / (bottom - top), 1, 0))
+    scale = ax.inset_axes((0, (bottom - positions[-1] - _MARGIN) / (bottom - top), 1, 0))
     scale.set(xlim=panel.limits, yticks=[])
     scale.spines[["top", "left", "right"]].set_visible(False)
     scale.tick_params(labelsize=0.9 * size, length=0.3 * size, pad=0.2 * size)
-    _ticks(scale.xaxis, panel)
+    _set_ticks(scale.xaxis, panel)
     return Affine2D().translate(-left, 0).scale(1 / (right - left), 1) + ax.transData
 
 
-def _draw_bars(ax: Axes, panel: Panel, places: list[float], units: Transform) -> list[Any]:
+def _draw_bars(ax: Axes, panel: Panel, positions: list[float], transform: Transform) -> list[Any]:
     """A bar covers the values that its claim allows, as far as the scale goes."""
     left, right = panel.limits
     handles = []
     starts, ends = np.clip([bar.claim.interval for bar in panel.bars], left, right).T
     for series, color in {bar.series: bar.color for bar in panel.bars}.items():
         rows = [bar.series == series for bar in panel.bars]
-        shape = np.array(places)[rows], (ends - starts)[rows], 0.7, starts[rows]
-        handles.append(ax.barh(*shape, color=color, label=series, transform=units))
+        shape = np.array(positions)[rows], (ends - starts)[rows], 0.7, starts[rows]
+        handles.append(ax.barh(*shape, color=color, label=series, transform=transform))
     return handles
 
 
 def _draw_marks(
-    ax: Axes, panel: Panel, places: list[float], units: Transform, size: float
+    ax: Axes, panel: Panel, positions: list[float], transform: Transform, size: float
 ) -> list[Any]:
-    seen = np.array([bar.claim.observed for bar in panel.bars], dtype=float)
+    """The observed values as dots, and the baseline, the target and zero as lines."""
+    observed = np.array([bar.claim.observed for bar in panel.bars], dtype=float)
     label = "Observed error" if panel.bars[0].claim.family == "overall" else "Observed"
-    handles = ax.plot(seen, places, "o", color=canvas.INK, ms=size / 2, transform=units)
+    handles = ax.plot(observed, positions, "o", color=canvas.INK, ms=size / 2, transform=transform)
     handles[0].set(label=label, clip_on=False, zorder=3)
     for mark in panel.marks:
-        across = [mark.value, mark.value], [places[0] - 0.5, places[0] + 0.5]
+        across = [mark.value, mark.value], [positions[0] - 0.5, positions[0] + 0.5]
         color = canvas.INK if mark.kind == "Target" else canvas.ORANGE
-        handles += ax.plot(*across, color=color, lw=2.5, label=mark.label, transform=units)
+        handles += ax.plot(*across, color=color, lw=2.5, label=mark.label, transform=transform)
     if panel.limits[0] < 0 < panel.limits[1]:
-        down = [0, 0], [places[0] - 0.5, places[-1] + _MARGIN]
-        ax.plot(*down, color=canvas.INK, lw=0.8, transform=units)
+        down = [0, 0], [positions[0] - 0.5, positions[-1] + _MARGIN]
+        ax.plot(*down, color=canvas.INK, lw=0.8, transform=transform)
     return handles
 
 
-def _write_figures(
-    ax: Axes, panel: Panel, places: list[float], units: Transform, size: float
+def _write_bounds(
+    ax: Axes, panel: Panel, positions: list[float], transform: Transform, size: float
 ) -> None:
     """Each bound to the right of its bar, and of any line that would cross the text."""
     left, right = panel.limits
-    for row, (bar, place) in enumerate(zip(panel.bars, places, strict=True)):
+    for row, (bar, position) in enumerate(zip(panel.bars, positions, strict=True)):
         end = right if panel.metric.at_least else min(bar.claim.bound, right)
         lines = [0.0] if left < 0 < right else []
         if row == 0:
@@ -112,9 +114,9 @@ def _write_figures(
         end = max([end, *(line for line in lines if line - end < (right - left) / 4)])
         ax.annotate(
             bar.figure,
-            (end, place),
+            (end, position),
             (6, 0),
-            xycoords=units,
+            xycoords=transform,
             textcoords="offset points",
             va="center",
             size=size,
@@ -135,7 +137,7 @@ def _font_size(ax: Axes, n_rows: float, may_shrink: bool) -> float:
     return fitting
 
 
-class CertificateDisplay:
+class CertificateDisplay(canvas.Display):
     """Each bound of a certificate as a bar over the values that it allows, with what was observed.
 
     Each metric that was asked for has a panel in its own units, with its subgroups and any target.
@@ -210,24 +212,23 @@ class CertificateDisplay:
         """
         panels = panels_of(self.certificate)
         handles = []
-        places = _places(panels)
+        positions = _bar_positions(panels)
         several = len(panels) > 1
         top = -_MARGIN - several * _HEADING
-        bottom = places[-1][-1] + _MARGIN
+        bottom = positions[-1][-1] + _MARGIN
         n_rows = bottom - top if several else len(panels[0].bars)
         ax = canvas.axes(ax, 2.2 + 0.25 * n_rows)
         ax.set_ylim(bottom, top)
         size = _font_size(ax, bottom - top, bool(self.certificate.family("metrics", "subgroups")))
-        for panel, rows in zip(panels, places, strict=True):
-            units = _own_scale(ax, panel, rows, size) if several else _one_scale(ax, panel)
-            handles += _draw_bars(ax, panel, rows, units)
-            handles += _draw_marks(ax, panel, rows, units, size)
-            _write_figures(ax, panel, rows, units, size)
+        for panel, rows in zip(panels, positions, strict=True):
+            transform = (
+                _add_panel_axis(ax, panel, rows, size) if several else _use_main_axis(ax, panel)
+            )
+            handles += _draw_bars(ax, panel, rows, transform)
+            handles += _draw_marks(ax, panel, rows, transform, size)
+            _write_bounds(ax, panel, rows, transform, size)
         names = [bar.name for panel in panels for bar in panel.bars]
-        canvas.name_rows(ax, np.concatenate(places).tolist(), names)
+        canvas.label_rows(ax, np.concatenate(positions).tolist(), names)
         ax.spines[["top", "right"]].set_visible(False)
-        canvas.state(ax, self.certificate)
-        canvas.legend_below(ax, list({handle.get_label(): handle for handle in handles}.values()))
-        self.ax_ = ax
-        self.figure_ = ax.figure
-        return self
+        canvas.set_title(ax, self.certificate)
+        return self._finish(ax, list({handle.get_label(): handle for handle in handles}.values()))

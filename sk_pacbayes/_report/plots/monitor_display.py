@@ -1,4 +1,4 @@
-"""The picture of a monitor's bounds over time."""
+"""The plot of a monitor's bounds over time."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class MonitorDisplay:
+class MonitorDisplay(canvas.Display):
     """A monitor's bounds as the rows arrived, beside the promise.
 
     One curve is the bound, and the alarm goes when the opposite one passes the promise. Each holds
@@ -144,7 +144,7 @@ class MonitorDisplay:
         handles += ax.plot(n, self.observed, color=canvas.INK, lw=1, label=label)
         handles += ax.plot(n[-1], claim.bound, "o", color=canvas.BLUE, label="The bound now")
         handles[-1].set(mec=canvas.INK, ms=8, clip_on=False, zorder=3)
-        # The first few rows allow anything, which would flatten all that matters.
+        # After few rows the bounds are very wide. Scale the y axis to the later ones.
         late = n >= n[-1] / 5
         shown = [*self.lower[late], *self.upper[late]]
         if self.promise is not None:
@@ -162,8 +162,5 @@ class MonitorDisplay:
         ax.set_ylabel(textwrap.fill(name, 36, max_lines=2), parse_math=False, usetex=False)
         if metric.in_percent:
             canvas.in_percent(ax.yaxis)
-        canvas.state(ax, self.certificate)
-        canvas.legend_below(ax, handles)
-        self.ax_ = ax
-        self.figure_ = ax.figure
-        return self
+        canvas.set_title(ax, self.certificate)
+        return self._finish(ax, handles)

@@ -1,4 +1,4 @@
-"""What the picture of a certificate shows: a panel for each metric, and a bar for each claim.
+"""What the plot of a certificate shows: a panel for each metric, and a bar for each claim.
 
 It reads only the public properties of a metric, so a new one needs no change here.
 """
@@ -17,13 +17,16 @@ from sk_pacbayes._report.tables import as_error_rate, capitalised
 from sk_pacbayes._report.wording import leading_claims
 from sk_pacbayes.metrics import ErrorRate, Metric
 
-_APART = "(a separate statement)"
+_SEPARATE = "(a separate statement)"
 _MOST_PARTS = 40
 _MOST_BARS = 400  # in all panels, which is a picture of about 100 inches
 
 
 class Bar(NamedTuple):
-    """A claim. Those of one ``series`` share a line of the legend, and a ``heading`` on a page."""
+    """One claim as a bar, with its bound as text in ``figure``.
+
+    ``series`` is its entry in a plot's legend, and ``heading`` that of its section on a web page.
+    """
 
     name: str
     claim: Claim
@@ -34,7 +37,7 @@ class Bar(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A value to compare the first bar with."""
+    """A baseline or a target, to compare the first bar with."""
 
     value: float
     kind: str
@@ -71,7 +74,7 @@ def _bar(name: str, claim: Claim, series: str, color: str) -> Bar:
     return Bar(name, claim, figure, series, color, heading)
 
 
-def _named(certificate: Certificate, claim: Claim, name: Any) -> str:
+def _name_with_size(certificate: Certificate, claim: Claim, name: Any) -> str:
     return f"{short_name(name)} ({certificate.design.size_of(claim):,})"
 
 
@@ -79,31 +82,38 @@ def _worst(claims: list[Claim], most: int) -> list[Claim]:
     return sorted(claims, key=lambda c: (-c.loss_bound, -(c.observed_loss or 0)))[:most]
 
 
-def _apart(certificate: Certificate, series: str, gap: str = " ") -> str:
-    return f"{series}{gap}{_APART}" if certificate.proved else series
+def _as_separate_statement(certificate: Certificate, series: str, gap: str = " ") -> str:
+    """These bars have a δ of their own, so they do not hold jointly with the first bar."""
+    return f"{series}{gap}{_SEPARATE}" if certificate.proved else series
 
 
-def _classes(certificate: Certificate, most: int) -> list[Bar]:
+def _class_bars(certificate: Certificate, most: int) -> list[Bar]:
     claims = certificate.family("classes")
-    series = _apart(certificate, "By class")
+    series = _as_separate_statement(certificate, "By class")
     if len(claims) > most:
-        series = _apart(certificate, f"The {most} largest of {len(claims):,} bounds by class", "\n")
+        series = _as_separate_statement(
+            certificate, f"The {most} largest of {len(claims):,} bounds by class", "\n"
+        )
         if not certificate.proved:
             series = f"The {most} worst of {len(claims):,} classes"
         claims = _worst(claims, most)
     return [
-        _bar(_named(certificate, c, c.metric.labels[0]), as_error_rate(c), series, PALE_BLUE)
+        _bar(
+            _name_with_size(certificate, c, c.metric.labels[0]), as_error_rate(c), series, PALE_BLUE
+        )
         for c in claims
     ]
 
 
-def _subgroups(certificate: Certificate, claims: list[Claim], most: int) -> list[Bar]:
-    series = _apart(certificate, f"By {short_name(certificate.subgroup_column or 'subgroup')}")
+def _subgroup_bars(certificate: Certificate, claims: list[Claim], most: int) -> list[Bar]:
+    series = _as_separate_statement(
+        certificate, f"By {short_name(certificate.subgroup_column or 'subgroup')}"
+    )
     if (size := len(claims)) > most:
         claims = _worst([claim for claim in claims if claim.observed is not None], most)
         series = f"Of {size:,} subgroups, the {len(claims)} worst that have rows"
-        series = _apart(certificate, series, "\n")
-    return [_bar(_named(certificate, c, c.subgroup), c, series, PALE_BLUE) for c in claims]
+        series = _as_separate_statement(certificate, series, "\n")
+    return [_bar(_name_with_size(certificate, c, c.subgroup), c, series, PALE_BLUE) for c in claims]
 
 
 def _marks(certificate: Certificate, claim: Claim) -> list[Mark]:
@@ -119,7 +129,7 @@ def _marks(certificate: Certificate, claim: Claim) -> list[Mark]:
     return marks
 
 
-def _ends(metric: Metric) -> tuple[float, float]:
+def _metric_range(metric: Metric) -> tuple[float, float]:
     """The least and the largest value that the metric can take."""
     best = metric.value(0)
     worst = metric.value(1 if metric.range[1] < math.inf else math.inf)
@@ -127,8 +137,11 @@ def _ends(metric: Metric) -> tuple[float, float]:
 
 
 def limits_of(metric: Metric, panels: list[Panel]) -> tuple[float, float]:
-    """From the best value, or from 0 if a figure can have either sign, to beyond every figure."""
-    low, high = _ends(metric)
+    """The ends of an axis that shows all the panels' figures, with a margin.
+
+    It starts from the metric's best value, or from 0 if the metric can have either sign.
+    """
+    low, high = _metric_range(metric)
     values = [high if metric.at_least else min(max(0, low), high)]
     for panel in panels:
         values += [mark.value for mark in panel.marks]
@@ -142,15 +155,6 @@ def limits_of(metric: Metric, panels: list[Panel]) -> tuple[float, float]:
     return max(low, least - margin), min(high, most + margin)
 
 
-def _with_limits(panels: list[Panel]) -> list[Panel]:
-    """Metrics of one range and direction share a scale, so that their bars can be compared."""
-    alike = defaultdict(list)
-    for panel in panels:
-        alike[_ends(panel.metric), panel.metric.at_least].append(panel)
-    limits = {key: limits_of(each[0].metric, each) for key, each in alike.items()}
-    return [replace(p, limits=limits[_ends(p.metric), p.metric.at_least]) for p in panels]
-
-
 def panels_of(certificate: Certificate, most_parts: int = _MOST_PARTS) -> list[Panel]:
     """Subgroups, or metrics that were asked for, take the place of the classes."""
     leading = leading_claims(certificate)
@@ -162,11 +166,16 @@ def panels_of(certificate: Certificate, most_parts: int = _MOST_PARTS) -> list[P
     for claim in (*leading, *certificate.family("coverage")):
         name = f"Overall ({counted(certificate.design.size_of(claim), certificate.unit)})"
         if claim.family == "coverage":
-            bars = [_bar(name, claim, f"Bound {_APART}", PALE_BLUE)]
+            bars = [_bar(name, claim, f"Bound {_SEPARATE}", PALE_BLUE)]
         else:
             bars = [_bar(name, claim, "Bound", BLUE)]
-            bars += _subgroups(certificate, subgroups.get(claim.metric, []), most)
+            bars += _subgroup_bars(certificate, subgroups.get(claim.metric, []), most)
         if claim.family == "overall" and not subgroups:
-            bars += _classes(certificate, most)
+            bars += _class_bars(certificate, most)
         panels.append(Panel(claim.metric, tuple(bars), tuple(_marks(certificate, claim))))
-    return _with_limits(panels)
+    # Metrics of one range and direction share a scale, so that their bars can be compared.
+    alike = defaultdict(list)
+    for panel in panels:
+        alike[_metric_range(panel.metric), panel.metric.at_least].append(panel)
+    limits = {key: limits_of(each[0].metric, each) for key, each in alike.items()}
+    return [replace(p, limits=limits[_metric_range(p.metric), p.metric.at_least]) for p in panels]

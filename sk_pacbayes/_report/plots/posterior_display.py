@@ -1,4 +1,4 @@
-"""The picture of the voters' weights."""
+"""The plot of the voters' weights."""
 
 from __future__ import annotations
 
@@ -30,23 +30,7 @@ def ensemble_in(estimator: Any) -> CertifiedEnsemble:
     return found
 
 
-def _as_bars(ax: Axes, ranks: Floats, prior: Floats, weights: Floats) -> list[Any]:
-    return [
-        ax.barh(ranks - 0.19, prior, 0.38, color=canvas.GREY, label="Prior"),
-        ax.barh(ranks + 0.19, weights, 0.38, color=canvas.BLUE, label="Posterior"),
-    ]
-
-
-def _as_points(ax: Axes, ranks: Floats, prior: Floats, weights: Floats) -> list[Any]:
-    """A bar thinner than a pixel would vanish, even if it held all the weight."""
-    ax.hlines(ranks, 0, weights, color=canvas.PALE_BLUE, lw=1)
-    return [
-        *ax.plot(prior, ranks, "|", color=canvas.INK, ms=3, label="Prior", zorder=4),
-        *ax.plot(weights, ranks, "o", color=canvas.BLUE, ms=3, label="Posterior", zorder=3),
-    ]
-
-
-class PosteriorDisplay:
+class PosteriorDisplay(canvas.Display):
     """Each voter's prior and posterior weight beside its observed risk, the best voter first.
 
     Up to 30 voters are named. The risks are observed on the certifying rows, and are no bounds.
@@ -146,10 +130,18 @@ class PosteriorDisplay:
         ranks = np.arange(1.0, order.size + 1)
         named = order.size <= _MOST_NAMED
         ax = canvas.axes(ax, 2.3 + 0.28 * order.size if named else 5)
-        handles = (_as_bars if named else _as_points)(ax, ranks, prior, weights)
         if named:
-            canvas.name_rows(ax, ranks.tolist(), [canvas.short_name(self.names[i]) for i in order])
-        else:
+            handles: list[Any] = [
+                ax.barh(ranks - 0.19, prior, 0.38, color=canvas.GREY, label="Prior"),
+                ax.barh(ranks + 0.19, weights, 0.38, color=canvas.BLUE, label="Posterior"),
+            ]
+            canvas.label_rows(ax, ranks.tolist(), [canvas.short_name(self.names[i]) for i in order])
+        else:  # points, since a bar thinner than a pixel would vanish with all its weight
+            ax.hlines(ranks, 0, weights, color=canvas.PALE_BLUE, lw=1)
+            handles = [
+                *ax.plot(prior, ranks, "|", color=canvas.INK, ms=3, label="Prior", zorder=4),
+                *ax.plot(weights, ranks, "o", color=canvas.BLUE, ms=3, label="Posterior", zorder=3),
+            ]
             ax.set_ylabel(f"The {order.size:,} voters, ranked by risk")
         margin = max(0.6, order.size / 50)
         ax.set_ylim(order.size + margin, 1 - margin)
@@ -166,8 +158,5 @@ class PosteriorDisplay:
         twin.set_xlabel(f"Risk: the voter's observed {risk}", color=canvas.ORANGE)
         twin.tick_params(axis="x", colors=canvas.ORANGE)
         canvas.in_percent(twin.xaxis)
-        canvas.legend_below(ax, handles)
-        self.ax_ = ax
         self.risk_ax_ = twin
-        self.figure_ = ax.figure
-        return self
+        return self._finish(ax, handles)

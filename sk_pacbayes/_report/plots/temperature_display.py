@@ -1,4 +1,4 @@
-"""The picture of a tempered posterior along λ."""
+"""The plot of a tempered posterior along λ."""
 
 from __future__ import annotations
 
@@ -16,26 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _holds_along_the_curve(certificate: Certificate) -> bool:
-    """The curve was computed in ``fit``, which knew nothing of a search around it."""
-    every_lam = certificate.posterior.method(certificate.method).grid is None
-    return every_lam and certificate.n_candidates == 1 and not certificate.caveats
-
-
-def _shown(bounds: Floats, certificate: Certificate) -> Floats:
-    """Without a proof, the curve has the value that needs no evidence."""
-    if certificate.proved:
-        return bounds
-    return np.where(np.isnan(bounds), np.nan, 1.0)
-
-
-def _risk_label(certificate: Certificate) -> str:
-    if certificate.posterior.method(certificate.method).needs_fixed_predictor:
-        return "Error of the training votes"
-    return "Observed risk of a drawn voter"
-
-
-class TemperatureDisplay:
+class TemperatureDisplay(canvas.Display):
     """The risk, the KL divergence and the bound along λ, with the chosen λ marked.
 
     A small λ keeps the prior, and a large one puts all weight on the best voter. The marked point
@@ -86,7 +67,8 @@ class TemperatureDisplay:
         self.lams = lams
         self.risks = risks
         self.kls = kls
-        self.bounds = _shown(bounds, certificate)
+        # Without a proof, the only true bound is 1.
+        self.bounds = bounds if certificate.proved else np.where(np.isnan(bounds), np.nan, 1.0)
         self.certificate = certificate
 
     @classmethod
@@ -148,6 +130,7 @@ class TemperatureDisplay:
         ax = canvas.axes(ax, 4.6)
         lam = getattr(certificate.posterior, "lam", None) or np.nan
         bound = certificate.bound
+        method = certificate.posterior.method(certificate.method)
         ax.axvline(lam, color=canvas.GREY, lw=0.8)
         label = f"{'Bound' if certificate.proved else 'No bound'} at the chosen λ = {lam:.3g}"
         handles = ax.plot(lam, bound, "o", color=canvas.BLUE, mec=canvas.INK, ms=8, label=label)
@@ -155,14 +138,19 @@ class TemperatureDisplay:
         if certificate.proved and not np.isnan(self.bounds).all():
             style = "-"
             label = "Bound for the weights at each λ"
-            if not _holds_along_the_curve(certificate):
+            # A method with a grid holds only at its values of λ. And fit computed the curve without
+            # knowing of any search around it.
+            if method.grid is not None or certificate.n_candidates != 1 or certificate.caveats:
                 style = "--"
                 label = "The formula at each λ (not certified)"
             handles += ax.plot(self.lams, self.bounds, style, color=canvas.BLUE, label=label)
-        handles += ax.plot(self.lams, self.risks, color=canvas.INK, label=_risk_label(certificate))
+        label = "Observed risk of a drawn voter"
+        if method.needs_fixed_predictor:
+            label = "Error of the training votes"
+        handles += ax.plot(self.lams, self.risks, color=canvas.INK, label=label)
         ax.set_xscale("log")
         ax.set_xlabel("λ, from the prior (left) to the best voter alone (right)")
-        # A formula that climbs to 100% would flatten all that matters.
+        # The curve may climb to 100%. Scale the y axis to the chosen bound instead.
         ax.set_ylim(0, min(1.02, max(2 * bound, 1.15 * np.max(self.risks))))
         ax.set_ylabel("Error rate")
         canvas.in_percent(ax.yaxis)
@@ -173,9 +161,6 @@ class TemperatureDisplay:
         twin.set_ylim(0, max(1.06 * np.max(self.kls), 0.1))
         twin.set_ylabel("KL divergence from the prior", color=canvas.ORANGE)
         twin.tick_params(axis="y", colors=canvas.ORANGE)
-        canvas.state(ax, certificate)
-        canvas.legend_below(ax, handles)
-        self.ax_ = ax
+        canvas.set_title(ax, certificate)
         self.kl_ax_ = twin
-        self.figure_ = ax.figure
-        return self
+        return self._finish(ax, handles)

@@ -1,4 +1,4 @@
-"""The picture of what a threshold gains and costs."""
+"""The plot of what a threshold gains and costs."""
 
 from __future__ import annotations
 
@@ -20,26 +20,26 @@ from sk_pacbayes.metrics import AcceptedErrorRate, Metric
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Nearer than this share of it to 0 or 1, a linear axis would hide the threshold in its edge.
+# A threshold within this share of the axis from 0 or 1 is hard to see, unless the axis is logit.
 _EDGE = 0.05
 
 
-def _name(metric: Metric) -> str:
+def _metric_name(metric: Metric) -> str:
     """The metric's name without its label, which may be long."""
     if isinstance(metric, AcceptedErrorRate):
         return "error rate"
     return type(metric).__name__.lower()
 
 
-def _score(value: float, position: Any = None) -> str:
-    """As a label or a tick, with the digits that matter near 1."""
+def _format_score(value: float, position: Any = None) -> str:
+    """A score as text. Near 1 it is written as a difference, which keeps the digits that matter."""
     if 1 - value < 0.0099:
         return f"1 − {1 - value:.3g}"
     return f"{value:.3g}"
 
 
-def _span(thresholds: Floats, shares: Floats, tail: float) -> tuple[float, float]:
-    """Between which thresholds some share moves from within ``tail`` of one end to the other."""
+def _range_of_change(thresholds: Floats, shares: Floats, tail: float) -> tuple[float, float]:
+    """The first and last threshold at which some curve is more than ``tail`` from both 0 and 1."""
     before, after = shares[:, :-1], shares[:, 1:]
     is_inside = (np.maximum(before, after) > tail) & (np.minimum(before, after) < 1 - tail)
     steps = np.flatnonzero(is_inside.any(axis=0))
@@ -49,12 +49,15 @@ def _span(thresholds: Floats, shares: Floats, tail: float) -> tuple[float, float
 
 
 def _threshold_axis(ax: Axes, decision: Decision, thresholds: Floats, shares: Floats) -> None:
-    """Over the range where the scores lie. ``shares`` are the curves that run from end to end."""
+    """Fit the x axis to the range where the scores lie.
+
+    ``shares`` are the curves that run all the way between 0 and 1, and so show that range.
+    """
     labels = decision.metric.labels
     name = canvas.short_name(labels[0]) if labels else "the predicted class"
     ax.set_xlabel(f"Threshold on the score of {name}", parse_math=False, usetex=False)
-    left, right = _span(thresholds, shares, 0.005)
-    first, last = _span(thresholds, shares, 0.1)
+    left, right = _range_of_change(thresholds, shares, 0.005)
+    first, last = _range_of_change(thresholds, shares, 0.1)
     is_squeezed = last - first < (right - left) / 3
     if decision.met and decision.threshold > 0:
         cut = decision.threshold
@@ -64,7 +67,7 @@ def _threshold_axis(ax: Axes, decision: Decision, thresholds: Floats, shares: Fl
     if is_squeezed:
         ax.set_xscale("logit")
         ax.locator_params("x", nbins=6)
-        ax.xaxis.set_major_formatter(_score)
+        ax.xaxis.set_major_formatter(_format_score)
         ax.xaxis.set_minor_formatter("")
         ax.set_xlim(*np.clip([left, right], CANDIDATES[1], CANDIDATES[-1]))
     else:
@@ -72,7 +75,7 @@ def _threshold_axis(ax: Axes, decision: Decision, thresholds: Floats, shares: Fl
         ax.set_xlim(max(0, left - margin), min(1, right + margin))
 
 
-class ThresholdDisplay:
+class ThresholdDisplay(canvas.Display):
     """The trade-off along the threshold, with the target and the certified point marked.
 
     The curves are what the certifying rows showed at each candidate. They are not certified, and a
@@ -186,10 +189,10 @@ class ThresholdDisplay:
             (ax, metric, self.observed, canvas.BLUE),
             (twin, counterpart_of(metric), self.counterpart, canvas.ORANGE),
         ):
-            label = f"Observed {_name(each)} (not certified)"
+            label = f"Observed {_metric_name(each)} (not certified)"
             handles += axes.plot(self.thresholds, curve, color=colour, label=label)
             axes.set_ylim(0, 1.02)
-            axes.set_ylabel(_name(each).capitalize(), color=colour)
+            axes.set_ylabel(_metric_name(each).capitalize(), color=colour)
             canvas.in_percent(axes.yaxis)
         if not metric.at_least:  # an error rate would lie flat along the bottom
             ax.set_ylabel("Error rate among accepted rows")
@@ -201,16 +204,13 @@ class ThresholdDisplay:
         if decision.met:
             ax.axvline(cut, color=canvas.GREY, lw=0.8)
         if decision.met and self.certificate.proved:
-            label = f"Certified: {bound_of(claim)} at the threshold {_score(cut)}"
+            label = f"Certified: {bound_of(claim)} at the threshold {_format_score(cut)}"
             handles += ax.plot(cut, claim.bound, "o", color=canvas.BLUE, label=label)
             handles[-1].set(mec=canvas.INK, ms=8, clip_on=False, zorder=3)
         shares = [self.counterpart]
         if not metric.rows_depend_on_model:
             shares.append(self.observed)
         _threshold_axis(ax, decision, self.thresholds, np.array(shares))
-        canvas.state(ax, self.certificate)
-        canvas.legend_below(ax, handles)
-        self.ax_ = ax
+        canvas.set_title(ax, self.certificate)
         self.counterpart_ax_ = twin
-        self.figure_ = ax.figure
-        return self
+        return self._finish(ax, handles)
