@@ -11,14 +11,14 @@ from typing import Any
 
 from sk_pacbayes._utils.file_errors import discrepancy, malformed
 
-Plain = dict[str, Any]
+Json = dict[str, Any]
 
 _KEYS = (
     *("format", "bound", "delta", "method", "predictor", "model", "weights", "prior", "n", "unit"),
     *("n_rows", "empirical_risk", "baseline", "kl", "statistics", "class_bounds"),
     *("predicted_class_bounds", "caveats", "versions"),
 )
-# The settings, with the values that they had for a fixed model, and with their new names.
+# The posterior's settings, with the values that they had for a fixed model.
 _SETTINGS = {
     "posterior": "prior",
     "voting": "hard",
@@ -27,9 +27,17 @@ _SETTINGS = {
     "lam_grid": None,
     "epsilon": None,
 }
+# The keys that have another name in format 3.
 _RENAMED = {"posterior": "weighting", "lam_grid": "n_lams", "rows": "n_rows"}
-_STATISTICS = (*_SETTINGS, "sample_weight", "search", "overall", "classes", "predicted_classes")
-_CLAIM = (
+_STATISTICS_KEYS = (
+    *_SETTINGS,
+    "sample_weight",
+    "search",
+    "overall",
+    "classes",
+    "predicted_classes",
+)
+_CLAIM_KEYS = (
     "subgroup",
     "family",
     "method",
@@ -39,7 +47,8 @@ _CLAIM = (
     "observed_loss",
     "rows",
 )
-_TABLES = {
+# For each table of bounds by class: its metric, and the key that held its bounds.
+_CLASS_TABLES = {
     "classes": ("Recall", "class_bounds"),
     "predicted_classes": ("Precision", "predicted_class_bounds"),
 }
@@ -51,7 +60,7 @@ _COMPARED = {
 }
 _PAIRWISE = ("c-bound", "chebyshev", "tandem")
 # 0.1 wrote no codes, so its caveats are known by their words.
-_UNCODED = {
+_CAVEAT_PATTERNS = {
     "vacuous": r"The bound is vacuous",
     "baseline": r"The bound is no better than the baseline",
     "column-wise-step": r"Fitted on the certifying rows too",
@@ -61,7 +70,8 @@ _UNCODED = {
     "validation-rows": r"The fit parameter ",
     "trained-on-rows": r"The \w+ looks trained on",
 }
-# These releases gave their figures in spite of such caveats, so they open as assumed.
+# Today these caveats void the bound. The old releases gave it anyway, and a stored certificate must
+# keep its figures. So it opens as if the user had called ``assuming`` with these codes.
 _ASSUMED = {
     *("added-step", "biased-split", "column-wise-step", "copied-rows", "index-order"),
     *("inner-groups", "leaky-step", "outer-groups", "outer-model", "oversampled"),
@@ -69,16 +79,16 @@ _ASSUMED = {
 }
 
 
-def upgraded_certificate(old: Plain) -> Plain:
+def upgraded_certificate(old: Json) -> Json:
     try:
-        return _upgraded(old)
+        return _to_format_3(old)
     except KeyError as error:
         raise malformed(f"{error.args[0]} is missing") from None
     except (ArithmeticError, AttributeError, IndexError, TypeError):
         raise malformed(f"a value is not of the type that format {old['format']} has") from None
 
 
-def _check_keys(found: Plain, required: Any, optional: Any, number: int) -> None:
+def _check_keys(found: Json, required: Any, optional: Any, number: int) -> None:
     for key in required:
         if key not in found:
             raise KeyError(key)
@@ -87,25 +97,25 @@ def _check_keys(found: Plain, required: Any, optional: Any, number: int) -> None
             raise malformed(f"{reprlib.repr(key)} is no part of format {number}")
 
 
-def _same(name: str, stated: Any, implied: Any) -> None:
+def _check_equal(name: str, stated: Any, implied: Any) -> None:
     numbers = all(isinstance(each, int | float) for each in (stated, implied))
     if stated != implied and not (numbers and math.isclose(stated, implied)):
         stated, implied = map(reprlib.repr, (stated, implied))
         raise discrepancy(f"it gives {name} as {stated}, but its statistics give {implied}")
 
 
-def _listed(name: str, value: Any, length: int | None = None) -> list[Any]:
+def _check_list(name: str, value: Any, length: int | None = None) -> list[Any]:
     if not isinstance(value, list) or length not in (None, len(value)):
         raise malformed(f"{name} cannot be {reprlib.repr(value)}")
     return value
 
 
-def _upgraded(old: Plain) -> Plain:
+def _to_format_3(old: Json) -> Json:
     number = old["format"]
     _check_keys(old, _KEYS if number == 1 else (*_KEYS, "info", "files"), (), number)
     statistics = old["statistics"]
     added = () if number == 1 else ("claims", "decision", "missed")
-    _check_keys(statistics, _STATISTICS, added, number)
+    _check_keys(statistics, _STATISTICS_KEYS, added, number)
     if old["unit"] not in _DESIGNS:
         raise malformed(f"unit cannot be {reprlib.repr(old['unit'])}")
     new = {key: old[key] for key in ("bound", "delta", "model", "n_rows", "baseline", "versions")}
@@ -117,14 +127,32 @@ def _upgraded(old: Plain) -> Plain:
         "n_candidates": statistics["search"],
         "sample_weight": statistics["sample_weight"],
         "missed": [
-            dict(zip(("label", "n_rows", "observed_loss"), _listed("missed", each, 3), strict=True))
-            for each in _listed("missed", statistics.get("missed", []))
+            dict(
+                zip(
+                    ("label", "n_rows", "observed_loss"),
+                    _check_list("missed", each, 3),
+                    strict=True,
+                )
+            )
+            for each in _check_list("missed", statistics.get("missed", []))
         ],
     }
-    new |= _caveats(_listed("caveats", old["caveats"]))
+    new |= _caveats(_check_list("caveats", old["caveats"]))
 
-    claims = _error_rates(old) + list(map(_claim, _listed("claims", statistics.get("claims", []))))
-    _check_headline(old, claims[0])
+    claims = _error_rate_claims(old)
+    for entry in _check_list("claims", statistics.get("claims", [])):
+        evidence = {**entry}  # format 2 kept a claim and its evidence in one object
+        claim = {_RENAMED.get(key, key): evidence.pop(key) for key in ("metric", *_CLAIM_KEYS)}
+        claims.append(claim | {"evidence": evidence})
+    first = claims[0]  # the old formats repeated its figures at the top level
+    _check_equal(
+        "n", old["n"], first["evidence"]["n_pairs" if first["method"] in _PAIRWISE else "n"]
+    )
+    if first["family"] != "overall":
+        _check_equal("method", old["method"], first["method"])
+        _check_equal("empirical_risk", old["empirical_risk"], first["observed"])
+
+    # Format 3 lists metrics and evidence apart, and a claim refers to them by position.
     new["metrics"] = [claim["metric"] for claim in claims]
     new["evidence"] = [claim["evidence"] for claim in claims]
     new["claims"] = [claim | {"metric": i, "evidence": i} for i, claim in enumerate(claims)]
@@ -134,12 +162,12 @@ def _upgraded(old: Plain) -> Plain:
     return new
 
 
-def _posterior(old: Plain) -> Plain:
+def _posterior(old: Json) -> Json:
     settings = {key: old["statistics"][key] for key in _SETTINGS}
     voters = {key: old[key] for key in ("weights", "prior", "kl")}
     if old["predictor"] == "model":
         for key, value in (settings | voters).items():
-            _same(f"{key} of a fixed model", value, _SETTINGS.get(key))
+            _check_equal(f"{key} of a fixed model", value, _SETTINGS.get(key))
         return {"type": "FixedModel"}
     return {
         "type": "WeightedVoters",
@@ -150,13 +178,15 @@ def _posterior(old: Plain) -> Plain:
     }
 
 
-def _caveats(texts: list[str]) -> Plain:
+def _caveats(texts: list[str]) -> Json:
     caveats = []
     codes = set()
     for text in texts:
         if found := re.search(r" \[([a-z-]{1,40})\]\Z", text):
             codes.add(found[1])
-        elif code := next((c for c, words in _UNCODED.items() if re.match(words, text)), None):
+        elif code := next(
+            (c for c, words in _CAVEAT_PATTERNS.items() if re.match(words, text)), None
+        ):
             codes.add(code)
             text = f"{text} [{code}]"
         # In these releases, a check that broke left the bound standing.
@@ -164,12 +194,12 @@ def _caveats(texts: list[str]) -> Plain:
     return {"caveats": caveats, "assumed": sorted(codes & _ASSUMED)}
 
 
-def _method(name: str, evidence: Plain) -> str:
+def _method(name: str, evidence: Json) -> str:
     """With groups, format 2 said "binomial" for the mean bound."""
     return "mean" if name == "binomial" and "values" in evidence else name
 
 
-def _error_rates(old: Plain) -> list[Plain]:
+def _error_rate_claims(old: Json) -> list[Json]:
     """The overall claim and the class tables, which stood apart from the other claims."""
     statistics = old["statistics"]
     claims = []
@@ -179,7 +209,7 @@ def _error_rates(old: Plain) -> list[Plain]:
             risk = evidence["errors"] / evidence["n"]
             vote = {"risk": risk, "n_pairs": evidence["n"], "joint_error": risk, "disagreement": 0}
             for key, value in vote.items():
-                _same(key, evidence.pop(key), value)
+                _check_equal(key, evidence.pop(key), value)
         if old["baseline"] is None or old["empirical_risk"] is None:
             raise malformed("an error rate needs its baseline and its empirical_risk")
         claims.append(
@@ -195,10 +225,12 @@ def _error_rates(old: Plain) -> list[Plain]:
             }
         )
     method = "kl" if old["method"] == "localized" else old["method"]
-    for family, (metric, key) in _TABLES.items():
-        pairs = [_listed(key, pair, 2) for pair in _listed(key, old[key])]
-        entries = _listed(family, statistics[family])
-        _same(f"the labels of {key}", [pair[0] for pair in pairs], [e["label"] for e in entries])
+    for family, (metric, key) in _CLASS_TABLES.items():
+        pairs = [_check_list(key, pair, 2) for pair in _check_list(key, old[key])]
+        entries = _check_list(family, statistics[family])
+        _check_equal(
+            f"the labels of {key}", [pair[0] for pair in pairs], [e["label"] for e in entries]
+        )
         for (label, bound), entry in zip(pairs, entries, strict=True):
             evidence = {**entry}
             del evidence["label"]
@@ -215,17 +247,3 @@ def _error_rates(old: Plain) -> list[Plain]:
             }
             claims.append(claim | {"evidence": evidence})
     return claims
-
-
-def _claim(entry: Plain) -> Plain:
-    evidence = {**entry}
-    claim = {_RENAMED.get(key, key): evidence.pop(key) for key in ("metric", *_CLAIM)}
-    return claim | {"evidence": evidence}
-
-
-def _check_headline(old: Plain, headline: Plain) -> None:
-    evidence = headline["evidence"]
-    _same("n", old["n"], evidence["n_pairs" if headline["method"] in _PAIRWISE else "n"])
-    if headline["family"] != "overall":
-        _same("method", old["method"], headline["method"])
-        _same("empirical_risk", old["empirical_risk"], headline["observed"])

@@ -12,8 +12,8 @@ from typing import Any
 
 State = dict[str, Any]
 
-# The encoder of 0.1 refused a word among numbers, so its certifying rows had none. Their count is
-# not stored, and only a warning depends on it.
+# predict warns if far more words turn up in a numeric column than on the certifying rows. The
+# encoder of 0.1 refused such words, so there were none, but it did not store among how many rows.
 _ASSUMED_ROWS = 1000
 # Parameters that a released estimator has gained since. Each is None by default.
 _ADDED_PARAMETERS = ("memory", "prevalence")
@@ -34,7 +34,7 @@ def upgraded_estimator(state: State, parameters: list[str]) -> State:
     return {name: None for name in _ADDED_PARAMETERS if name in parameters} | state
 
 
-def _encoder(state: State) -> State:
+def _upgrade_encoder(state: State) -> State:
     categories = state["categories_"]
     state = state | {"formats_": [None] * len(categories)}  # it read no formatted number
     if "numbers_only" in state:
@@ -47,7 +47,7 @@ def _encoder(state: State) -> State:
     }
 
 
-def _voters(state: State) -> State:
+def _upgrade_voters(state: State) -> State:
     steps = list(state["steps"])
     for position, step in enumerate(steps):
         if isinstance(step, list):  # 0.2 stored the encoder of a numeric frame as [its state]
@@ -76,15 +76,19 @@ _MOVED = {
 }
 _RENAMED = {"Intake": "InputValidator"}
 _UPGRADES: dict[str, Callable[[State], State]] = {
-    "FrameEncoder": _encoder,
+    "FrameEncoder": _upgrade_encoder,
     "Monitor": lambda state: state | {"_release": "0.2.0"},
-    "Voters": _voters,
+    "Voters": _upgrade_voters,
 }
 
 
 @cache
 def _stored_class(old_module: str, name: str) -> Any:
-    """The class of today, or a stand-in that turns into it once its attributes are upgraded."""
+    """The class to load in place of an old one.
+
+    If its attributes have changed, this is a subclass whose ``__setstate__`` upgrades them and then
+    turns the object into today's class.
+    """
     module = import_module(f"sk_pacbayes{_MOVED[old_module]}")
     current = getattr(module, _RENAMED.get(name, name))
     if name not in _UPGRADES:
@@ -101,7 +105,7 @@ def _stored_class(old_module: str, name: str) -> Any:
     return type(name, (current,), {"__setstate__": set_state})
 
 
-def _find(old_module: str, name: str) -> Any:
+def _old_module_getattr(old_module: str, name: str) -> Any:
     if name.startswith("__"):  # tools that scan every module ask for __file__ and the like
         raise AttributeError(name)
     return _stored_class(old_module, name)
@@ -114,4 +118,4 @@ def register_old_modules() -> None:
         package = name.rpartition(".")[0]
         sys.modules.setdefault(package, ModuleType(package))
         module = sys.modules.setdefault(name, ModuleType(name))
-        vars(module)["__getattr__"] = partial(_find, old_module)
+        vars(module)["__getattr__"] = partial(_old_module_getattr, old_module)

@@ -1,4 +1,4 @@
-"""Noting the columns that ``fit`` got, and holding new rows to them."""
+"""Recording the columns that ``fit`` got, and checking that new rows have the same."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -23,6 +23,7 @@ def record_columns(estimator: Any, X: Any) -> None:
 
 
 def check_columns(estimator: Any, X: Any) -> None:
+    """scikit-learn's check of the columns, extended to the names that it does not look at."""
     if len(X.shape) == 1 and hasattr(estimator, "n_features_in_"):
         raise ValueError(
             f"X must have {estimator.n_features_in_} columns, as in fit, but it has one dimension. "
@@ -36,13 +37,13 @@ def check_columns(estimator: Any, X: Any) -> None:
     labels = list(map(str, column_labels(X)))
     fitted = known or getattr(estimator, "_column_labels", [])
     if labels != fitted and sorted(labels) == sorted(fitted):
-        raise _other_columns(fitted, labels)
+        raise _column_order_error(fitted, labels)
     validate_data(estimator, X, skip_check_array=True, reset=False)
     if names and known:
-        raise _other_columns(known, names)
+        raise _column_order_error(known, names)
 
 
-def _other_columns(fitted: list[str], given: list[str]) -> ValueError:
+def _column_order_error(fitted: list[str], given: list[str]) -> ValueError:
     pairs = enumerate(zip(fitted, given, strict=True))
     first = next(position for position, (ours, theirs) in pairs if ours != theirs)
     return ValueError(
@@ -53,7 +54,7 @@ def _other_columns(fitted: list[str], given: list[str]) -> ValueError:
 
 
 def other_names_of_fit(model: Any, X: Any) -> list[str]:
-    """The names of the columns that the model was fitted on, unless ``X`` has just those."""
+    """The column names that the model was fitted on, if they differ from those of ``X``."""
     given = column_names(X)
     fitted = getattr(model, "feature_names_in_", None)
     if not given or fitted is None or given == list(fitted):
@@ -86,7 +87,7 @@ def chosen_positions(transformer: Any, columns: Any) -> list[int]:
 
 
 def dropped_columns(steps: Iterable[Any]) -> dict[int, str | None]:
-    """The columns that the first of these fitted steps never reads: its name for each position."""
+    """The columns that a leading ``ColumnTransformer`` never reads, as {position: name}."""
     first: Any = next(model_types.transformers(steps, thaw=True), None)
     if type(first) is not ColumnTransformer:
         return {}
@@ -103,7 +104,7 @@ def dropped_columns(steps: Iterable[Any]) -> dict[int, str | None]:
 
 
 def check_float32(numbers: Any, X: Any = None) -> None:
-    """Name the first column of a float array that trees cannot take. ``X`` has the names."""
+    """Refuse values too large for the float32 of trees, naming the column as ``X`` does."""
     if not isinstance(numbers, np.ndarray) or numbers.dtype.kind != "f" or numbers.ndim != 2:
         return
     highest = np.fmax.reduce(numbers, axis=0, initial=0)

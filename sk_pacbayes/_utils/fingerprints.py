@@ -1,4 +1,9 @@
-"""A number for each row that equal rows share, whatever kind of table holds them."""
+"""A hash of each row. Equal rows get the same one, whatever kind of table holds them.
+
+A row's hash is the sum of its cells' hashes, each times an odd number for its column. A zero hashes
+to zero, so a sparse row has the hash of its dense form. Stored models seed their draws with these
+values, so they must never change.
+"""
 
 import zlib
 from collections.abc import Callable
@@ -23,38 +28,38 @@ Prints = NDArray[np.uint64]
 Reader = Callable[[NDArray[Any]], NDArray[np.uint32]]
 
 
-def _of_numbers(values: Any) -> NDArray[np.uint32]:
+def _hash_numbers(values: Any) -> NDArray[np.uint32]:
     """The bits of each value as a float32, which is how trees see it. Zero gives zero."""
     with np.errstate(over="ignore", invalid="ignore"):
         floats = np.asarray(values, dtype=np.float32) + np.float32(0)  # no negative zero
-    floats[np.isnan(floats)] = np.nan
+    floats[np.isnan(floats)] = np.nan  # NaN has many bit patterns
     return floats.view(np.uint32)
 
 
-def _of_object(value: Any) -> int:
+def _hash_object(value: Any) -> int:
     if isinstance(value, str):
         return zlib.crc32(value.encode(errors="backslashreplace"), 1)
     if isinstance(value, np.ndarray):
         return zlib.crc32(repr(value.tolist()).encode())
     if isinstance(value, Real | np.bool_) or is_missing(value):
-        return int(_of_numbers([np.nan if is_missing(value) else float(value)])[0])
+        return int(_hash_numbers([np.nan if is_missing(value) else float(value)])[0])
     return zlib.crc32(ascii(value).encode())
 
 
 def as_typed(values: NDArray[Any]) -> NDArray[np.uint32]:
-    """A number for each value. Text is never the number that it spells."""
+    """A hash of each value, as its type has it: the text "1" differs from the number 1."""
     if values.dtype.kind in "biuf":
-        return _of_numbers(values)
+        return _hash_numbers(values)
     if values.dtype.kind == "O" and not any(isinstance(value, str) for value in values.flat):
         try:
-            return _of_numbers(values)
+            return _hash_numbers(values)
         except (TypeError, ValueError):
             pass
-    return np.fromiter(map(_of_object, values.flat), np.uint32).reshape(values.shape)
+    return np.fromiter(map(_hash_object, values.flat), np.uint32).reshape(values.shape)
 
 
 def cells(X: Any, read: Reader = as_typed) -> NDArray[np.uint32]:
-    """A number for each cell of a dense table."""
+    """A hash of each cell of a dense table."""
     if is_frame(X):
         columns = []
         for _, column in columns_of(X):
@@ -80,7 +85,7 @@ def _multipliers(columns: Any) -> Prints:
     return mixed(np.asarray(columns, dtype=np.uint64) + np.uint64(1)) | np.uint64(1)
 
 
-def _of_chunk(X: Any, read: Reader) -> Prints:
+def _hash_rows(X: Any, read: Reader) -> Prints:
     if sparse.issparse(X):
         terms = read(X.data) * _multipliers(X.indices)
         running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms, dtype=np.uint64)])
@@ -90,4 +95,5 @@ def _of_chunk(X: Any, read: Reader) -> Prints:
 
 
 def fingerprints(X: Any, read: Reader = as_typed) -> Prints:
-    return np.concatenate([_of_chunk(take(X, part), read) for part in chunks(X, X.shape[0])])
+    """A 64-bit hash of each row. ``read`` gives the hashes of the cells."""
+    return np.concatenate([_hash_rows(take(X, part), read) for part in chunks(X, X.shape[0])])

@@ -15,9 +15,10 @@ from sk_pacbayes._utils.rows import column_names, narrowed
 
 @dataclass(frozen=True)
 class InputValidator:
-    """The array that an ensemble would have made for its members, and the checks that go with it.
+    """Checks new rows once, and converts them to the array that an ensemble's members take.
 
-    Trees are asked without their own validation, which is why none of it may be left out here.
+    For speed, trees are then called with their own validation turned off, so all of it must happen
+    here.
     """
 
     n_features: int

@@ -1,4 +1,4 @@
-"""Keeping a model that writes to its input from changing what anyone else reads."""
+"""Copies of the data for models that may write to it, so that no other model sees the change."""
 
 from copy import deepcopy
 from typing import Any
@@ -16,7 +16,7 @@ def _has_mutable_cells(cells: Any) -> bool:
 
 
 def _copy_cells(cells: Any) -> Any:
-    """Each by itself, since a bootstrap sample holds one record several times."""
+    """Copy each cell alone. One deepcopy would keep a record that occurs twice as one object."""
     return np.frompyfunc(deepcopy, 1, 1)(cells)
 
 
@@ -36,7 +36,7 @@ def private_copy(X: Any) -> Any:
 
 
 def input_for(model: Any, X: Any) -> Any:
-    """The rows for one call of a model: a private copy, unless it is known to write to none."""
+    """The rows to hand to a model: a copy, unless the model is known not to write to them."""
     if type(model) in (*model_types.TREES, *model_types.FORESTS) or model_types.is_ours(model):
         return X
     return private_copy(X)

@@ -31,6 +31,7 @@ def takes_groups(splitter: Any) -> bool:
 
 
 def check_groups_reach(name: str, splitter: Any, rows: Rows) -> None:
+    """Refuse a splitter that splits by group if ``fit`` got no groups."""
     if wants_groups(splitter) and rows.groups is None:
         raise ValueError(
             f"{name}={type(splitter).__name__}(...) splits by group, so fit needs groups=..., and "
@@ -67,6 +68,6 @@ def folds(cv: Any, rows: Rows, seed: int) -> list[tuple[Ints, Ints]]:
         names, units = np.unique(rows.groups, return_inverse=True)
         units = np.random.default_rng(seed).permutation(names.size)[units]
     fold = units % int(cv)
-    pairs: list[tuple[Ints, Ints]]
-    pairs = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
-    return pairs if len(pairs) > 1 else []
+    if not fold.any():
+        return []
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
