@@ -2,7 +2,8 @@
 
     python benchmarks/metrics.py [PART ...] [--runs 2000] [--data DIR]
 
-The parts are margins, prevalence, grouped, groups, speed and regression. Times are CPU seconds.
+The parts are margins, prevalence, classes, grouped, groups, speed and regression. Times are CPU
+seconds.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from sk_pacbayes import (
     bounds,
     certify,
     certify_losses,
+    certify_predictions,
 )
 from sk_pacbayes.bounds._binomial import chernoff
 from sk_pacbayes.metrics import (
@@ -144,6 +146,21 @@ def prevalence(options):
     for metric in (each for each in metrics if not isinstance(each, AUC)):
         claims = [certified([metric], rows, prevalence=shares).claim(metric) for rows in samples]
         _line(population, claims, [_stratified_bound(metric, rows, shares) for rows in samples])
+
+
+def classes(options):
+    """26 classes with equal shares, of 100 rows each. A tenth of the predictions are wrong."""
+    rng = np.random.default_rng(0)
+    shares = dict.fromkeys(range(26), 1 / 26)
+    y = np.repeat(np.arange(26), 100)
+    found = []
+    for _ in range(options.runs):
+        said = (y + (rng.random(y.size) < 0.1) * rng.integers(1, 26, y.size)) % 26
+        claim = certify_predictions(y, said, prevalence=shares).claims[0]
+        found.append((claim.bound, claim.bound - claim.observed, _mean_and_margin(said != y)[1]))
+    bound, ours, usual = np.transpose(found)
+    print(f"\n26 classes: margin ÷ the usual one {ours.mean() / usual.mean():.2f}", end=", ")
+    print(f"holds in {np.mean(bound >= 0.1):.1%}")
 
 
 def _linearised_bound(metric, rows):
@@ -272,7 +289,8 @@ def regression(options):
 
 def main():
     parts = {
-        part.__name__: part for part in (margins, prevalence, grouped, groups, speed, regression)
+        part.__name__: part
+        for part in (margins, prevalence, classes, grouped, groups, speed, regression)
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)} (default: all)")

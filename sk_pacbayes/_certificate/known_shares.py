@@ -22,6 +22,7 @@ from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._certificate.json_forms import Chance, Label
+from sk_pacbayes._certificate.posterior import FixedModel
 from sk_pacbayes._utils.checks import Floats, Ints, check_chance, refusal
 from sk_pacbayes.bounds._mean import MOST_VALUES
 from sk_pacbayes.metrics import Metric
@@ -44,7 +45,7 @@ class KnownShares(Design):
     prevalence: tuple[Chance, ...]
     sizes: tuple[int, ...]
 
-    methods = ("prevalence",)
+    methods = ("prevalence", "pooled-prevalence")
     states_shares = True
 
     @classmethod
@@ -133,10 +134,32 @@ class KnownShares(Design):
         return Claim(
             metric=metric,
             family=family,
-            method="prevalence",
+            method=self._method_for(terms),
             evidence=evidence,
             n_rows=losses.size,
             observed_loss=_observed(evidence),
+        )
+
+    def _method_for(self, terms: ClassTerms) -> str:
+        """Bound each class by itself, or all at once: whichever does better at a usual error rate.
+
+        A sum of bounds is the tighter for a few unlike classes, and far looser for many. Choosing
+        by the real losses would have to be paid for, so this reads only the sizes and the shares.
+        """
+        if len(self.labels) == 2:
+            return "prevalence"
+
+        def parts(classes: list[int], rate: float) -> tuple[Evidence, ...]:
+            return tuple(
+                Evidence(self.sizes[k], errors=rate * self.sizes[k], weight=terms.weights[k])
+                for k in classes
+            )
+
+        gains = None if terms.gains is None else parts(terms.gains, 0.9)
+        usual = Evidence(1, parts=parts(terms.losses, 0.1), gains=gains)
+        model = FixedModel()
+        return min(
+            self.methods, key=lambda x: model.method(x).bound(usual, model.terms(0.05, self))
         )
 
     def baseline(self, rows: Predictions) -> float:
@@ -181,7 +204,7 @@ class KnownShares(Design):
             holds = holds and (claim.metric.scores != "ranks" or len(self.labels) == 2)
             yield from require(holds, f"the method of {name} does not hold with class shares")
             return
-        fits = claim.method == "prevalence"
+        fits = claim.method in self.methods
         for classes, parts in ((terms.losses, evidence.parts), (terms.gains, evidence.gains)):
             expected = [(self.sizes[k], terms.weights[k]) for k in classes or ()]
             found = [(part.n, part.weight) for part in parts or ()]
@@ -199,7 +222,7 @@ class KnownShares(Design):
     class_mix = "New rows have the classes in the shares that were given: {shares}."
 
     def seen_on(self, claim: Claim) -> str:
-        if claim.method == "prevalence":
+        if claim.method in self.methods:
             return f"{super().seen_on(claim)}, weighed by class"
         return super().seen_on(claim)
 

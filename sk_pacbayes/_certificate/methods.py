@@ -5,7 +5,7 @@ Stored certificates name their methods, so a released one never changes: add a n
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -160,6 +160,40 @@ def _prevalence(
     return round_up(wrong / (wrong + right)) if right else 1.0
 
 
+def _pooled_sum(t: Terms, parts: Sequence[Evidence]) -> float:
+    """A bound on the weighted sum of the classes' mean losses, from all their rows at once.
+
+    The rows are independent but not alike, which is enough for Hoeffding's theorem. Each adds at
+    most ``scale / n`` to the observed sum. A class without rows takes the worst value.
+    """
+    seen = [part for part in parts if part.n]
+    if len(seen) < 2:
+        return sum((part.weight or 0) * _of_part(t, part) for part in parts)
+    weights, sizes, errors = np.array([(part.weight, part.n, part.errors) for part in seen]).T
+    n = int(sizes.sum())
+    scale = n * np.max(weights / sizes)
+    observed = weights @ (errors / sizes)
+    # The theorem may be put to the losses, or to one minus them. Both bounds grow with the one
+    # observed sum, so they fail together, and taking the smaller costs nothing.
+    direct = scale * chernoff(min(1.0, observed / scale), n, t.delta)
+    rest = scale * (1 - chernoff(min(1.0, 1 - (weights.sum() - observed) / scale), n, t.delta))
+    unseen = sum(part.weight or 0 for part in parts if not part.n)
+    return unseen + float(min(direct, weights.sum() - rest))
+
+
+def _pooled_prevalence(
+    t: Terms, n: int, parts: tuple[Evidence, ...], gains: tuple[Evidence, ...] | None
+) -> float:
+    """``B/(B + G)``, with one bound on each of the two sums in place of one for each class."""
+    if gains is None:
+        return round_up(_pooled_sum(t, parts))
+    half = replace(t, delta=t.delta / 2)
+    wrong = _pooled_sum(half, parts)
+    right = sum(part.weight or 0 for part in gains)
+    right -= _pooled_sum(half, [part.mirrored() for part in gains])
+    return round_up(wrong / (wrong + right)) if right > 0 else 1.0
+
+
 def _kl(t: Terms, n: int, risk: float) -> float:
     return round_up(kl_upper(risk, kl_budget(t.kl, n, t.delta, t.epsilon)))
 
@@ -296,6 +330,9 @@ _FIXED = {
     "ladder": _of_one_predictor(_ladder, "limits", "parts", worst=math.inf),
     "ratio": _of_one_predictor(_ratio, "pairs"),
     "prevalence": replace(_of_one_predictor(_prevalence, "parts"), may_read=("gains",)),
+    "pooled-prevalence": replace(
+        _of_one_predictor(_pooled_prevalence, "parts"), may_read=("gains",)
+    ),
 }
 
 SELF_BOUNDING = {

@@ -65,6 +65,11 @@ class ClassRates(NamedTuple):
             return likely_bound(rates[classes] * n, n, level)
 
         wrong = self.weights[losses] @ upper(self.wrong, losses)
+        if len(losses) > 2 and sizes[losses].all():  # many classes are bounded at once
+            scale = np.max(self.weights[losses] / sizes[losses])
+            n = sizes[losses].sum()
+            pooled = scale * n * likely_bound(self.weights @ self.wrong / scale, n, level)
+            wrong = np.minimum(wrong, pooled)
         if gains is None:
             return np.asarray(wrong)
         return np.asarray(

@@ -24,6 +24,7 @@ class Predictions:
     groups : each row's group, as a number
     accepted : the rows that a selective classifier handles
     old : the predictions of the model that this one is compared with
+    heaviest : in an audit, the largest weight that the table has in each row's subgroup
     """
 
     truth: NDArray[Any]
@@ -33,6 +34,7 @@ class Predictions:
     groups: Ints | None = None
     accepted: Mask | None = None
     old: "Predictions | None" = None
+    heaviest: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -71,6 +73,7 @@ class Predictions:
             None if self.groups is None else self.groups[rows],
             None if self.accepted is None else self.accepted[rows],
             None if self.old is None else self.old.take(rows),
+            None if self.heaviest is None else self.heaviest[rows],
         )
 
     def split(self, parts: Ints, n_parts: int) -> Iterator["Predictions"]:

@@ -1,0 +1,106 @@
+"""Known class shares with many classes, where all classes are bounded at once."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.optimize import brentq
+from scipy.special import rel_entr
+from support.certificates import unnoticed_edits
+from support.claims import checked
+from support.tools import clopper_pearson, quiet
+
+from sk_pacbayes import certify_predictions
+from sk_pacbayes._certificate.issuing import issue
+from sk_pacbayes.metrics import NegativePredictiveValue, Precision
+
+pytestmark = quiet
+
+UNEQUAL = [0.15] * 4 + [0.4 / 6] * 6
+
+
+def certified(shares, size, **options):
+    """Every tenth row of a class is taken as the next class."""
+    y = np.repeat(np.arange(len(shares)), size)
+    said = np.where(np.arange(y.size) % 10, y, (y + 1) % len(shares))
+    return certify_predictions(y, said, prevalence=dict(enumerate(shares)), **options)
+
+
+def kl_root(observed, n, level, towards):
+    def excess(p):
+        return n * (rel_entr(observed, p) + rel_entr(1 - observed, 1 - p)) + np.log(level)
+
+    return brentq(excess, observed, towards, xtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("shares", "size", "bound"),
+    [([1 / 26] * 26, 100, 0.115013513536), (UNEQUAL, 200, 0.121781023762)],
+)
+def test_the_reference_values_are_met_from_the_safe_side(shares, size, bound):
+    assert -1e-12 < checked(certified(shares, size)).bound - bound < 1e-9
+
+
+def test_the_lower_end_is_hoeffdings_too():
+    low, high = checked(certified(UNEQUAL, 200).two_sided()).claims[0].interval
+    assert low == pytest.approx(1.5 * kl_root(0.1 / 1.5, 2000, 0.025, 1e-9))
+    assert high == pytest.approx(1.5 * kl_root(0.1 / 1.5, 2000, 0.025, 0.9))
+
+
+def test_each_sum_of_a_ratio_has_half_of_the_level():
+    def loss_bound(metric):
+        return checked(certified([0.1] * 10, 200, metrics=metric)).claim(metric).loss_bound
+
+    wrong = 0.9 * kl_root(20 / 1800, 1800, 0.025, 0.9)
+    right = 0.1 * (1 - clopper_pearson(20, 200, 0.025))
+    assert loss_bound(Precision(0)) == pytest.approx(wrong / (wrong + right))
+    wrong = 0.1 * clopper_pearson(20, 200, 0.025)
+    right = 0.9 * kl_root(1780 / 1800, 1800, 0.025, 0.1)
+    assert loss_bound(NegativePredictiveValue(0)) == pytest.approx(wrong / (wrong + right))
+
+
+def test_a_class_without_rows_takes_the_worst_value():
+    y = np.repeat(np.arange(9), 200)
+    said = np.where(np.arange(y.size) % 10, y, 9)
+    found = checked(certify_predictions(y, said, prevalence=dict.fromkeys(range(10), 0.1)))
+    assert found.method == "pooled-prevalence"
+    assert found.bound == pytest.approx(0.1 + 0.9 * kl_root(0.1, 1800, 0.05, 0.9))
+
+
+def test_the_form_is_chosen_by_the_sizes_and_never_by_the_errors():
+    shares = {0: 0.98, 1: 0.01, 2: 0.01}
+    for sizes, method in {(20, 900, 900): "prevalence", (980, 10, 10): "pooled-prevalence"}.items():
+        y = np.repeat(np.arange(3), sizes)
+        for said in (y, np.zeros_like(y), np.ones_like(y), (y + 1) % 3):
+            assert certify_predictions(y, said, prevalence=shares).method == method
+
+
+def test_a_stored_sum_of_bounds_keeps_its_figure():
+    found = certified([1 / 26] * 26, 100)
+    stored = issue(replace(found, claims=[replace(found.claims[0], method="prevalence")]))
+    assert checked(stored).bound == pytest.approx(clopper_pearson(10, 100, 0.05 / 26))
+
+
+def test_verify_catches_each_changed_figure():
+    found = certified([0.25] * 4, [40, 50, 60, 70], metrics=Precision(0))
+    assert not unnoticed_edits(found.to_json(), ("claims.baseline",))
+
+
+@pytest.mark.parametrize("rates", [(0.3, 0.3, 0.3), (0.02, 0.5, 0.1), (0.9, 0.95, 0.6)])
+def test_by_enumeration_each_end_fails_less_often_than_its_level(rates):
+    sizes, shares = (12, 6, 6), (0.45, 0.35, 0.2)
+    y = np.repeat(np.arange(3), sizes)
+    found = certify_predictions(y, y, prevalence=dict(enumerate(shares)), delta=0.4).two_sided()
+    claim = found.claims[0]
+    assert claim.method == "pooled-prevalence"
+    truth = np.dot(shares, rates)
+    too_low = too_high = 0
+    for errors in np.ndindex(13, 7, 7):
+        parts = [replace(p, errors=k) for p, k in zip(claim.evidence.parts, errors, strict=True)]
+        seen = replace(claim, evidence=replace(claim.evidence, parts=parts), observed_loss=1)
+        low, high = found.prover.proved([seen])[0].interval
+        chance = stats.binom.pmf(errors, sizes, rates).prod()
+        too_low += chance * (high < truth)
+        too_high += chance * (low > truth)
+    assert 0.005 < max(too_low, too_high) <= 0.2
