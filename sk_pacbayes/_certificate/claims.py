@@ -179,6 +179,7 @@ class Claim:
     def _flaws(self) -> Faults:
         name = type(self.metric).__name__
         suits = (self.method in ("quantile", "ladder")) == (self.metric.method == "quantile")
+        suits = suits and (self.method != "auc" or self.metric.method == "auc")
         yield from require(suits, f"the method {self.method!r} does not bound {name}")
         losses = [self.loss_bound, self.loss_floor or 0, self.observed_loss or 0]
         for evidence in filter(None, (self.evidence, self.uncopied)):

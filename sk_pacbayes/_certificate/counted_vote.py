@@ -55,23 +55,22 @@ class CountedVote(Posterior):
         total = sum(self.ballots)
         return tuple(count / total for count in self.ballots)
 
-    def restated(self, claims: Sequence[Claim], design: Design) -> tuple[Claim, ...]:
-        """Claims that were measured as if the vote were fixed, under the methods of this kind."""
+    def restated(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
+        """Claims that were measured as if the vote were fixed, under the methods of this kind.
 
-        def restate(claim: Claim) -> Claim:
-            of_groups = design.grouped and claim.evidence.errors is not None
-            if claim.method == "binomial" or (claim.method == "mean" and of_groups):
-                return replace(claim, method="occam")
-            return claim
-
-        return tuple(map(restate, claims))
+        The binomial bound is called "occam" here. The others keep their names, so the error rate
+        of groups gets the mean bound, at this vote's share of δ.
+        """
+        return tuple(replace(c, method="occam") if c.method == "binomial" else c for c in claims)
 
     def terms(self, delta: float, design: Design) -> Terms:
         weights = np.array(self.weights)
         return Terms(delta, self.kl, weights, np.array(self.prior), not design.grouped)
 
     def alternatives(self, headline: Claim) -> dict[str, Claim]:
-        return {name: replace(headline, method=name) for name in self.compared}
+        claims = {name: replace(headline, method=name) for name in self.compared}
+        # With groups, the counted vote's own bound is the mean bound.
+        return claims | {"occam": headline} if headline.method == "mean" else claims
 
     def flaws_in(self, claims: Sequence[Claim]) -> Faults:
         yield from super().flaws_in(claims)

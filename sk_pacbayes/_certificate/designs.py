@@ -20,9 +20,9 @@ from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._certificate.json_forms import Tagged
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.rows import row_weights
+from sk_pacbayes.bounds._auc import chances_in_order
 from sk_pacbayes.bounds._mean import MOST_VALUES
 from sk_pacbayes.metrics import ErrorQuantile, Metric
-from sk_pacbayes.metrics._pairing import groups_may_recur, may_recur, one_row_of_each
 from sk_pacbayes.metrics._predictions import Predictions
 
 
@@ -42,6 +42,12 @@ def claim_from_losses(metric: Metric, losses: NDArray[Any], family: Family, n_ro
     observed = (evidence.errors or 0.0) / losses.size if losses.size else None
     if isinstance(metric, ErrorQuantile):
         evidence = _near_the_quantile(evidence, metric.q)
+    if metric.method == "auc":  # each loss is that of a row of the smaller class
+        evidence = replace(
+            evidence.only(["errors"]),
+            in_order=chances_in_order(1 - losses, n_rows - losses.size),
+            out_of_order=chances_in_order(losses, n_rows - losses.size),
+        )
     return Claim(
         metric=metric,
         family=family,
@@ -117,8 +123,6 @@ class Design(Tagged):
         if not losses.size or (observed := metric.observed_loss(rows)) is None:
             return claim
         evidence = replace(claim.evidence, errors=None)
-        if metric.scores == "ranks" and may_recur(*metric.ranked(rows)):
-            evidence = replace(evidence, all_pairs=observed)
         return replace(claim, evidence=evidence, observed_loss=observed)
 
     def row_weights(self, rows: Predictions) -> Floats | None:
@@ -246,13 +250,11 @@ class IndependentGroups(Design):
             return super().claim(metric, rows, family)
         single = replace(rows, groups=None)
         if metric.scores == "ranks":
-            chosen = one_row_of_each(rows.groups, *metric.ranked(rows))
-            claim = super().claim(metric, single.take(chosen), family)
-            if not (claim.n and groups_may_recur(rows.groups, *metric.ranked(rows))):
-                return claim
-            observed = metric.observed_loss(rows)  # on all rows, not only the lucky ones
-            evidence = replace(claim.evidence, all_pairs=observed)
-            return replace(claim, evidence=evidence, observed_loss=observed)
+            # One random row stands for each group: the first that it has in a shuffled order. A
+            # comparison goes on to draw pairs from the same seed, so this takes a stream apart.
+            shuffled = np.random.default_rng(rows.seed).spawn(1)[0].permutation(len(rows))
+            firsts = np.unique(rows.groups[shuffled], return_index=True)[1]
+            return super().claim(metric, single.take(np.sort(shuffled[firsts])), family)
         counts = np.asarray(metric.rows(rows), bool)
         losses = metric.unit_losses(single)
         if isinstance(metric, ErrorQuantile):

@@ -79,7 +79,9 @@ class Evidence:
     values, counts : the distinct losses in increasing order, and how often each was seen
     rounded, least : whether losses were rounded up, to keep the values few, and the least loss that
         each value stands for
-    all_pairs : the mean loss of all pairs of rows, where the luck of those drawn is to be undone
+    in_order, out_of_order : for an AUC, how often many disjoint pairs of rows are all in the right
+        order, and all in the wrong one. See ``bounds._auc.chances_in_order``
+    all_pairs : only in an AUC claim that 0.3 stored, one minus the AUC of all pairs of rows
     pairs : for a ratio of two means over groups
     limits, parts : for a quantile with groups, a ladder of limits, and at each the evidence on the
         share of errors above it
@@ -105,6 +107,8 @@ class Evidence:
     parts: tuple["Evidence", ...] | None = None
     gains: tuple["Evidence", ...] | None = None
     weight: Rate | None = None
+    in_order: Rates | None = None
+    out_of_order: Rates | None = None
 
     @classmethod
     def of(cls, losses: NDArray[Any]) -> "Evidence":
@@ -192,7 +196,7 @@ class Evidence:
         An upper bound from it is a lower bound on the loss. ``slack`` is the most by which a mean
         loss may have been overstated when it was measured.
         """
-        found: dict[str, Any] = {"n": self.n, "weight": self.weight}
+        found: dict[str, Any] = {"n": self.n, "weight": self.weight, "in_order": self.out_of_order}
         if self.risk is not None:
             found["risk"] = min(1.0, 1 - self.risk + slack)
         if self.errors is not None:

@@ -200,7 +200,7 @@ class KnownShares(Design):
         evidence = claim.evidence
         terms = self.terms(claim.metric, in_subgroup=claim.family == "subgroups")
         if terms is None:
-            holds = claim.method in ("binomial", "occam", "mean")
+            holds = claim.method in ("binomial", "occam", "mean", "auc")
             holds = holds and (claim.metric.scores != "ranks" or len(self.labels) == 2)
             yield from require(holds, f"the method of {name} does not hold with class shares")
             return

@@ -17,6 +17,7 @@ from sk_pacbayes import bounds
 from sk_pacbayes._certificate.evidence import Evidence, Pairs
 from sk_pacbayes._certificate.json_forms import Numbers
 from sk_pacbayes._utils.checks import Floats
+from sk_pacbayes.bounds._auc import auc_loss_bound
 from sk_pacbayes.bounds._binomial import LEAST_LEVEL, chernoff, clopper_pearson
 from sk_pacbayes.bounds._counted import binomial_with_kl
 from sk_pacbayes.bounds._gibbs import kl_budget, pinsker
@@ -107,14 +108,15 @@ def _binomial(t: Terms, n: int, errors: float) -> float:
     return chernoff(min(1.0, errors / n), n, t.delta)  # for any loss from 0 to 1
 
 
-def _luck(n: int, values: Numbers, counts: Numbers, all_pairs: float | None) -> float:
-    """By how much the pairs that were drawn for an AUC did better than all pairs."""
-    return max(0.0, (all_pairs or 0.0) - float(np.dot(values, counts)) / n)
-
-
 def _mean(t: Terms, n: int, values: Numbers, counts: Numbers, all_pairs: float | None) -> float:
-    bound = bounds.mean_bound(values, counts, delta=t.delta)
-    return min(1.0, bound + _luck(n, values, counts, all_pairs))
+    # An AUC claim that 0.3 stored may have all_pairs. Its bound was raised by as much as the pairs
+    # that it rested on did better than all pairs, and it keeps that figure.
+    raised_by = max(0.0, (all_pairs or 0.0) - float(np.dot(values, counts)) / n)
+    return min(1.0, bounds.mean_bound(values, counts, delta=t.delta) + raised_by)
+
+
+def _auc(t: Terms, n: int, errors: float, in_order: Numbers) -> float:
+    return auc_loss_bound(min(1.0, errors / n), in_order, n, t.delta)
 
 
 def _running(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
@@ -325,6 +327,7 @@ def _localized_grid(n: int, delta: float) -> Floats:
 _FIXED = {
     "binomial": replace(_of_one_predictor(_binomial, "errors"), offered=True),
     "mean": replace(_of_one_predictor(_mean, "values", "counts"), may_read=("all_pairs",)),
+    "auc": _of_one_predictor(_auc, "errors", "in_order"),
     "running": _of_one_predictor(_running, "values", "counts"),
     "quantile": _of_one_predictor(_quantile, "values", "counts", worst=math.inf),
     "ladder": _of_one_predictor(_ladder, "limits", "parts", worst=math.inf),

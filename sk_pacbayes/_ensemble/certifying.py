@@ -223,7 +223,7 @@ def _counted_vote(
     weights = np.array(posterior.weights)
     sums = measure(predictor.vote(weights), sample, workers)
     draft = _fixed_vote(predictor, weights, sums, sample)
-    claims = posterior.restated(draft.claims, draft.design)
+    claims = posterior.restated(draft.claims)
     if predictor.ties_err:  # precision and the confusion table depend on where each tie goes
         draft = replace(draft, confusion=())
         claims = tuple(claim for claim in claims if claim.family != "predicted_classes")

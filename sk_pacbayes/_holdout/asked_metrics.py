@@ -104,7 +104,8 @@ def _is_misnamed(label: Any, seen: Collection[Any]) -> bool:
 class Question:
     """The metrics to bound, with the level and the subgroups for them.
 
-    ``design`` is the sampling design that the user has asked for, if any.
+    ``design`` is the sampling design that the user has asked for, if any. ``seed`` is for the
+    claims that need a random draw: an AUC with groups, and a comparison of two AUCs.
     """
 
     task: str
@@ -112,6 +113,7 @@ class Question:
     metrics: tuple[Metric, ...] = ()
     subgroups: Subgroups | None = None
     design: Design | None = None
+    seed: int | None = None
 
     @classmethod
     def of(
@@ -121,6 +123,7 @@ class Question:
         metrics: tuple[Metric, ...],
         subgroups: Subgroups | None = None,
         prevalence: Any = None,
+        seed: int | None = None,
     ) -> "Question":
         for metric in metrics:
             if metric.task not in (None, task):
@@ -133,6 +136,7 @@ class Question:
             metrics,
             subgroups,
             None if prevalence is None else KnownShares.from_argument(prevalence, task),
+            seed,
         )
 
     def with_all_shares(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sk_pacbayes._base.plan import seeds_from
 from sk_pacbayes._base.subgroups import check_subgroups
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.issuing import announced
@@ -111,6 +112,7 @@ def certify(
     metrics: Any = None,
     by: Any = None,
     prevalence: Any = None,
+    random_state: Any = None,
 ) -> Certificate:
     """Bound the error of any fitted classifier or regressor, from rows that it never saw.
 
@@ -143,6 +145,9 @@ def certify(
         Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
         rows may then have been sampled by class, and every figure is about these shares. It cannot
         be used with ``groups``.
+    random_state : int, RandomState instance or None, default=None
+        For an ``AUC`` with groups, it draws the row that stands for each. Fix it beforehand: trying
+        several and keeping the best voids the proof. No other claim draws anything.
 
     Returns
     -------
@@ -169,7 +174,9 @@ def certify(
     task = task_for(asked, model, y)
     rows = _rows(task, X, y, groups)
     subgroups = check_subgroups(by, len(rows), rows.groups)
-    question = Question.of(task, delta, asked, subgroups, prevalence)
+    question = Question.of(
+        task, delta, asked, subgroups, prevalence, seeds_from(random_state).draws
+    )
     _check_question(question, rows, model)
     known = _known_classes(question, model)
     outputs, caveats = _run(question, model, rows)
@@ -196,6 +203,7 @@ def certify_comparison(
     delta: float = 0.05,
     groups: Any = None,
     prevalence: Any = None,
+    random_state: Any = None,
 ) -> Certificate:
     """Bound how much worse a new model can be than an old one, from rows that neither saw.
 
@@ -222,6 +230,10 @@ def certify_comparison(
         Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
         rows may then have been sampled by class, and every figure is about these shares. It cannot
         be used with ``groups``.
+    random_state : int, RandomState instance or None, default=None
+        For ``AUC``, it draws the pairs of rows on which the models are compared, and the row that
+        stands for each group. Fix it beforehand: trying several and keeping the best voids the
+        proof. No other metric draws anything.
 
     Returns
     -------
@@ -253,7 +265,9 @@ def certify_comparison(
         raise ValueError(f"The new model is for {task} and the old one for {other}.")
     if task == "regression" and metric is None:
         raise refusal("metric", None, "given for regressors, such as MeanAbsoluteError(cap)")
-    question = Question.of(task, delta, asked, prevalence=prevalence)
+    question = Question.of(
+        task, delta, asked, prevalence=prevalence, seed=seeds_from(random_state).draws
+    )
     rows = _rows(task, X, y, groups)
     _check_question(question, rows, new, old)
     runs = [_run(question, model, rows) for model in (new, old)]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sk_pacbayes._base.plan import seeds_from
 from sk_pacbayes._base.subgroups import check_subgroups
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.issuing import announced
@@ -42,6 +43,7 @@ def certify_predictions(
     by: Any = None,
     y_score: Any = None,
     prevalence: Any = None,
+    random_state: Any = None,
 ) -> Certificate:
     """Bound the error of a model that lives elsewhere, from its output alone.
 
@@ -75,6 +77,9 @@ def certify_predictions(
         Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
         rows may then have been sampled by class, and every figure is about these shares. It cannot
         be used with ``groups``.
+    random_state : int, RandomState instance or None, default=None
+        For an ``AUC`` with groups, it draws the row that stands for each. Fix it beforehand: trying
+        several and keeping the best voids the proof. No other claim draws anything.
 
     Returns
     -------
@@ -95,7 +100,10 @@ def certify_predictions(
     task = task_for(asked, None, y_true, y_pred)
     y = check_targets(task, y_true, None, "y_true")
     units = check_groups(groups, y.size)
-    question = Question.of(task, delta, asked, check_subgroups(by, y.size, units), prevalence)
+    subgroups = check_subgroups(by, y.size, units)
+    question = Question.of(
+        task, delta, asked, subgroups, prevalence, seeds_from(random_state).draws
+    )
     if y_pred is None:
         _check_scores_suffice(asked)
         predicted = y  # it only fills the place: neither metric reads it

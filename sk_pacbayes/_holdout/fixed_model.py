@@ -71,6 +71,7 @@ def predictions_of(
         positions_of(classes),
         _checked_scores(question, outputs),
         groups,
+        seed=question.seed,
     )
 
 

@@ -131,12 +131,15 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             raise refusal("estimator", model, f"{allowed}; wrap a fitted one in FrozenEstimator")
         check_model(model, "estimator", kind)
         prevalence = getattr(self, "prevalence", None)
-        question = Question.of(self._task, delta, self._metrics(), prevalence=prevalence)
+        seeds = seeds_from(self.random_state)
+        question = Question.of(
+            self._task, delta, self._metrics(), prevalence=prevalence, seed=seeds.draws
+        )
         is_frozen = model_types.is_fitted_elsewhere(model)
         plan = WrapperPlan(
             delta=question.delta,
             holdout=holdout,
-            seeds=seeds_from(self.random_state),
+            seeds=seeds,
             workers=self._workers(),
             # A classifier of ours at the model's end may have its own default.
             share=getattr(model_types.final_model(model), "_share", SHARE),
@@ -221,7 +224,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             caveats = class_caveats(sides.labelled.y, self._model.classes)
         draft, on_part = self._measure(plan, trained, sides)
         if inner is not None and isinstance(own.posterior, CountedVote):
-            claims = own.posterior.restated(draft.claims, draft.design)
+            claims = own.posterior.restated(draft.claims)
             draft = replace(draft, claims=claims, posterior=own.posterior, model=own.model)
         return Measured(replace(draft, caveats=(*draft.caveats, *caveats)), on_part)
 

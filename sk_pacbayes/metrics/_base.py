@@ -126,11 +126,6 @@ class Metric:
         """The observed figure, where that is not the mean of ``unit_losses``."""
         return None
 
-    def ranked(self, predictions: Predictions) -> tuple[Mask, list[Floats]]:
-        """For a metric that reads ranks: the rows of its class, and each model's scores."""
-        label = self.labels[0]
-        return predictions.is_true(label), [predictions.scores[label]]
-
     def value(self, loss: float) -> float:
         """A mean of ``unit_losses`` in the metric's own units and direction."""
         low, high = self.range

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from sk_pacbayes._utils.checks import Floats, check_finite, refusal
-from sk_pacbayes._utils.rows import row_weights
 from sk_pacbayes.metrics._base import Metric, Outcomes, name_of, plain_label
-from sk_pacbayes.metrics._pairing import paired_losses
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 
 
@@ -322,7 +320,8 @@ class Brier(LabelMetric):
 class AUC(LabelMetric):
     """The chance that a row of class ``label`` scores above another row is at least the bound.
 
-    This is the area under the ROC curve. A tie counts as a half.
+    This is the area under the ROC curve. A tie counts as a half. The bound depends on the order of
+    the scores alone. With groups, one row is drawn from each by ``random_state``.
 
     Read more in :doc:`/metrics`.
 
@@ -339,21 +338,22 @@ class AUC(LabelMetric):
     word = "AUC"
     in_percent = is_row_mean = False
     scores = "ranks"
+    method = "auc"
+
+    def scores_by_class(self, predictions: Predictions) -> tuple[Floats, Floats]:
+        """The scores of the smaller class and of the larger, signed so that the first is to win."""
+        has_label = predictions.is_true(self.label)
+        own = predictions.scores[self.label][has_label]
+        others = predictions.scores[self.label][~has_label]
+        return (own, others) if own.size <= others.size else (-others, -own)
 
     def unit_losses(self, predictions: Predictions) -> Floats:
-        return paired_losses(*self.ranked(predictions))[0]
+        """For each row of the smaller class, the share of the larger that is on its wrong side.
 
-    def observed_loss(self, predictions: Predictions) -> float:
-        # roc_auc_score refuses infinite scores, and takes too long for a table of subgroups.
-        scores = predictions.scores[self.label]
-        inside = predictions.is_true(self.label)
-        weights = np.ones(scores.size)
-        if predictions.groups is not None:
-            weights = row_weights(predictions.groups)
-        order = np.lexsort((weights, scores))  # so that no sum depends on the order of the rows
-        own = order[inside[order]]
-        others = order[~inside[order]]
-        so_far = np.r_[0, np.cumsum(weights[own])]
-        below = so_far[scores[own].searchsorted(scores[others], "left")]
-        not_above = so_far[scores[own].searchsorted(scores[others], "right")]
-        return float(np.average((below + not_above) / (2 * so_far[-1]), weights=weights[others]))
+        Their mean is one minus the AUC. All of them read the same rows of the larger class, so
+        they are not independent, and need the method "auc".
+        """
+        fewer, more = map(np.sort, self.scores_by_class(predictions))
+        # A tie is counted by one of the two searches, and so as a half.
+        wins = (more.searchsorted(fewer, "left") + more.searchsorted(fewer, "right")) / 2
+        return (more.size - wins) / more.size

@@ -8,7 +8,6 @@ import numpy as np
 from sk_pacbayes._utils.checks import Floats, refusal
 from sk_pacbayes.metrics._base import Metric, Outcomes, scaled
 from sk_pacbayes.metrics._classification import AUC
-from sk_pacbayes.metrics._pairing import paired_losses
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 
 
@@ -93,19 +92,32 @@ class Difference(Metric):
             raise ValueError(f"{self!r} needs two models: call certify_comparison.")
         return predictions, predictions.old
 
-    def ranked(self, predictions: Predictions) -> tuple[Mask, list[Floats]]:
-        (inside, new), (_, old) = map(self.metric.ranked, self._both(predictions))
-        return inside, new + old
-
     def unit_losses(self, predictions: Predictions) -> Floats:
-        if self.is_row_mean:
+        """Two AUCs are compared on the same random pairs of rows.
+
+        Each row of the smaller class gets as many partners from the larger as there are enough
+        for. No partner is used twice, so the losses are independent.
+        """
+        if not isinstance(self.metric, AUC):
             return super().unit_losses(predictions)
-        new, old = paired_losses(*self.ranked(predictions))
-        return (new - old + 1) / 2
+        models = [self.metric.scores_by_class(each) for each in self._both(predictions)]
+        n_fewer, n_more = map(len, models[0])
+        if not n_fewer:
+            return np.zeros(0)
+        generator = np.random.default_rng(predictions.seed)
+        partners = generator.choice(n_more, (n_more // n_fewer, n_fewer), replace=False)
+        new, old = (
+            np.mean((more[partners] > fewer) + 0.5 * (more[partners] == fewer), axis=0)
+            for fewer, more in models
+        )
+        return np.asarray((new - old + 1) / 2)
 
     def observed_loss(self, predictions: Predictions) -> float | None:
-        new, old = map(self.metric.observed_loss, self._both(predictions))
-        return None if new is None or old is None else (new - old + 1) / 2
+        """The observed AUCs are those of all pairs, and not only of the pairs that were drawn."""
+        if not isinstance(self.metric, AUC):
+            return None
+        new, old = (self.metric.unit_losses(each).mean() for each in self._both(predictions))
+        return float(new - old + 1) / 2
 
     def loss(self, predictions: Predictions) -> Floats:
         new, old = (

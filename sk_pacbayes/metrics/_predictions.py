@@ -24,6 +24,7 @@ class Predictions:
     groups : each row's group, as a number
     accepted : the rows that a selective classifier handles
     old : the predictions of the model that this one is compared with
+    seed : for the claims that need a random draw. None gives a fresh draw each time
     heaviest : in an audit, the largest weight that the table has in each row's subgroup
     """
 
@@ -34,6 +35,7 @@ class Predictions:
     groups: Ints | None = None
     accepted: Mask | None = None
     old: "Predictions | None" = None
+    seed: int | None = None
     heaviest: Floats | None = None
 
     def __len__(self) -> int:
@@ -73,6 +75,7 @@ class Predictions:
             None if self.groups is None else self.groups[rows],
             None if self.accepted is None else self.accepted[rows],
             None if self.old is None else self.old.take(rows),
+            self.seed,
             None if self.heaviest is None else self.heaviest[rows],
         )
 

@@ -42,7 +42,13 @@ NUMBERS = X[:, 0].round(1), X[:, 1].round(1)
 MAKERS = {
     "rows": lambda: certify_predictions(y, SAID, metrics=ASKED, by=SITE, y_score=X[:, 0]),
     "groups": lambda: certify_predictions(
-        y, SAID, metrics=ASKED[::2], by=SITE, y_score=X[:, 0], groups=np.arange(600) // 3
+        y,
+        SAID,
+        metrics=ASKED[::2],
+        by=SITE,
+        y_score=X[:, 0],
+        groups=np.arange(600) // 3,
+        random_state=0,
     ),
     "regression": lambda: certify_predictions(
         *NUMBERS, metrics=[metrics.ErrorQuantile(), metrics.MeanSquaredError(3)], by=SITE
@@ -88,7 +94,9 @@ FREE = {
 @pytest.mark.parametrize("kind", MAKERS)
 def test_every_figure_that_is_changed_alone_is_refused(kind):
     assert second(kind).verify()
-    assert not unnoticed_edits(second(kind).to_json(), ("claims.baseline", *FREE.get(kind, ())))
+    # Only the other end of an AUC's interval reads out_of_order.
+    free = ("claims.baseline", "out_of_order", *FREE.get(kind, ()))
+    assert not unnoticed_edits(second(kind).to_json(), free)
 
 
 @pytest.mark.parametrize(

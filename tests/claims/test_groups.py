@@ -80,7 +80,9 @@ def test_each_row_is_as_likely_to_stand_for_its_group_in_an_auc(wrong_row):
     groups = np.arange(4000) // 4
     y = groups % 2
     score = np.where(np.arange(4000) % 4 == wrong_row, -y, y)
-    found = certify_predictions(y, None, metrics=AUC(1), y_score=score, groups=groups)
+    found = certify_predictions(
+        y, None, metrics=AUC(1), y_score=score, groups=groups, random_state=0
+    )
     claim = found.claim(AUC(1))
     assert "1,000 held-out groups" in str(found)
     assert (claim.n, claim.n_rows) == (500, 1000)

@@ -103,12 +103,16 @@ def test_both_ends_of_an_interval_pay_the_price():
     assert 1 - low == exactly(~wrong, level)
 
 
-def test_groups_get_the_kl_form():
+def test_groups_get_the_mean_bound_at_the_votes_share_of_delta():
     clf = vote().fit(X, Y, groups=GROUPS)
     losses = pd.Series(clf.predict(X) != Y).groupby(GROUPS).mean()
-    budget = -math.log(0.05 * chance_of(clf.certificate_)) / losses.size
+    level = 0.05 * chance_of(clf.certificate_)
     assert clf.certificate_.ballots is not None
-    assert clf.bound_ == pytest.approx(bounds.kl_inverse(losses.mean(), budget))
+    assert clf.bound_ == pytest.approx(bounds.mean_bound(losses, delta=level))
+    compared = clf.compare_bounds()
+    assert compared["occam"] == pytest.approx(
+        bounds.mean_bound(losses, delta=level / len(compared))
+    )
     assert clf.certificate_.verify()
 
 
@@ -120,7 +124,8 @@ def test_certify_votes_counts_a_tie_as_an_error(risks, groups):
     tally = whole_tally(votes, found.ballots or [1] * 8)
     wrong = np.sum(tally >= tally[np.arange(600), y, None], axis=1) > 1
     assert found.ballots or np.any(wrong & (tally.argmax(axis=1) == y))
-    assert (found.method, found.predicted_class_bounds, found.verify()) == ("occam", {}, True)
+    assert found.method == ("occam" if groups is None else "mean")
+    assert (found.predicted_class_bounds, found.verify()) == ({}, True)
     if groups is not None:
         assert found.empirical_risk == pytest.approx(pd.Series(wrong).groupby(groups).mean().mean())
         return
@@ -248,6 +253,7 @@ class TestInsideTheWrapper:
         level = 0.05 * chance_of(certificate)
         assert level < 0.001
         fixed = CertifiedClassifier(FrozenEstimator(clf.estimator_), metrics=[metric], delta=level)
+        fixed.set_params(random_state=0)  # the same row then stands for each group in an AUC
         expected = fixed.fit(
             X[held], Y[held], groups=None if groups is None else groups[held]
         ).certificate_

@@ -1,12 +1,10 @@
-"""No claim depends on the order of the rows, or on what the groups are called."""
+"""No claim without a draw depends on the order of the rows, or on what the groups are called."""
 
 import itertools
 
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 from support.claims import METRICS, checked, inputs, model_for, table
 from support.simulated_claims import flagged
 from support.tools import quiet
@@ -32,7 +30,8 @@ def rows_and_reorderings(task, unit, decimals):
 def test_every_metric_overall_and_by_subgroup(task, unit, decimals):
     def claims(rows):
         groups = None if unit == "rows" else rows.unit
-        options = {"metrics": METRICS[task], "groups": groups, "by": rows.site}
+        metrics = [each for each in METRICS[task] if unit == "rows" or not isinstance(each, AUC)]
+        options = {"metrics": metrics, "groups": groups, "by": rows.site}
         found = certify(model_for(rows), inputs(rows), rows.y, **options)
         return [(c.bound, c.observed, c.evidence) for c in found.claims], found
 
@@ -55,7 +54,7 @@ class Scorer:
 
 
 @pytest.mark.parametrize("unit", ["rows", "groups"])
-@pytest.mark.parametrize("metric", [AUC(True), Brier(True), ErrorRate()], ids=repr)
+@pytest.mark.parametrize("metric", [Brier(True), ErrorRate()], ids=repr)
 def test_a_comparison(metric, unit):
     def bound(rows):
         X = rows[["score", "old"]].to_numpy()
@@ -92,30 +91,3 @@ def test_an_auc_of_four_distinct_scores_is_false_no_more_often_than_delta():
         chances = np.outer(stats.binom.pmf(range(11), 10, p), stats.binom.pmf(range(11), 10, q))
         assert chances[ends[0] > 1 - p * q].sum() <= 0.05
         assert chances[ends[1] < 1 - p * q].sum() <= 0.05
-
-
-@pytest.mark.parametrize("n", [29, 56])
-def test_an_auc_of_groups_that_are_alike_is_false_no_more_often_than_delta(n):
-    """Every possible sample. A sick patient's two rows score 0 and 2, and all other rows 1."""
-    groups = np.arange(2 * n) // 2
-    chance = 0
-    for n_sick in range(1, n):
-        y = (groups < n_sick).astype(int)
-        scores = np.where(y, np.tile([0, 2], n), 1)
-        found = certify_predictions(y, None, y_score=scores, groups=groups, metrics=[AUC(1)])
-        chance += stats.binom.pmf(n_sick, n, 0.3) * (found.bound > 0.5)
-    assert chance <= 0.05
-    assert Certificate.from_json(found.to_json()).verify()
-
-
-def test_the_observed_auc_of_groups_that_are_alike_counts_each_group_once():
-    groups = np.repeat(np.arange(60), np.tile([1, 2, 3], 20))
-    y = groups % 2
-    X = (np.tile([0, 1, 3, 0, 2, 2], 20) + y)[:, None]
-    auc = roc_auc_score(y, X, sample_weight=1 / np.bincount(groups)[groups])
-    new = LogisticRegression().fit([[0], [9]], [0, 1])
-    old = LogisticRegression().fit([[0], [9]], [1, 0])
-    found = certify(new, X, y, groups=groups, metrics=[AUC(1)])
-    assert found.claim(AUC(1)).observed == pytest.approx(auc)
-    compared = certify_comparison(new, old, X, y, groups=groups, metric=AUC(1))
-    assert compared.claims[0].observed == pytest.approx(1 - 2 * auc)

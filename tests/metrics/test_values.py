@@ -129,32 +129,6 @@ def auc(y, score, **options):
     return checked(certificate).claim(AUC(1))
 
 
-@pytest.mark.parametrize("larger", [0, 1])
-def test_auc_uses_each_row_of_the_larger_class_once(larger):
-    # One row of the larger class is on the wrong side of all ten others. It has one partner.
-    y = np.repeat([1 - larger, larger], [10, 30])
-    score = np.r_[np.zeros(10), -1, np.ones(29)] * (1 if larger else -1)
-    claim = auc(y, score)
-    assert (claim.n, claim.observed) == (10, pytest.approx(29 / 30))
-    assert claim.evidence.values == pytest.approx((0, 1 / 3))
-    assert claim.evidence.counts == (9, 1)
-
-
-def test_auc_does_not_pair_sorted_rows_by_their_order():
-    # Paired in order, every positive would beat its partner.
-    y, score = np.tile([0, 1], 400), np.arange(800.0)
-    evidence = auc(y, score).evidence
-    assert np.average(evidence.values, weights=evidence.counts) == pytest.approx(0.5, abs=0.06)
-
-
-def test_auc_is_never_said_to_be_above_the_observed_one():
-    rng = np.random.default_rng(0)
-    y = np.tile([0, 1], 30)
-    claims = [auc(y, y + rng.normal(size=60), delta=0.9) for _ in range(8)]
-    assert all(claim.bound <= claim.observed for claim in claims)
-    assert any(claim.bound == claim.observed for claim in claims)
-
-
 def test_auc_takes_infinite_scores():
     claim = auc([0, 0, 1, 1], [-np.inf, np.inf, np.inf, 3])
     assert claim.observed == sk.roc_auc_score([0, 0, 1, 1], [0, 9, 9, 3])

@@ -1,6 +1,7 @@
 """Finite populations whose every figure is known, and whether claims on samples of them hold."""
 
 import warnings
+import zlib
 from dataclasses import dataclass, replace
 from functools import cache
 from types import SimpleNamespace
@@ -221,12 +222,19 @@ def stand_in(rows, said):
     return model
 
 
+def _seed(rows):
+    """A simulation gives the same result each time, and yet each sample has a draw of its own."""
+    return zlib.crc32(np.asarray(rows.score, float).tobytes())
+
+
 def certified_alone(metric, rows, **options):
     if not isinstance(metric, Difference):
         return certified([metric], rows, **options)
     new, old = (stand_in(rows, each) for each in (rows, rows.as_old()))
     X = np.arange(rows.y.size)[:, None]
-    return certify_comparison(new, old, X, rows.y, metric=metric.metric, **options)
+    return certify_comparison(
+        new, old, X, rows.y, metric=metric.metric, random_state=_seed(rows), **options
+    )
 
 
 def claim_alone(metric, rows, delta=DELTA):
@@ -235,7 +243,9 @@ def claim_alone(metric, rows, delta=DELTA):
 
 def certified(metrics, rows, **options):
     score = rows.score if any(metric.scores for metric in metrics) else None
-    return certify_predictions(rows.y, rows.predicted, metrics=metrics, y_score=score, **options)
+    return certify_predictions(
+        rows.y, rows.predicted, metrics=metrics, y_score=score, random_state=_seed(rows), **options
+    )
 
 
 def comparisons(metrics):
