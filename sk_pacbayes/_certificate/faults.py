@@ -1,4 +1,8 @@
-"""The words in which ``verify`` says what is wrong. A check yields each fault that it finds."""
+"""Building blocks for the checks of ``verify``.
+
+A check is a generator that yields a sentence for each thing that is wrong, and nothing if all is
+well. So checks combine with ``yield from``.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -26,4 +30,5 @@ def require(holds: Any, cause: str) -> Faults:
 
 
 def ordered(*figures: float) -> bool:
+    """Whether the figures do not decrease, but for rounding."""
     return bool(np.all(np.diff(figures) >= -TOLERANCE))

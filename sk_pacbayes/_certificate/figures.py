@@ -8,7 +8,7 @@ from sk_pacbayes.metrics import Metric
 
 
 def _context(digits: int, rounding: str = ROUND_HALF_EVEN) -> Context:
-    """Every setting is given, since any other would come from the program's own defaults."""
+    """A decimal context with every setting given, so that the user's own defaults play no part."""
     return Context(digits, rounding, Emin=-9999, Emax=9999, capitals=0, clamp=0, flags=[], traps=[])
 
 
@@ -35,7 +35,7 @@ def figure(metric: Metric, value: float, rounding: str = ROUND_HALF_EVEN) -> str
 
 
 def safely(metric: Metric, value: float) -> str:
-    """A bound or a target, rounded so that it says no more than the value does."""
+    """A bound or a target as text, rounded so that it promises no more than the exact value."""
     return figure(metric, value, ROUND_FLOOR if metric.at_least else ROUND_CEILING)
 
 
@@ -44,7 +44,7 @@ def bound_of(claim: Claim) -> str:
 
 
 def ends_of(claim: Claim) -> tuple[str, str]:
-    """Its interval, rounded outwards."""
+    """The two ends of a claim's interval as text, rounded outwards."""
     low, high = claim.interval
     return figure(claim.metric, low, ROUND_FLOOR), figure(claim.metric, high, ROUND_CEILING)
 
@@ -56,7 +56,7 @@ def has_two_ends(claim: Claim) -> bool:
 
 
 def is_vacuous(claim: Claim) -> bool:
-    """Whether the bound reads as the one that needs no evidence."""
+    """Whether the bound, as it is printed, is the one that holds without any evidence."""
     if claim.loss_bound < 0.999 * claim.worst_loss:  # four digits can hide all of a narrow range
         return False
     return bound_of(claim) == safely(claim.metric, claim.metric.bound(claim.worst_loss))
@@ -73,4 +73,5 @@ def confidence(delta: float) -> str:
 
 
 def counted(number: int, plural: str) -> str:
+    """Such as "1 row" or "2,000 rows"."""
     return f"{number:,} {plural.removesuffix('s') if number == 1 else plural}"

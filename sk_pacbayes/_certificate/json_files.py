@@ -1,4 +1,8 @@
-"""Certificates as JSON. The format is the plain image of the type, with two shared tables."""
+"""Certificates as JSON text, with a key for each field of ``Certificate``.
+
+Many claims share a metric or a piece of evidence. Those are written once, in two tables, and the
+claims refer to them by position.
+"""
 
 import hashlib
 import json
@@ -49,7 +53,7 @@ def read(cls: type, plain: Any, *, strict: bool) -> Plain:
 
 
 def check_size(start: str | bytes) -> None:
-    """A certificate may be of any size, but nothing else that is large is worth parsing."""
+    """Refuse a large file quickly, unless it begins as a certificate does."""
     if len(start) <= LARGE:
         return
     opening = start[:100] if isinstance(start, str) else start[:100].decode("latin-1")
@@ -100,9 +104,8 @@ def loads(text: Any) -> Any:
         # The second form is a byte-order mark that was decoded as Windows-1252.
         text = text.removeprefix("\ufeff").removeprefix("\xef\xbb\xbf")
     try:
-        plain = json.loads(text, object_pairs_hook=_without_repeats)
+        return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         raise malformed(f"it is not valid JSON, and may be cut short ({error})") from None
     except (ValueError, RecursionError) as error:
         raise malformed(str(error)) from None
-    return plain

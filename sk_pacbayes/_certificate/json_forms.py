@@ -1,8 +1,11 @@
-"""Frozen dataclasses as JSON values, by their annotations.
+"""Writing frozen dataclasses as JSON, and reading them back, guided by their annotations.
 
-Each annotation has a ``Form``, which writes a value, and checks and reads it. The manual's JSON
-Schema is made from the same forms. So a new field, or a new subclass of a ``Tagged`` class, needs
-no code here.
+``form_of`` gives each type annotation a ``Form``: an object that writes such a value, and checks
+and reads it. So a new field, or a new subclass of a ``Tagged`` class, needs no code here. The
+manual's JSON Schema is generated from the same forms.
+
+Throughout, ``plain`` is a value as the ``json`` module gives it, and ``where`` is its path in the
+file, for error messages.
 """
 
 import math
@@ -68,6 +71,7 @@ class Form:
         return self.value(plain, where, file)
 
     def value(self, plain: Any, where: str, file: File) -> Any:
+        """The Python value for a JSON value that ``allows`` has accepted."""
         return plain
 
     def write(self, value: Any, file: File) -> Any:
@@ -108,6 +112,8 @@ class Number(Form):
 
 
 class Text(Form):
+    """A string that matches a regular expression."""
+
     def __init__(self, pattern: str) -> None:
         super().__init__("string")
         self.pattern = pattern
@@ -212,6 +218,7 @@ class Record(Form):
         return {name: form_of(hints[name]) for name in (*self.defaults, *self.derived)}
 
     def arguments(self, plain: Plain, prefix: str, file: File) -> Plain:
+        """Check the keys of a JSON object, and read each value by its field's form."""
         for name in self.required:
             if name not in plain:
                 raise malformed(f"{prefix}{name} is missing")
@@ -247,7 +254,11 @@ def is_same(stated: Any, implied: Any) -> bool:
 
 
 class Tagged:
-    """A base of dataclasses that a file tells apart by their names, which thus never change."""
+    """A base for dataclasses that a file tells apart by their class names.
+
+    A direct subclass, such as ``Metric``, keeps a registry of its own subclasses. Stored files hold
+    their names, so those must never change.
+    """
 
     _types: ClassVar[dict[str, type]]
 
@@ -278,6 +289,7 @@ class OneOf(Form):
 
 record_of: Callable[[Any], Record] = cache(Record)
 
+# Annotations for the fields of a certificate, each with the range that a file may hold.
 Rate = Annotated[float, Number(0, 1)]
 Chance = Annotated[float, Number(0, 1, exclusive=True)]
 Amount = Annotated[float, Number(0, 2**63)]

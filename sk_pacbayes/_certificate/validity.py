@@ -1,4 +1,4 @@
-"""Which combinations of settings have a proof. Refusals, ``verify`` and tests read this."""
+"""Which combinations of settings have a proof. ``fit`` and ``verify`` refuse the others."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -64,6 +64,7 @@ def valid_combinations() -> list[Combination]:
 
 
 def _changes(given: Combination, other: Combination) -> list[str]:
+    """The parameters, as code, that turn one combination into the other."""
     spelt = {("prior", "fixed"): "prior=None", ("holdout", "split"): "holdout='auto'"}
     return [
         spelt.get((field, new), f"{field}={new!r}")

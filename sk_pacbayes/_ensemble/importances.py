@@ -23,22 +23,23 @@ from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.columns import chosen_positions
 
-# Steps are told that their columns have these names, which show in the names of their outputs.
+# To trace an unknown step, we ask for its output names given these input names, and look for them
+# in the answer.
 _NAME = "<column {}>"
 _NAMED = re.compile(_NAME.format(r"(\d+)"))
 
 
 def feature_importances(voters: Voters, weights: Floats, n_columns: int) -> Floats:
     """The weighted mean of the voters' importances, each of which is scaled to a sum of 1."""
-    sources = _sources(voters.steps, np.arange(n_columns))
+    sources = _source_columns(voters.steps, np.arange(n_columns))
     total = np.zeros(n_columns)
     for voter, weight in zip(voters.members, weights, strict=True):
-        total += weight * _of_voter(voter, sources, n_columns)
+        total += weight * _voter_importances(voter, sources, n_columns)
     # A voter that never splits has no share to give.
     return total / (total.sum() or 1)
 
 
-def _of_voter(voter: Voter, sources: Ints, n_columns: int) -> Floats:
+def _voter_importances(voter: Voter, sources: Ints, n_columns: int) -> Floats:
     steps, model = model_types.unwrap(voter.model)
     if isinstance(model, ExtraTreesVoter):
         steps = [*steps, *model.steps_]
@@ -53,34 +54,30 @@ def _of_voter(voter: Voter, sources: Ints, n_columns: int) -> Floats:
     own = np.asarray(model.feature_importances_, dtype=float)
     if voter.features is not None:
         sources = sources[voter.features]
-    by_column = np.bincount(_sources(steps, sources), own, minlength=n_columns)
+    by_column = np.bincount(_source_columns(steps, sources), own, minlength=n_columns)
     return np.asarray(by_column / (own.sum() or 1), dtype=float)
 
 
-def _sources(steps: Sequence[Any], sources: Ints) -> Ints:
+def _source_columns(steps: Sequence[Any], sources: Ints) -> Ints:
     """The user's column behind each column after the steps. ``sources`` has those before them."""
     for step in model_types.transformers(steps, thaw=True):
-        if _keeps_columns(step):
+        if isinstance(step, dict | FrameEncoder | CommonCategories):  # these keep the columns
+            continue
+        if isinstance(step, FunctionTransformer) and isinstance(step.func, np.ufunc | None):
             continue
         if isinstance(step, FilledColumns):
             sources = sources[step.keys_ // 2]
         elif isinstance(step, ColumnTransformer):
-            sources = _by_part(step, sources)
+            sources = _through_column_transformer(step, sources)
         elif isinstance(step, FeatureUnion):
             parts = [part for _, part in step.transformer_list if part != "drop"]
-            sources = np.concatenate([_sources([part], sources) for part in parts])
+            sources = np.concatenate([_source_columns([part], sources) for part in parts])
         else:
-            sources = sources[_by_name(step, sources.size)]
+            sources = sources[_inputs_by_name(step, sources.size)]
     return sources
 
 
-def _keeps_columns(step: Any) -> bool:
-    if isinstance(step, FunctionTransformer):
-        return step.func is None or isinstance(step.func, np.ufunc)
-    return isinstance(step, dict | FrameEncoder | CommonCategories)
-
-
-def _by_part(transformer: ColumnTransformer, sources: Ints) -> Ints:
+def _through_column_transformer(transformer: ColumnTransformer, sources: Ints) -> Ints:
     parts = []
     for name, step, columns in transformer.transformers_:
         outputs = transformer.output_indices_[name]
@@ -89,17 +86,17 @@ def _by_part(transformer: ColumnTransformer, sources: Ints) -> Ints:
         if own.size == 1:  # whatever it makes of one column, such as a text's words
             parts.append(np.repeat(own, width))
         elif width:
-            parts.append(_sources([step], own))
+            parts.append(_source_columns([step], own))
     return np.concatenate(parts)
 
 
-def _by_name(step: Any, n_inputs: int) -> Ints:
+def _inputs_by_name(step: Any, n_inputs: int) -> Ints:
     """For each output of a step, the one input that its name mentions."""
     found: list[set[str]] = [set()]
     with suppress(AttributeError, TypeError, ValueError):  # a step need not name its outputs
-        twin = copy(step)
-        vars(twin).pop("feature_names_in_", None)  # or it takes no names but those
-        names = twin.get_feature_names_out([_NAME.format(j) for j in range(n_inputs)])
+        unnamed = copy(step)
+        vars(unnamed).pop("feature_names_in_", None)  # or it would refuse our names
+        names = unnamed.get_feature_names_out([_NAME.format(j) for j in range(n_inputs)])
         found = [set(_NAMED.findall(str(name))) for name in names]
     if any(len(inputs) != 1 for inputs in found):
         raise AttributeError(

@@ -1,4 +1,7 @@
-"""Reducing the votes on the certifying rows to sums of losses."""
+"""Running the voters on the certifying rows, and summing their losses.
+
+The rows are taken in chunks, so that the table of all votes is never held whole.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sk_pacbayes._base.sides import Certifying
-from sk_pacbayes._ensemble.tallies import VoteSource, hard_tally, soft_tally, with_ties_level
+from sk_pacbayes._ensemble.tallies import VoteSource, hard_tally, snap_ties, soft_tally
 from sk_pacbayes._ensemble.weights.losses import Sums
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels, positions
@@ -30,7 +33,7 @@ class Sample:
     truth : the position of each one's class
     groups : each one's group, as a number
     row_weights : with groups, one over the size of each row's group
-    unseen : out of bag, whether each row judges each voter, with a line for each voter
+    unseen : out of bag, whether each voter's sample left out each row, as (n_voters, n_rows)
     """
 
     X: Any
@@ -63,9 +66,13 @@ class Sample:
 
 @dataclass(frozen=True)
 class Request:
-    """What to measure. With ``weights``, the vote itself is judged too.
+    """What to measure, beside each voter's loss.
 
-    With ``ties_err`` a tie goes against the true class, and otherwise to the first class.
+    With ``weights``, the weighted vote's predictions. With ``pairs``, the joint loss of each pair
+    of voters. With ``log_loss``, each voter's log loss.
+
+    A tie goes to the first class or, with ``ties_err``, against the true one. For ``exact_ties``
+    see ``snap_ties``.
     """
 
     source: VoteSource
@@ -77,41 +84,39 @@ class Request:
     ties_err: bool = False
 
 
-def _true_chances(probabilities: Floats, chunk: Sample) -> Floats:
-    return probabilities[chunk.rows, chunk.truth]
-
-
 def _soft_losses(request: Request, chunk: Sample) -> tuple[Floats, Floats | None]:
     """Each voter's loss on each row, and the vote's tally, from one call of each voter."""
     loss = np.empty((len(request.source), chunk.rows.size))
 
     def recorded() -> Iterator[Floats]:
         for i, table in enumerate(request.source.probabilities(chunk.X)):
-            loss[i] = np.maximum(1 - _true_chances(table, chunk), 0)
+            loss[i] = np.maximum(1 - table[chunk.rows, chunk.truth], 0)
             yield table if chunk.unseen is None else table * chunk.unseen[i, :, None]
 
     if request.weights is not None:
         return loss, soft_tally(recorded(), request.weights)
-    for _ in recorded():
+    for _ in recorded():  # run it only to fill in the losses
         pass
     return loss, None
 
 
-def _row_sums(table: NDArray[Any], weights: Floats | None) -> NDArray[Any]:
+def _sum_over_rows(table: NDArray[Any], weights: Floats | None) -> NDArray[Any]:
     return table.sum(axis=1) if weights is None else np.einsum("ij,j->i", table, weights)
 
 
-def _by_class(table: NDArray[Any], chunk: Sample, n_classes: int) -> Floats:
+def _sums_by_class(table: NDArray[Any], chunk: Sample, n_classes: int) -> Floats:
+    """From (n_voters, n_rows) to each voter's sum over the rows of each true class."""
     sums = np.zeros((n_classes, table.shape[0]))
     for label in np.unique(chunk.truth):
         rows = np.flatnonzero(chunk.truth == label)
         columns = table.take(rows, axis=1) if table.flags.c_contiguous else table[:, rows]
         weights = None if chunk.row_weights is None else chunk.row_weights[rows]
-        sums[label] = _row_sums(columns, weights)
+        sums[label] = _sum_over_rows(columns, weights)
     return sums
 
 
 def _pair_sums(loss: NDArray[Any], chunk: Sample) -> dict[str, NDArray[Any]]:
+    """The fields of ``Sums`` that have an entry for each pair of voters."""
     if chunk.row_weights is not None:
         loss = loss * np.sqrt(chunk.row_weights)
     # Counts are exact in float32, since a chunk has far fewer than 2²⁴ rows.
@@ -126,37 +131,40 @@ def _pair_sums(loss: NDArray[Any], chunk: Sample) -> dict[str, NDArray[Any]]:
     return {"joint": loss @ loss.T, "lone": lone, "shared": unseen @ unseen.T}
 
 
-def _leaders(request: Request, tally: Floats, truth: Ints) -> Ints:
-    tally = with_ties_level(tally, request.exact_ties)
-    if request.ties_err:
+def _top_classes(request: Request, tally: Floats, truth: Ints) -> Ints:
+    tally = snap_ties(tally, request.exact_ties)
+    if request.ties_err:  # take the least possible amount from the true class
         own = np.arange(truth.size), truth
         tally[own] = np.nextafter(tally[own], -1)
     return tally.argmax(axis=1)
 
 
-def _winners(
-    request: Request, weights: Floats, against: Floats, chunk: Sample, votes: Any, tally: Any
+def _vote_predictions(
+    request: Request, weights: Floats, wrong_weight: Floats, chunk: Sample, votes: Any, tally: Any
 ) -> Ints:
-    """The vote's classes, from a soft vote's ``tally`` or a hard vote's ``votes``."""
+    """The vote's class on each row, from a soft vote's ``tally`` or a hard vote's ``votes``.
+
+    Out of bag a row may have no voter. It gets ``n_classes``, which counts as an error.
+    """
     n_classes = request.source.classes.size
-    voting = np.ones(against.size)
+    total_weight = np.ones(wrong_weight.size)
     if chunk.unseen is not None:
-        voting = np.einsum("i,ij->j", weights, chunk.unseen)
+        total_weight = np.einsum("i,ij->j", weights, chunk.unseen)
     if tally is not None:
-        winners = _leaders(request, tally, chunk.truth)
+        winners = _top_classes(request, tally, chunk.truth)
     else:
         # The true class wins wherever it has a clear majority, so only the rest need counting.
         winners = chunk.truth.copy()
-        close = np.flatnonzero(against >= voting * (0.5 - 1e-9))
+        close = np.flatnonzero(wrong_weight >= total_weight * (0.5 - 1e-9))
         votes = votes[:, close]
         if chunk.unseen is not None:
             votes[~chunk.unseen[:, close]] = n_classes
         tally = hard_tally(votes, weights, n_classes)
-        winners[close] = _leaders(request, tally, chunk.truth[close])
-    return np.where(voting > 0, winners, n_classes).astype(np.min_scalar_type(n_classes))
+        winners[close] = _top_classes(request, tally, chunk.truth[close])
+    return np.where(total_weight > 0, winners, n_classes).astype(np.min_scalar_type(n_classes))
 
 
-def _on_grid(values: NDArray[Any], most: int) -> Floats:
+def _round_for_exact_sums(values: NDArray[Any], most: int) -> Floats:
     """Round to the precision of the largest possible total, which makes every later sum exact.
 
     The totals are then the same however the chunks are shared among workers.
@@ -181,23 +189,30 @@ def _measure_chunk(shared: tuple[Request, int], chunk: Sample) -> Sums:
         counted = sizes[:, None] * np.ones(len(loss))
     else:
         loss *= chunk.unseen
-        counted = _by_class(chunk.unseen, chunk, n_classes)
-    sums = {"loss": _by_class(loss, chunk, n_classes), "counted": counted}
+        counted = _sums_by_class(chunk.unseen, chunk, n_classes)
+    sums = {"loss": _sums_by_class(loss, chunk, n_classes), "counted": counted}
     if request.pairs:
         sums |= _pair_sums(loss, chunk)
     predicted: tuple[Ints, ...] = ()
     if request.weights is not None:
-        against = np.einsum("i,ij->j", request.weights, loss)
-        predicted = (_winners(request, request.weights, against, chunk, votes, tally),)
+        wrong_weight = np.einsum("i,ij->j", request.weights, loss)
+        predicted = (
+            _vote_predictions(request, request.weights, wrong_weight, chunk, votes, tally),
+        )
         if chunk.unseen is None:
-            squares = against**2 * (1.0 if chunk.row_weights is None else chunk.row_weights)
+            squares = wrong_weight**2 * (1.0 if chunk.row_weights is None else chunk.row_weights)
             sums["squared"] = np.bincount(chunk.truth, squares, n_classes).astype(float)
-    sums = {name: _on_grid(each, n_rows) for name, each in sums.items()}
+    sums = {name: _round_for_exact_sums(each, n_rows) for name, each in sums.items()}
     if request.log_loss:
-        chances = [_true_chances(table, chunk) for table in request.source.probabilities(chunk.X)]
-        surprise = -np.log(np.maximum(chances, _LEAST_PROBABILITY))
-        surprise *= 1 if chunk.unseen is None else chunk.unseen
-        sums["log_loss"] = _on_grid(_row_sums(surprise, chunk.row_weights), 37 * n_rows)
+        chances = [
+            table[chunk.rows, chunk.truth] for table in request.source.probabilities(chunk.X)
+        ]
+        log_losses = -np.log(np.maximum(chances, _LEAST_PROBABILITY))
+        log_losses *= 1 if chunk.unseen is None else chunk.unseen
+        # No row's log loss reaches 37.
+        sums["log_loss"] = _round_for_exact_sums(
+            _sum_over_rows(log_losses, chunk.row_weights), 37 * n_rows
+        )
     return Sums(**sums, predicted=predicted)
 
 

@@ -6,29 +6,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sk_pacbayes._ensemble.tallies import hard_tally, soft_tally, with_ties_level
+from sk_pacbayes._ensemble.tallies import hard_tally, snap_ties, soft_tally
 from sk_pacbayes._ensemble.voters.fitted import Voters
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import chunks, take
 
-# The shares of the weight after which a hard vote looks at which rows are settled.
+# To save time, a hard vote asks its voters in three rounds, and drops the rows that are decided
+# after each. The first two rounds end at these shares of the weight.
 _ROUNDS = (0.56, 0.72)
 _FEWEST_FOR_ROUNDS = 512
 
 
 class Weighted(NamedTuple):
+    """Voters with their weights, and the rules by which their votes are added up."""
+
     voters: Voters
     weights: Floats
     soft: bool = False
     exact_ties: bool = False
 
-    def finished(self, tally: Floats) -> Floats:
-        return with_ties_level(tally, self.exact_ties)
-
     def without_idle_voters(self) -> "Weighted":
-        held = np.flatnonzero(self.weights)
-        return self._replace(voters=self.voters.only(held), weights=self.weights[held])
+        used = np.flatnonzero(self.weights)
+        return self._replace(voters=self.voters.only(used), weights=self.weights[used])
 
 
 def _in_chunks(
@@ -36,15 +36,18 @@ def _in_chunks(
     weighted: Weighted,
     X: Any,
     workers: Workers,
-    *by_row: NDArray[Any],
+    uniform: Floats | None = None,
 ) -> NDArray[Any]:
+    """Call ``function`` on each chunk of ``X``, or on pairs of chunks of ``X`` and ``uniform``."""
     voters = weighted.voters
     n_rows = X.shape[0]
     parts = chunks(X, n_rows, max(len(voters), voters.classes.size))
 
-    def load(part: slice) -> tuple[Any, ...]:
-        return (X if len(parts) == 1 else take(X, part), *(values[part] for values in by_row))
+    def load(part: slice) -> Any:
+        rows = X if len(parts) == 1 else take(X, part)
+        return rows if uniform is None else (rows, uniform[part])
 
+    # Filling one array as the results arrive takes half the memory of concatenating them.
     results = workers.map(function, weighted, parts, load=load)
     first = next(results)
     whole = np.empty((n_rows, *first.shape[1:]), first.dtype)
@@ -54,47 +57,52 @@ def _in_chunks(
     return whole
 
 
-def _tally(weighted: Weighted, chunk: tuple[Any]) -> Floats:
-    voters, weights, soft, _ = weighted
+def _tally(weighted: Weighted, X: Any) -> Floats:
+    voters, weights, soft, exact_ties = weighted
     if soft:
-        return weighted.finished(soft_tally(voters.probabilities(chunk[0]), weights))
-    return weighted.finished(hard_tally(voters.votes(chunk[0]), weights, voters.classes.size))
+        return snap_ties(soft_tally(voters.probabilities(X), weights), exact_ties)
+    return snap_ties(hard_tally(voters.votes(X), weights, voters.classes.size), exact_ties)
 
 
-def _winner(weighted: Weighted, chunk: tuple[Any]) -> Ints:
+def _winner(weighted: Weighted, X: Any) -> Ints:
     """The argmax of the tally. A hard vote stops asking about a row once its result is sure."""
-    voters, weights, soft, _ = weighted
-    if soft or chunk[0].shape[0] < _FEWEST_FOR_ROUNDS:
-        return np.asarray(_tally(weighted, chunk).argmax(axis=1))
-    X, places = voters.arranged(chunk[0])
+    voters, weights, soft, exact_ties = weighted
+    if soft or X.shape[0] < _FEWEST_FOR_ROUNDS:
+        return np.asarray(_tally(weighted, X).argmax(axis=1))
+    X, places = voters.prepare_and_sort(X)
     ends = np.unique([0, *np.searchsorted(np.cumsum(weights), _ROUNDS) + 1, len(voters)])
     predicted = np.empty(X.shape[0], np.intp)
     open_rows = np.arange(X.shape[0])
     tally = np.zeros((X.shape[0], voters.classes.size))
     for chosen in map(slice, ends, ends[1:]):
         tally = hard_tally(voters.prepared_votes(X, chosen), weights[chosen], tally.shape[1], tally)
-        predicted[open_rows] = leaders = weighted.finished(tally).argmax(axis=1)
-        reach = tally[np.arange(len(tally)), leaders] - weights[chosen.stop :].sum() - 1e-9
-        unsure = np.flatnonzero(np.count_nonzero(tally >= reach[:, None], axis=1) > 1)
-        if not unsure.size:
+        predicted[open_rows] = leaders = snap_ties(tally, exact_ties).argmax(axis=1)
+        # Another class can still win if it is within the remaining voters' weight of the leader.
+        needed = tally[np.arange(len(tally)), leaders] - weights[chosen.stop :].sum() - 1e-9
+        undecided = np.flatnonzero(np.count_nonzero(tally >= needed[:, None], axis=1) > 1)
+        if not undecided.size:
             break
-        X = take(X, unsure)
-        tally = tally[unsure]
-        open_rows = open_rows[unsure]
+        X = take(X, undecided)
+        tally = tally[undecided]
+        open_rows = open_rows[undecided]
     return predicted if places is None else predicted[places]
 
 
-def _votes(weighted: Weighted, chunk: tuple[Any]) -> Ints:
-    return weighted.voters.votes(chunk[0]).T
+def _votes(weighted: Weighted, X: Any) -> Ints:
+    return weighted.voters.votes(X).T
 
 
-def _drawn(weighted: Weighted, chunk: tuple[Any, Floats]) -> Ints:
-    """Each row's first uniform number picks its voter, and the second a soft voter's label."""
+def _draw(weighted: Weighted, chunk: tuple[Any, Floats]) -> Ints:
+    """The Gibbs prediction for each row, given two uniform random numbers for it.
+
+    The first number picks the voter. For a soft voter, the second picks one of its labels.
+    """
     voters, weights, soft, _ = weighted
     X, uniform = chunk
     X = voters.prepare(X)
     edges = np.cumsum(weights)
     drawn = np.searchsorted(edges[:-1], uniform[:, 0] * edges[-1], side="right")
+    # Each voter is called once, on all the rows that drew it.
     order = np.argsort(drawn, kind="stable")
     chosen, starts = np.unique(drawn[order], return_index=True)
     predicted = np.empty(drawn.size, np.intp)
@@ -109,7 +117,7 @@ def _drawn(weighted: Weighted, chunk: tuple[Any, Floats]) -> Ints:
 
 
 def tallies(weighted: Weighted, X: Any, workers: Workers) -> Floats:
-    """The weight on each class. Rounding may carry a sum past 1, and only the winner's."""
+    """The weight on each class, capped at 1, which rounding could carry a winner's past."""
     tally = _in_chunks(_tally, weighted, X, workers)
     return np.minimum(tally, 1, out=tally)
 
@@ -123,4 +131,4 @@ def all_votes(voters: Voters, X: Any, workers: Workers) -> Ints:
 
 
 def draws(weighted: Weighted, X: Any, generator: np.random.Generator, workers: Workers) -> Ints:
-    return _in_chunks(_drawn, weighted, X, workers, generator.random((X.shape[0], 2)))
+    return _in_chunks(_draw, weighted, X, workers, generator.random((X.shape[0], 2)))

@@ -1,4 +1,4 @@
-"""The counting of votes."""
+"""Adding up votes. A tally holds the weight that each class gets, of shape (n_rows, n_classes)."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
@@ -13,7 +13,8 @@ from sk_pacbayes._utils.labels import (
 
 # With fewer rows, a loop over the voters costs more than the counting.
 _FEWEST_BY_VOTER = 256
-# More than a sum of thousands of weights loses, and less than the margin of any bound.
+# Tallies within this share of each other count as tied. It is more than the rounding error of a sum
+# of thousands of weights, and less than the safety margin of any bound.
 ROUNDING = 1e-13
 
 
@@ -26,7 +27,7 @@ class VoteSource(Protocol):
     def __len__(self) -> int: ...
 
     def votes(self, X: Any) -> Ints:
-        """The position of each voter's class for each row, with a line for each voter."""
+        """The position of each voter's class for each row, of shape (n_voters, n_rows)."""
 
     def probabilities(self, X: Any) -> Iterator[Floats]:
         """Each voter's probabilities in turn."""
@@ -48,8 +49,8 @@ def hard_tally(
     if n_rows < _FEWEST_BY_VOTER:
         np.add.at(tally.ravel(), (votes + starts).ravel(), np.repeat(weights, n_rows))
     else:
-        for line, weight in zip(np.ascontiguousarray(votes), weights, strict=True):
-            np.add.at(tally.ravel(), line + starts, weight)
+        for by_voter, weight in zip(np.ascontiguousarray(votes), weights, strict=True):
+            np.add.at(tally.ravel(), by_voter + starts, weight)
     return tally[:, :n_classes]
 
 
@@ -62,11 +63,11 @@ def soft_tally(probabilities: Iterable[Floats], weights: Floats) -> Floats:
     return tally
 
 
-def with_ties_level(tally: Floats, exact_ties: bool) -> Floats:
-    """With ``exact_ties``, classes that trail the leader by rounding alone get its weight.
+def snap_ties(tally: Floats, exact_ties: bool) -> Floats:
+    """With ``exact_ties``, raise each class that trails the leader only by rounding to its level.
 
-    That is for weights that were given: 1 + 3 + 1 and 2 + 3 tenths then tie, and ``argmax`` gives
-    the first class. Fitted weights are the very floats that they are.
+    Weights that a user gave should tie where they do on paper: 0.1 + 0.3 + 0.1 ties with 0.2 + 0.3,
+    and ``argmax`` then gives the first class. Fitted weights have no such exact values.
     """
     if not exact_ties:
         return tally
@@ -79,8 +80,8 @@ def unseen_rows(
 ) -> NDArray[np.bool_]:
     """For each voter, which of the increasing ``rows`` lie outside its own sample."""
     unseen = np.empty((n_voters, rows.size), bool)
-    for line, sample in zip(unseen, samples, strict=True):
+    for by_voter, sample in zip(unseen, samples, strict=True):
         outside = np.ones(n_rows, bool)
         outside[sample] = False
-        line[:] = outside if rows.size == n_rows else outside[rows]
+        by_voter[:] = outside if rows.size == n_rows else outside[rows]
     return unseen

@@ -1,4 +1,4 @@
-"""Votes on the training rows, from voters that did not learn those rows wherever that can be."""
+"""Votes on the training rows, where possible from voters that were not fitted on those rows."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -22,15 +22,16 @@ _MOST_ENTRIES = 2**24
 
 
 def _vote_matrix(shared: tuple[Voters, bool], chunk: tuple[Any, Any]) -> Any:
+    """One chunk of ``TrainingVotes.vote_matrix``. ``counted`` says which votes to include."""
     voters, soft = shared
-    X, counts = chunk
+    X, counted = chunk
     n_rows = X.shape[0]
     n_classes = voters.classes.size
     shape = (n_rows * n_classes, len(voters))
     if soft:
         lines = []
         values = []
-        for mask, table in zip(counts, voters.probabilities(X), strict=True):
+        for mask, table in zip(counted, voters.probabilities(X), strict=True):
             flat = (table * mask[:, None]).ravel()
             lines.append(np.flatnonzero(flat).astype(np.int32))
             values.append(flat[lines[-1]])
@@ -38,8 +39,8 @@ def _vote_matrix(shared: tuple[Voters, bool], chunk: tuple[Any, Any]) -> Any:
         indices = np.concatenate(lines)
         data = np.concatenate(values)
     else:
-        indices = (voters.votes(X) + np.arange(0, shape[0], n_classes, dtype=np.int32))[counts]
-        sizes = counts.sum(axis=1).tolist()
+        indices = (voters.votes(X) + np.arange(0, shape[0], n_classes, dtype=np.int32))[counted]
+        sizes = counted.sum(axis=1).tolist()
         data = np.ones(indices.size)
     starts = np.cumsum([0, *sizes], dtype=np.int32)
     return sparse.csc_matrix((data, indices, starts), shape).tocsr()
@@ -48,7 +49,7 @@ def _vote_matrix(shared: tuple[Voters, bool], chunk: tuple[Any, Any]) -> Any:
 def _vote_blocks(
     voters: Voters, soft: bool, X: Any, rows: Ints, unseen: Any, workers: Workers
 ) -> list[Any]:
-    counts = np.broadcast_to(True, (len(voters), rows.size)) if unseen is None else unseen
+    counted = np.broadcast_to(True, (len(voters), rows.size)) if unseen is None else unseen
     n_classes = voters.classes.size
     width = len(voters) * n_classes if soft else max(len(voters), n_classes)
     with workers.stage("Evaluating voters on training rows", rows.size, "rows") as progress:
@@ -56,24 +57,24 @@ def _vote_blocks(
             _vote_matrix,
             (voters, soft),
             chunks(X, rows.size, 2 * width),
-            load=lambda part: (take(X, rows[part]), counts[:, part]),
+            load=lambda part: (take(X, rows[part]), counted[:, part]),
             done=lambda part: progress.advance(part.stop - part.start),
         )
         return list(blocks)
 
 
-def _fold_attempts(rows: Rows, own: Ints, others: Ints) -> Iterator[tuple[Ints, Ints]]:
+def _fold_attempts(rows: Rows, train: Ints, test: Ints) -> Iterator[tuple[Ints, Ints]]:
     """A fold, then the same with the rare rows moved to the side that trains."""
-    yield own, others
-    moved = rare_rows(rows, own)
+    yield train, test
+    moved = rare_rows(rows, train)
     if moved.size:
-        yield np.union1d(own, moved), np.setdiff1d(others, moved)
+        yield np.union1d(train, moved), np.setdiff1d(test, moved)
 
 
 def training_votes(
     trained: Trained, soft: bool, cv: Any, seed: int, workers: Workers
 ) -> TrainingVotes:
-    """Out-of-bag votes for bagged voters, cross-validated ones for a list, and else plain ones.
+    """Out-of-bag votes for bagged voters, cross-validated ones for a list, and else in-sample ones.
 
     A fold that fails even with the rare rows gives no votes.
     """
@@ -86,8 +87,8 @@ def training_votes(
     blocks: list[Any] = []
     voted_on: list[Ints] = []
     if trained.refit:
-        for own, others in folds(cv, rows, seed):
-            for fitted_on, left_out in _fold_attempts(rows, own, np.intersect1d(others, used)):
+        for train, test in folds(cv, rows, seed):
+            for fitted_on, left_out in _fold_attempts(rows, train, np.intersect1d(test, used)):
                 with may_fail():
                     voters = trained.refit(rows.take(fitted_on)).with_classes(classes)
                     blocks += _vote_blocks(voters, soft, rows.X, left_out, None, workers)

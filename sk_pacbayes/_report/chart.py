@@ -16,7 +16,7 @@ from sk_pacbayes._report.escaping import element, printable
 from sk_pacbayes._report.plots.canvas import BLUE, GREY, ORANGE
 from sk_pacbayes._report.plots.panels import Bar, Mark, Panel, limits_of, panels_of
 
-# The tables have all classes and subgroups, so the chart can keep to a glance.
+# The chart shows only so many classes or subgroups. The page's tables list them all.
 _MOST_PARTS = 12
 _LINE = (
     "display: grid; column-gap: 1em; align-items: center; break-inside: avoid; "
@@ -37,20 +37,20 @@ def _svg(shapes: list[str], description: str = "", width: str = "100%") -> str:
     return f'<svg {role} width="{width}" height="22" style="{style}">{"".join(shapes)}</svg>'
 
 
-def _bar(start: float, end: float, color: str) -> str:
+def _rectangle(start: float, end: float, color: str) -> str:
     return f'<rect x="{start:.2f}%" width="{end - start:.2f}%" y="4" height="14" fill="{color}"/>'
 
 
-def _dot(place: float) -> str:
-    return f'<circle cx="{place:.2f}%" cy="11" r="3.5" fill="currentColor"/>'
+def _dot(x: float) -> str:
+    return f'<circle cx="{x:.2f}%" cy="11" r="3.5" fill="currentColor"/>'
 
 
-def _upright(place: float, style: str) -> str:
-    return f'<line x1="{place:.2f}%" x2="{place:.2f}%" y2="22" {style}/>'
+def _vertical_line(x: float, style: str) -> str:
+    return f'<line x1="{x:.2f}%" x2="{x:.2f}%" y2="22" {style}/>'
 
 
-def _place(panel: Panel, value: float) -> float:
-    """In percent of the width."""
+def _x_percent(panel: Panel, value: float) -> float:
+    """Where a value lies on the panel's axis, in percent of the width."""
     left, right = panel.limits
     if value <= left:
         return 0.0
@@ -78,39 +78,39 @@ def _ticks(panel: Panel) -> dict[float, str]:
     return dict(zip(values, labels, strict=True))
 
 
-def _line(name: str, drawing: str, value: str) -> str:
+def _chart_row(name: str, drawing: str, value: str) -> str:
     cells = element("div", name) + drawing + element("div", value)
     return f'<div style="{_LINE}">{cells}</div>'
 
 
-def _claim(panel: Panel, bar: Bar, marks: tuple[Mark, ...], *, proved: bool) -> str:
+def _claim_row(panel: Panel, bar: Bar, marks: tuple[Mark, ...], *, proved: bool) -> str:
     claim = bar.claim
     faint = f'stroke="{GREY}" stroke-opacity="0.4"'
-    shapes = [_upright(_place(panel, value), faint) for value in _ticks(panel)]
-    said = [f"{bar.name}: no rows"]
+    shapes = [_vertical_line(_x_percent(panel, value), faint) for value in _ticks(panel)]
+    spoken = [f"{bar.name}: no rows"]  # the text for screen readers
     if claim.observed is not None:
-        said = [f"{bar.name}: observed {observed_of(claim)}"]
+        spoken = [f"{bar.name}: observed {observed_of(claim)}"]
     if proved:
         low, high = claim.interval
-        shapes.append(_bar(_place(panel, low), _place(panel, high), bar.color))
-        said.append(f"proved {bar.figure}")
+        shapes.append(_rectangle(_x_percent(panel, low), _x_percent(panel, high), bar.color))
+        spoken.append(f"proved {bar.figure}")
     if panel.limits[0] < 0 < panel.limits[1]:
-        shapes.append(_upright(_place(panel, 0), 'stroke="currentColor"'))
+        shapes.append(_vertical_line(_x_percent(panel, 0), 'stroke="currentColor"'))
     for mark in marks:
-        shapes.append(_upright(_place(panel, mark.value), _MARK_STYLES[mark.kind]))
-        said.append(f"{mark.kind.lower()} {figure(panel.metric, mark.value)}")
+        shapes.append(_vertical_line(_x_percent(panel, mark.value), _MARK_STYLES[mark.kind]))
+        spoken.append(f"{mark.kind.lower()} {figure(panel.metric, mark.value)}")
     if claim.observed is not None:
-        shapes.append(_dot(_place(panel, claim.observed)))
-    drawing = _svg(shapes, ", ".join(said))
-    return _line(bar.name, drawing, bar.figure if proved else "not proved")
+        shapes.append(_dot(_x_percent(panel, claim.observed)))
+    drawing = _svg(shapes, ", ".join(spoken))
+    return _chart_row(bar.name, drawing, bar.figure if proved else "not proved")
 
 
-def _scale(panel: Panel) -> str:
+def _axis_row(panel: Panel) -> str:
     shapes = [f'<line x2="100%" stroke="{GREY}"/>']
     for value, label in _ticks(panel).items():
-        where = f'x="{_place(panel, value):.2f}%" y="15" text-anchor="middle"'
+        where = f'x="{_x_percent(panel, value):.2f}%" y="15" text-anchor="middle"'
         shapes.append(f'<text {where} font-size="11" fill="currentColor">{label}</text>')
-    return _line("", _svg(shapes), "")
+    return _chart_row("", _svg(shapes), "")
 
 
 def _zoomed(panel: Panel) -> Panel:
@@ -122,7 +122,7 @@ def _zoomed(panel: Panel) -> Panel:
     return panel
 
 
-def _panel(panel: Panel, *, proved: bool) -> list[str]:
+def _panel_rows(panel: Panel, *, proved: bool) -> list[str]:
     first, *parts = panel.bars
     title = panel.title
     if first.claim.baseline and all(mark.kind != "Baseline" for mark in panel.marks):
@@ -130,19 +130,24 @@ def _panel(panel: Panel, *, proved: bool) -> list[str]:
     if proved and first.claim.family == "coverage":
         title += " (a separate statement)"
     lines = [element("div", title, ' style="font-weight: 600"')]
-    lines.append(_claim(panel, first, panel.marks, proved=proved))
+    lines.append(_claim_row(panel, first, panel.marks, proved=proved))
     for series, bars in groupby(parts, lambda bar: bar.heading):
         lines.append(element("div", series, ' style="font-style: italic; margin-top: 0.3em"'))
-        lines += [_claim(panel, bar, (), proved=proved) for bar in bars]
-    return ['<div style="margin-top: 0.6em; break-inside: avoid">', *lines, _scale(panel), "</div>"]
+        lines += [_claim_row(panel, bar, (), proved=proved) for bar in bars]
+    return [
+        '<div style="margin-top: 0.6em; break-inside: avoid">',
+        *lines,
+        _axis_row(panel),
+        "</div>",
+    ]
 
 
 def _legend(panels: list[Panel], *, proved: bool) -> str:
     keys = {"Observed": _dot(50)}
     if proved:
-        keys["Values that the proof allows"] = _bar(0, 100, BLUE)
+        keys["Values that the proof allows"] = _rectangle(0, 100, BLUE)
     for mark in (mark for panel in panels for mark in panel.marks):
-        keys[mark.label] = _upright(50, _MARK_STYLES[mark.kind])
+        keys[mark.label] = _vertical_line(50, _MARK_STYLES[mark.kind])
     style = "display: inline-block; margin-right: 1.2em"
     return "".join(
         f'<span style="{style}">{_svg([shape], width="16")} {escape(words)}</span>'
@@ -160,7 +165,7 @@ def chart(certificate: Certificate) -> str:
     lines = [
         f'<figure style="{style}">',
         f'<figcaption style="break-after: avoid">{_legend(panels, proved=proved)}</figcaption>',
-        *(line for panel in panels for line in _panel(panel, proved=proved)),
+        *(line for panel in panels for line in _panel_rows(panel, proved=proved)),
         "</figure>",
     ]
     return "\n".join(lines)

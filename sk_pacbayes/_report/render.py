@@ -11,6 +11,7 @@ from sk_pacbayes._report.tables import Section
 from sk_pacbayes._report.wording import describe
 
 _WIDTH = 88
+_SHA256 = re.compile("[0-9a-f]{64}")
 
 
 def _wrap(words: str, first: str = "") -> str:
@@ -54,7 +55,7 @@ def _markdown(words: str) -> str:
     marked = r"[\\`*_\[\]|~$#!{}]|:(?=//)|(?<=www)\."
     escaped = re.sub(marked, r"\\\g<0>", escape(printable(words), quote=False))
     # GitHub finds mail addresses, mentions, emoji and numbers of issues after it has removed the
-    # backslashes. A comment parts the text, and shows as nothing.
+    # backslashes. An HTML comment splits the text, and shows as nothing.
     return re.sub(r"@|:(?=[\w+\\-]+:)|(?:#|\b[Gg][Hh]-)(?=\d)", r"\g<0><!-- -->", escaped)
 
 
@@ -80,10 +81,6 @@ def markdown(sections: list[Section]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _digest_class(cell: str) -> str:
-    return ' class="sha256"' if re.fullmatch("[0-9a-f]{64}", cell) else ""
-
-
 def _html_table(section: Section) -> list[str]:
     # The styles stand inline, since a model card or a notebook brings no sheet of ours.
     left, right = (
@@ -92,7 +89,10 @@ def _html_table(section: Section) -> list[str]:
     values = right if section.header else left
 
     def row(cells: tuple[str, ...], tag: str) -> str:
-        others = "".join(element(tag, cell, values + _digest_class(cell)) for cell in cells[1:])
+        others = "".join(
+            element(tag, cell, f'{values} class="sha256"' if _SHA256.fullmatch(cell) else values)
+            for cell in cells[1:]
+        )
         return f"<tr>{element('th', cells[0], left)}{others}</tr>"
 
     head = [f"<thead>{row(section.header, 'th')}</thead>"] if section.header else []
@@ -163,14 +163,14 @@ thead tr {{ border-bottom: 2px solid #555 }}
 """
 
 
-def page(sections: list[Section], drawing: str) -> str:
-    """A whole page. It is ASCII, so it reads the same in whatever encoding it is saved."""
-    whole = _PAGE.format(title=escape(sections[0].title), body=html(sections, drawing))
-    return whole.encode("ascii", "xmlcharrefreplace").decode()
-
-
 def statement(certificate: Certificate, form: str) -> str:
+    """The certificate in words, as "text", "markdown", an "html" fragment or a whole "page"."""
     sections = describe(certificate)
-    if form in ("html", "page"):
-        return {"html": html, "page": page}[form](sections, chart(certificate))
-    return {"text": text, "markdown": markdown}[form](sections)
+    if form in ("text", "markdown"):
+        return text(sections) if form == "text" else markdown(sections)
+    body = html(sections, chart(certificate))
+    if form == "html":
+        return body
+    # As ASCII, the page reads the same in whatever encoding it is saved.
+    page = _PAGE.format(title=escape(sections[0].title), body=body)
+    return page.encode("ascii", "xmlcharrefreplace").decode()

@@ -23,13 +23,18 @@ from sk_pacbayes._utils.model_names import after_steps, describe_model
 from sk_pacbayes._utils.model_types import classes_of
 from sk_pacbayes._utils.rows import spaced_positions
 
+# The check for labels that are positions looks at no more rows and voters than these.
 _MOST_ROWS = 500
 _MOST_VOTERS = 25
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A fitted model, what it calls its classes, and the labels that those stand for."""
+    """A fitted model that is about to become a voter.
+
+    ``outputs`` are the model's own classes, and ``labels`` the user's labels that they stand for.
+    They differ where an ensemble, or XGBoost, was fitted on the positions 0, 1, 2 and so on.
+    """
 
     model: Any
     outputs: Labels
@@ -45,27 +50,12 @@ def whole(model: Any) -> Fitted:
 
 
 def constant_voter(y: Labels) -> Fitted:
-    """It always names the commonest of these labels."""
+    """A voter that always predicts the commonest of these labels."""
     return whole(DummyClassifier().fit(np.zeros((y.size, 1)), y))
 
 
 def describe_names(names: Sequence[Any]) -> str:
     return f"{counted(len(names), 'voters')} ({first_few(map(str, names))})"
-
-
-def _describe(names: Sequence[str], models: Sequence[Any]) -> str:
-    types = {model_types.type_name(model) for model in models}
-    if list(names) == model_types.automatic_names(models) and len(types) == 1:
-        return counted(len(names), f"{types.pop()} voters")
-    return describe_names(names)
-
-
-def _shared_validator(models: Sequence[Any]) -> InputValidator | None:
-    """Whole models take the rows as they are, unless all are trees on the same columns."""
-    if any(type(model) not in model_types.TREES for model in models):
-        return None
-    columns = {(m.n_features_in_, *getattr(m, "feature_names_in_", ())) for m in models}
-    return validator_for(models[0], models) if len(columns) == 1 else None
 
 
 def assemble(
@@ -74,9 +64,15 @@ def assemble(
     weights: Any = None,
     validator: InputValidator | None = None,
 ) -> Voters:
+    """Fitted models as ``Voters``, with one list of classes for all."""
     models = [each.model for each in fitted]
-    if validator is None and not any(each.categories for each in fitted):
-        validator = _shared_validator(models)
+    # Trees on the same columns can share one validation of the rows. Other models do their own.
+    all_trees = all(
+        type(each.model) in model_types.TREES and not each.categories for each in fitted
+    )
+    if validator is None and all_trees:
+        columns = {(m.n_features_in_, *getattr(m, "feature_names_in_", ())) for m in models}
+        validator = validator_for(models[0], models) if len(columns) == 1 else None
     known = {tuple(each.labels.tolist()): distinct(each.labels) for each in fitted}
     classes = reduce(lambda a, b: union(a, b, "one voter"), known.values())
     members = []
@@ -89,7 +85,11 @@ def assemble(
             Voter(name, each.model, each.outputs, codes, each.features, leaves, each.categories)
         )
     weights = check_weights("the ensemble's weights", weights, len(members))
-    return Voters(tuple(members), classes, weights, _describe(names, models), validator=validator)
+    types = {model_types.type_name(model) for model in models}
+    description = describe_names(names)
+    if len(types) == 1 and list(names) == model_types.automatic_names(models):
+        description = counted(len(names), f"{types.pop()} voters")
+    return Voters(tuple(members), classes, weights, description, validator=validator)
 
 
 def _member(model: Any, labels: Labels, features: Ints | None = None) -> Fitted:
@@ -152,7 +152,7 @@ def read_frozen(frozen: Any) -> Voters:
 
 
 def describe_voters(voters: Voters) -> str:
-    """The voters' own description, unless that would name only their wrappers."""
+    """The voters in words. Automatic names that would show only a wrapper's type are replaced."""
     models = [member.model for member in voters.members]
     if len(models) == 1:
         return after_steps(describe_model(models[0]), voters.steps)

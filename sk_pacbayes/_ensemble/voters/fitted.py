@@ -28,10 +28,10 @@ class Voter:
 
     Attributes
     ----------
-    outputs : what the model calls each class that it knows, in the order of its probabilities
+    outputs : the model's own ``classes_``, which for an ensemble's member may be mere positions
     codes : the position of each of those among the classes of all voters
     features : the columns that it takes, if not all
-    leaves : for a tree on the fast path, the position of each node's class
+    leaves : for a tree that is read directly, without its ``predict``, each node's class position
     categories : the category lists that it was fitted with
     """
 
@@ -116,6 +116,7 @@ class Voters:
         return replace(self, members=members, weights=self.weights[chosen])
 
     def after(self, steps: Sequence[Any]) -> "Voters":
+        """The same voters, behind further steps."""
         return replace(self, steps=(*steps, *self.steps))
 
     def with_classes(self, classes: Labels) -> "Voters":
@@ -134,8 +135,11 @@ class Voters:
         X = transformed_by(self.steps, X)
         return X if self.validator is None else self.validator(X)
 
-    def arranged(self, X: Any) -> tuple[Any, Ints | None]:
-        """The prepared rows in the order that is fastest, and where each row went, if it moved."""
+    def prepare_and_sort(self, X: Any) -> tuple[Any, Ints | None]:
+        """The prepared rows, sorted so that trees are fast on them.
+
+        The second value is each row's new position, or None if the rows were not sorted.
+        """
         X = self.prepare(X)
         first = self.members[0]
         if first.leaves is None or X.shape[0] < _FEWEST_TO_SORT or len(self) < 5:
@@ -162,8 +166,8 @@ class Voters:
         return votes
 
     def votes(self, X: Any) -> Ints:
-        """The position of each voter's class for each row, with a line for each voter."""
-        X, places = self.arranged(X)
+        """The position of each voter's class for each row, of shape (n_voters, n_rows)."""
+        X, places = self.prepare_and_sort(X)
         votes = self.prepared_votes(X)
         return votes if places is None else votes.take(places, axis=1)
 

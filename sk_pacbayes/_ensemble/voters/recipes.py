@@ -1,4 +1,7 @@
-"""The ways to get voters from training rows. None of them is ever handed a certifying row."""
+"""Recipes: one class for each kind of ``estimator``, which knows how to train voters from it.
+
+No recipe is ever handed a certifying row.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -59,8 +62,12 @@ class Trained:
 def train_with_categories(
     model: Any, rows: Rows, context: Context, train: Callable[[Rows], Trained]
 ) -> Trained:
-    """``train`` on the training rows' categories, for a ``model`` that all voters' rows pass."""
-    # Out of bag these rows certify, so a list made from them would again tell them from new ones.
+    """Call ``train``, with each categorical column's list of categories cut to the training rows'.
+
+    The lists become the first step of the result, so that new rows are read with the same ones.
+    """
+    # Out of bag these rows also certify, and a list made from them would treat them unlike new
+    # rows.
     categories = {} if context.out_of_bag else training_categories(model, rows.X)
     if not categories:
         return train(rows)
@@ -71,7 +78,7 @@ def train_with_categories(
 
 
 class Recipe(ABC):
-    """What ``estimator`` asks for. All but ``train`` can be asked before anything is fitted."""
+    """How to get voters from ``estimator``. All but ``train`` works before any fitting."""
 
     @abstractmethod
     def named(self) -> list[tuple[str, Any]]:
@@ -104,13 +111,8 @@ def out_of_bag_refusal(objection: str) -> ValueError:
     )
 
 
-def _has_nan(X: Any) -> bool:
-    if sparse.issparse(X):  # trees refuse it there themselves
-        return False
-    return bool(np.isnan(check_array(X, dtype=np.float32, ensure_all_finite=False)).any())
-
-
-def _class_weights(model: Any) -> str | None:
+def _class_weight_objection(model: Any) -> str | None:
+    """Class weights depend on the labels of all rows, also of those outside a voter's sample."""
     for name, value in model_types.nested_params(model).items():
         if name.split("__")[-1] == "class_weight" and value is not None:
             return f"{name}={value!r} weighs rows by their labels"
@@ -122,7 +124,7 @@ def _members_samples(ensembles: list[Any]) -> Iterable[Ints]:
 
 
 def _forest_in_parts(forest: Any, count: int) -> list[Any]:
-    """Smaller forests with the very trees of the whole, which seeds each from one stream."""
+    """Split a forest into smaller ones that together grow exactly the same trees."""
     stream = check_random_state(forest.random_state)
     parts = []
     for size in map(len, np.array_split(np.arange(forest.n_estimators), count)):
@@ -166,25 +168,29 @@ class Ensemble(Recipe):
         size = self.model.max_samples
         if not self.model.bootstrap and (not bagging or size is None or size == 1.0):
             return f"{name} with bootstrap=False leaves no row out. Set bootstrap=True"
-        return _class_weights(self.model)
+        return _class_weight_objection(self.model)
 
     def train(self, rows: Rows, context: Context) -> Trained:
         return train_with_categories(self.model, rows, context, partial(self._train, context))
 
-    def _check_missing_values(self, X: Any) -> None:
-        """Each tree is handed every row, with weight 0 for those outside its sample."""
-        extra = isinstance(self.model, ExtraTreesClassifier)
-        if not extra and getattr(self._base(), "splitter", None) != "random":
-            return
-        if trees.random_splits_read_unsampled_rows() and _has_nan(X):
+    def _splits_at_random(self) -> bool:
+        is_extra = isinstance(self.model, ExtraTreesClassifier)
+        return is_extra or getattr(self._base(), "splitter", None) == "random"
+
+    def _train(self, context: Context, rows: Rows) -> Trained:
+        # Each tree is handed every row, with weight 0 for those outside its sample. Some versions
+        # of scikit-learn let a random split depend on those rows' NaN. Sparse rows cannot hold any.
+        if (
+            context.out_of_bag
+            and self._splits_at_random()
+            and trees.random_splits_read_unsampled_rows()
+            and not sparse.issparse(rows.X)
+            and np.isnan(check_array(rows.X, dtype=np.float32, ensure_all_finite=False)).any()
+        ):
             raise out_of_bag_refusal(
                 f"in scikit-learn {sklearn.__version__} an extra tree depends on the NaN in rows "
                 "outside its sample (a newer scikit-learn or a random forest does not)"
             )
-
-    def _train(self, context: Context, rows: Rows) -> Trained:
-        if context.out_of_bag:
-            self._check_missing_values(rows.X)
         model = seeded_clone(self.model, context.seeds)
         workers = context.workers
         parts = [model]
@@ -222,7 +228,7 @@ class Listed(Recipe):
         return self.models
 
     def _passed(self, name: str, params: Mapping[str, Any]) -> dict[str, str]:
-        """What a voter calls each argument that it gets. ``name__x`` goes to that voter alone."""
+        """Its fit arguments, as {its name: our name}. ``voter__x`` is for that voter alone."""
         prefixes = tuple(f"{each}__" for each, _ in self.models) if params else ()
         own = {key.removeprefix(f"{name}__"): key for key in params if key.startswith(f"{name}__")}
         return {key: key for key in params if not key.startswith(prefixes)} | own
@@ -282,7 +288,7 @@ class Copies(Recipe):
     def out_of_bag_objection(self) -> str | None:
         if self.frozen():
             return "the voters hold a frozen model, which did not learn from their samples"
-        return _class_weights(self.model)
+        return _class_weight_objection(self.model)
 
     def frozen(self) -> list[Any]:
         return model_types.frozen_parts(self.model)

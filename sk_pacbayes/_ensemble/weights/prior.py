@@ -20,7 +20,7 @@ from sk_pacbayes.posteriors import tempered_posterior
 from sk_pacbayes.priors import HierarchicalPrior, LearnedPrior, PrivatePrior
 
 
-def _fixed(prior: Any, names: Sequence[str] | None) -> Floats:
+def _fixed_weights(prior: Any, names: Sequence[str] | None) -> Floats:
     """An array, a dict or "uniform" as weights. Without names, only the values can be checked."""
     if isinstance(prior, str):
         if prior != "uniform":
@@ -63,16 +63,17 @@ def prior_kind(prior: Any, names: Sequence[str] | None) -> str:
             )
         return "learned" if "learned" in kinds else "fixed"
     if prior is not None:
-        _fixed(prior, names)
+        _fixed_weights(prior, names)
     return "fixed"
 
 
 @dataclass(frozen=True)
 class PriorSources:
-    """What a prior may draw on before the certifying rows are read.
+    """What a prior may be built from, before the certifying rows are read.
 
-    ``names`` are those of the voters asked for. Boosting may stop early and give fewer, and
-    ``default`` has a weight for each voter that there is.
+    ``names`` are those of the voters that were asked for. Boosting may stop early and give fewer,
+    so ``default`` has a weight for each voter that there is. ``votes`` computes the training votes,
+    if a learned prior needs them. ``needs_variety`` says that the prior is for a majority vote.
     """
 
     names: Sequence[str]
@@ -87,7 +88,7 @@ class PriorSources:
             mixture = check_weights("prior__weights", prior.weights, len(prior.priors))
             return mixture @ np.array([self.weights(each) for each in prior.priors])
         if not isinstance(prior, LearnedPrior):
-            return check_weights("prior", _fixed(prior, self.names)[: self.default.size])
+            return check_weights("prior", _fixed_weights(prior, self.names)[: self.default.size])
         if self.votes is None:  # a lone voter, which has all the weight anyway
             return self.default
         votes = self.votes()
@@ -98,7 +99,10 @@ class PriorSources:
 
 
 def draw_private(base: Floats, losses: Losses, epsilon: float, seed: int) -> Floats:
-    """The exponential mechanism: one unit moves each risk by 1/n at most, so it is ε-private."""
+    """Half the base prior, and half one voter that the exponential mechanism draws.
+
+    One row or group moves each risk by at most 1/n, so the draw is ε-differentially private.
+    """
     chances = tempered_posterior(losses.risks, losses.n, lam=epsilon / 2, prior=base)
     prior = base / 2
     prior[np.random.default_rng(seed).choice(base.size, p=chances)] += 0.5

@@ -21,9 +21,10 @@ MOST_VOTERS_FOR_OCCAM = 50
 
 @dataclass(frozen=True)
 class Settings:
-    """``lam`` and ``radius`` are None where they are left to be tuned.
+    """The estimator's parameters for weighting and bounding, with each "auto" settled.
 
-    ``prunes`` says that voters with next to no weight get none.
+    ``predictor`` is "vote" or "gibbs". ``lam`` and ``radius`` are None where they are left to be
+    tuned. ``prunes`` says that voters with next to no weight get none.
     """
 
     predictor: str
@@ -44,6 +45,7 @@ class Settings:
 
     @property
     def counts_ballots(self) -> bool:
+        """Whether it is the counted vote, whose weights are whole numbers of ballots."""
         return (self.predictor, self.method) == ("vote", "occam")
 
     @property
@@ -53,6 +55,7 @@ class Settings:
 
     @property
     def exact_ties(self) -> bool:
+        """Whether the weights have exact values on paper, so that ties must survive rounding."""
         return self.posterior == "prior" or self.counts_ballots
 
     @property
@@ -63,6 +66,7 @@ class Settings:
         return self.rule.pairwise or self.posterior == "c-bound"
 
     def check_size(self, n_voters: int, out_of_bag: bool = False) -> None:
+        """Refuse more voters than a table of all their pairs can hold."""
         pairwise = self.pairwise or (out_of_bag and self.rule.pairwise)
         if pairwise and n_voters > MAX_PAIRWISE_VOTERS:
             raise ValueError(
@@ -74,7 +78,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Choice:
-    """Fitted weights, and how their λ was come by.
+    """Fitted weights, and how their λ was chosen.
 
     ``n_lams`` is the number of values, fixed beforehand, that λ was picked from: 1 for a given
     λ, and None where λ was tuned freely or there is none. ``curve`` holds ``lam``, ``risk``, ``kl``
