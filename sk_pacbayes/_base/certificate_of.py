@@ -19,7 +19,9 @@ from sk_pacbayes._diagnostics.leaky_steps import (
     step_types,
     steps_of,
 )
-from sk_pacbayes._diagnostics.searches import is_countable, search_caveats, uncounted
+from sk_pacbayes._diagnostics.outer_models import not_understood
+from sk_pacbayes._diagnostics.searches import delta_caveats, is_countable, n_candidates
+from sk_pacbayes._diagnostics.surroundings import OUTSIDE_A_FOLD
 from sk_pacbayes._utils import model_types
 
 _REFUSED = ("leaky-step", "uncounted-search", "search-over-delta", "outer-groups")
@@ -33,7 +35,7 @@ def layers(fitted: Any) -> list[Any]:
         found.append(model)
         if isinstance(model, FrozenEstimator):
             model = model.estimator
-        elif isinstance(model, Pipeline) and model.steps:
+        elif model_types.is_plain_pipeline(model) and model.steps:
             model = model.steps[-1][1]
         elif is_countable(model):
             check_is_fitted(model)
@@ -41,7 +43,7 @@ def layers(fitted: Any) -> list[Any]:
                 raise ValueError("The search has refit=False, so it holds no model to certify.")
             model = model.best_estimator_
         elif model_types.is_search(model):
-            raise ValueError(uncounted(model, model_types.final_model(model)))
+            raise ValueError(not_understood(model, model_types.final_model(model)))
         else:
             raise ValueError(
                 f"certificate_of cannot see what {type(model).__name__} does to the rows or the "
@@ -54,34 +56,39 @@ def layers(fitted: Any) -> list[Any]:
 
 
 def _n_candidates(outer: list[Any]) -> int:
-    return math.prod(len(model.cv_results_["params"]) for model in outer if is_countable(model))
+    # The grid may have been changed since, and a halving search may list its last round alone.
+    searches = filter(is_countable, outer)
+    return math.prod(max(len(each.cv_results_["params"]), n_candidates(each)) for each in searches)
 
 
 def certificate_inside(outer: list[Any], estimator: CertifiedEstimator) -> Certificate:
-    """The estimator's certificate, with prices and caveats for what was put around it later."""
-    own = estimator._certificate_now()
+    """The estimator's certificate, allowing for the steps and searches that are around it now."""
+    own = estimator._certificate
     # Whatever stands outside a FrozenEstimator came after the fit.
     cut = max((i for i, model in enumerate(outer) if model_types.is_frozen(model)), default=0)
     later = outer[:cut]
     fitting = outer[cut:]
     in_fit = estimator._steps_before
-    caveats = leaky_step(steps_of(later), "the certified estimator after it is frozen")
+    caveats = leaky_step(steps_of(later), "the certified estimator after it is frozen", estimator)
     assumed = own.assumed
-    if in_fit is None:  # its fit did not look at the steps, so their caveat is only for the record
+    if in_fit is None:  # stored by 0.1, which gave its figures whatever the steps had learned
         in_fit = step_types(steps_of(fitting))
-        if not caveats and (caveats := leaky_step(steps_of(fitting), "fit the pipeline again")):
-            assumed += ("leaky-step",)
-    caveats += added_step_caveats(step_types(steps_of(outer)), in_fit)
+        if not caveats:
+            caveats = leaky_step(steps_of(fitting), "fit the pipeline again", estimator)
+            assumed += ("leaky-step",) if caveats else ()
+    if any(isinstance(model, Pipeline) for model in outer):
+        steps = tuple(step for step in in_fit if step != WRAPPER_SPLIT)
+        caveats += added_step_caveats(step_types(steps_of(outer)), steps)
     if WRAPPER_SPLIT in in_fit and not caveats:  # a wrapper's estimator_ saw training rows only
         fitting = []
-    for model in (*later, *fitting):
-        caveats += search_caveats(model, estimator)
+    for search in filter(is_countable, (*later, *fitting)):
+        caveats += delta_caveats(search)
     known = {caveat.code for caveat in own.caveats}
     new = [caveat for caveat in caveats if caveat.code not in known]
-    price = max(own.n_candidates, _n_candidates(fitting)) * _n_candidates(later)
-    if not new and price == own.n_candidates:
+    tried = max(own.n_candidates, _n_candidates(fitting)) * _n_candidates(later)
+    if not new and tried == own.n_candidates:
         return own
-    return issue(replace(own, caveats=(*own.caveats, *new), assumed=assumed, n_candidates=price))
+    return issue(replace(own, caveats=(*own.caveats, *new), assumed=assumed, n_candidates=tried))
 
 
 def certificate_of(fitted: Any) -> Certificate:
@@ -138,8 +145,9 @@ def bound_scorer(estimator: Any, X: Any = None, y: Any = None, sample_weight: An
     """The bound as a score, for ``scoring=bound_scorer`` in a search.
 
     The score only ranks candidates. Report the winner's ``bound_``, which pays for the choice,
-    and not ``best_score_``. A candidate without a proof gets the worst score that there is.
-    Groups reach the candidates of the folds only under metadata routing.
+    and not ``best_score_``. A candidate that leaks by itself gets the worst score that there is.
+    One that only lacks a bound because it is fitted on a fold, as in a worker, is ranked by its
+    figure. Groups reach the candidates of the folds only under metadata routing.
 
     Read more in :doc:`/tuning`.
 
@@ -169,6 +177,8 @@ def bound_scorer(estimator: Any, X: Any = None, y: Any = None, sample_weight: An
     """
     *outer, certified = layers(estimator)
     certificate = certificate_inside(outer, certified)
+    if codes := [each.code for each in certificate.voiding if each.code in OUTSIDE_A_FOLD]:
+        certificate = certificate._with_bounds(assumed=(*certificate.assumed, *codes))
     if certificate.headline.metric.at_least:
         return certificate.bound
     return -certificate.bound

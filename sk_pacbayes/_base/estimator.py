@@ -10,6 +10,7 @@ refitted afterwards.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from inspect import signature
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -17,15 +18,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base import fit_arguments
-from sk_pacbayes._base.handover import handing_over, wrapper_of
+from sk_pacbayes._base.handover import Handover, handover_to
 from sk_pacbayes._base.plan import Plan, workers_for
 from sk_pacbayes._base.sides import Given, Sides, sides_of
-from sk_pacbayes._certificate.caveats import Caveat, announce, warned_in_fit, warned_on_reading
+from sk_pacbayes._base.unknown_categories import with_accepting_encoders
+from sk_pacbayes._certificate.caveats import announce, warned_in_fit, warned_on_reading
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.issuing import issue
+from sk_pacbayes._diagnostics.call_stack import read_stack
 from sk_pacbayes._diagnostics.copies import allowing_for_copies
 from sk_pacbayes._diagnostics.sketch import Sketch
-from sk_pacbayes._diagnostics.surroundings import LeftBehind, left_behind
+from sk_pacbayes._diagnostics.surroundings import surroundings_of
 from sk_pacbayes._migrate.pickles import upgraded_estimator
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
@@ -61,10 +64,7 @@ class CertifiedEstimator(BaseEstimator):
         "_column_labels",
         "_steps_before",
         "_sketch",
-        "_watched",
     )
-    # In a worker process: the models around it in the process that sent it.
-    _sent_from: LeftBehind | None = None
 
     delta: float
     holdout: Any
@@ -97,23 +97,28 @@ class CertifiedEstimator(BaseEstimator):
         return self
 
     def _follow_the_path(self, given: Given) -> None:
-        handover = wrapper_of(self)
+        stack = read_stack(self)
+        handover = handover_to(self, stack)
         if handover is None:
             plan = self._plan(as_table(given.X), self.delta, self.holdout)
-            sides = sides_of(self, plan, given)
+            sides = sides_of(self, plan, given, surroundings_of(self, stack))
         else:  # the wrapper has set rows aside, and has fitted its steps on the others
-            sides = handover.sides_for(self, given)
+            sides = handover.sides_for(self, stack.owner, given)
             plan = self._plan(sides.training.X, handover.delta, "auto")
         record_columns(self, sides.training.X)
         self._steps_before: tuple[str, ...] | None = sides.steps
-        self._watched = sides.watched
         self.holdout_indices_ = sides.indices
 
-        with handing_over(self, plan.delta, sides):
+        self._handover = Handover(plan.delta, sides)  # for estimators of ours inside this one
+        try:
             trained = self._train(plan, sides.training, sides.labels)
-        draft, on_part = self._certify(plan, trained, sides)
+        finally:
+            del self._handover
+        fitted = (trained, vars(self).get("estimator_"))
+        certify = partial(self._certify, plan, trained, sides)
+        (draft, on_part), remarks = with_accepting_encoders(fitted, certify)
 
-        caveats = sides.caveats
+        caveats = (*sides.caveats, *remarks)
         if not draft.design.states_shares:
             caveats += sides.without_prevalence
         draft = replace(
@@ -145,25 +150,6 @@ class CertifiedEstimator(BaseEstimator):
             )
         super().__setattr__(name, value)
 
-    def _changed_steps(self) -> list[Caveat]:
-        watched = getattr(self, "_watched", None)
-        return watched.caveats() if watched else []
-
-    def _certificate_now(self) -> Certificate:
-        """The certificate, without its bounds if an earlier step was changed after ``fit``."""
-        if changed := self._changed_steps():
-            return replace(self._certificate, caveats=(*changed, *self._certificate.caveats))
-        return self._certificate
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if state.pop("_watched", None):
-            state["_certificate"] = self._certificate_now()
-        state.pop("_sent_from", None)
-        if far := left_behind(self):  # a fitted one too, which the worker may clone
-            state["_sent_from"] = far
-        return state
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         parameters = list(signature(type(self)).parameters)
         super().__setstate__(upgraded_estimator(state, parameters))
@@ -173,10 +159,7 @@ class CertifiedEstimator(BaseEstimator):
         vars(twin).update(vars(self))
         if hasattr(twin, "estimator"):
             twin.estimator = cloneable(twin.estimator)
-        twin = BaseEstimator.__sklearn_clone__(twin)
-        if self._sent_from:
-            twin._sent_from = self._sent_from
-        return twin
+        return BaseEstimator.__sklearn_clone__(twin)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_certificate" in vars(self)
@@ -184,9 +167,8 @@ class CertifiedEstimator(BaseEstimator):
     @property
     def certificate_(self) -> Certificate:
         check_is_fitted(self)
-        certificate = self._certificate_now()
-        announce(warned_on_reading(certificate.caveats))
-        return certificate
+        announce(warned_on_reading(self._certificate.caveats))
+        return self._certificate
 
     @property
     def bound_(self) -> float:
@@ -197,7 +179,6 @@ class CertifiedEstimator(BaseEstimator):
 
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        announce(self._changed_steps())
         X = as_table(X)
         check_columns(self, X)
         return X

@@ -16,7 +16,6 @@ from sk_pacbayes._tabular.categories import (
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import refusal
 from sk_pacbayes._utils.cloning import cloneable
-from sk_pacbayes._utils.interrupts import interruptible
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.private_copies import input_for, private_arguments
 from sk_pacbayes._utils.rows import Rows
@@ -72,8 +71,7 @@ def call_fit(model: Any, rows: Rows, categories: Categories) -> None:
     params = private_arguments(params | fit_arguments.groups_for(model, rows.groups))
     X = input_for(model, with_categories(rows.X, categories))
     try:
-        with interruptible():
-            model.fit(X, rows.y.copy(), **fit_arguments.addressed(model, params))
+        model.fit(X, rows.y_for_fit(), **fit_arguments.addressed(model, params))
     except (IndexError, ValueError) as error:
         _note_inner_splits(error, model, rows)
         raise

@@ -1,57 +1,52 @@
-"""A wrapper hands its split to a classifier of ours at the end of its model.
+"""A wrapper hands its split to an estimator of ours at the end of its model.
 
 That one would otherwise set rows aside a second time. Pipelines and searches stand between the two
-and pass on no such argument, so it travels in a context variable.
+and pass on no such argument, so the inner estimator finds the wrapper on the call stack.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from sk_pacbayes._base.sides import Given, Sides, behind_steps
-from sk_pacbayes._certificate.caveats import as_caveats
+from sk_pacbayes._base.unknown_categories import with_accepting_encoders
+from sk_pacbayes._diagnostics.call_stack import Stack
 from sk_pacbayes._diagnostics.leaky_steps import steps_inside
+from sk_pacbayes._diagnostics.outer_models import runs_library_code
 from sk_pacbayes._utils import model_types
 
 WRAPPER_SPLIT = "the wrapper's split"
-"""It stands first among the steps before a classifier that was handed its split."""
+"""It stands first among the steps before an estimator that was handed its split."""
 
 
 class Handover(NamedTuple):
-    wrapper: Any
+    """What an estimator of ours keeps at hand for inner ones, for as long as it trains."""
+
     delta: float
     sides: Sides
 
-    def sides_for(self, estimator: Any, given: Given) -> Sides:
+    def sides_for(self, estimator: Any, wrapper: Any, given: Given) -> Sides:
         """The wrapper's sides, after its steps, which are fitted by now."""
-        sides = replace(self.sides, steps=(WRAPPER_SPLIT,), watched=None)
+        sides = replace(self.sides, steps=(WRAPPER_SPLIT,))
         if not len(sides.training):  # frozen voters, with no step before them
             return sides
-        X = self.wrapper._through_steps(sides.training.X, sides.certifying.table())
-        return behind_steps(estimator, sides, given, X, steps_inside(self.wrapper.estimator_))
+        transform = partial(wrapper._through_steps, sides.training.X, sides.certifying.table())
+        X, remarks = with_accepting_encoders(wrapper.estimator_, transform)
+        sides = replace(sides, caveats=(*sides.caveats, *remarks))
+        return behind_steps(estimator, sides, given, X, steps_inside(wrapper.estimator_))
 
 
-_current: ContextVar[Handover | None] = ContextVar("handover", default=None)
-
-
-@contextmanager
-def handing_over(estimator: Any, delta: float, sides: Sides) -> Iterator[None]:
-    token = _current.set(Handover(estimator, delta, sides))
-    # Ours that are fitted inside read these from the call stack, which reaches into workers.
-    estimator._voiding = tuple(caveat for caveat in as_caveats(sides.caveats) if caveat.voids)
-    try:
-        yield
-    finally:
-        del estimator._voiding
-        _current.reset(token)
-
-
-def wrapper_of(estimator: Any) -> Handover | None:
-    """The handover, if a wrapper's model ends in this estimator. A search's folds get none."""
-    handover = _current.get()
-    if handover is None or model_types.is_wrapper(estimator):
+def handover_to(estimator: Any, stack: Stack) -> Handover | None:
+    """The wrapper's handover, if its model ends in this estimator. A search's folds get none."""
+    wrapper = stack.owner
+    if not model_types.is_wrapper(wrapper) or model_types.is_wrapper(estimator):
         return None
-    model = getattr(handover.wrapper, "estimator_", None)
-    return handover if model_types.unwrap(model)[1] is estimator else None
+    # Code of the user's own in between may do to the training rows what we would not do to the
+    # certifying ones. The wrapper then certifies its whole model by itself.
+    for caller in stack.callers:
+        model = caller.model
+        is_known = model_types.is_plain_pipeline(model) or model_types.is_search(model)
+        if not (runs_library_code(caller) and (model is estimator or is_known)):
+            return None
+    is_last = model_types.unwrap(getattr(wrapper, "estimator_", None))[1] is estimator
+    return wrapper._handover if is_last else None

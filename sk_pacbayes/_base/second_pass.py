@@ -1,11 +1,16 @@
 """Fitting the earlier steps of running pipelines again, on the training rows alone.
 
-A pipeline fits its steps on all rows before it calls its last step. Calling its ``fit`` once more
-would break scikit-learn's callbacks, so a new pipeline is made over the very same steps.
+A pipeline fits its steps on all rows before it calls its last step. So we fit clones of them and
+put those into the pipeline, as ``Pipeline(memory=...)`` does. The user's own objects stay as the
+first pass left them, so other pipelines may share them.
+
+Calling the running pipeline's ``fit`` once more would break scikit-learn's callbacks, so the clones
+are fitted in a new pipeline.
 """
 
 from collections.abc import Iterator, Sequence
-from inspect import signature
+from copy import copy, deepcopy
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,17 +18,24 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from sk_pacbayes._base.unknown_categories import with_accepting_encoders
+from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics.call_stack import Caller
 from sk_pacbayes._diagnostics.leaky_steps import learns
-from sk_pacbayes._diagnostics.step_changes import WatchedSteps, wrote_to_rows
+from sk_pacbayes._diagnostics.learned_parameters import (
+    digest,
+    has_learned_a_parameter,
+    parameters_of,
+)
+from sk_pacbayes._diagnostics.writing_steps import transform_by, wrote_to_rows
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import fingerprints
 from sk_pacbayes._utils.private_copies import private_arguments, private_copy
 from sk_pacbayes._utils.rows import as_table, params_at, take
 
-_PROBED = 500
-_WROTE = "a step writes to its input, so the pipeline's own rows have changed. Make it copy them"
+_PROBED_ROWS = 500
+_WROTE = "a step writes to its input, so the pipeline's own rows have changed"
 
 
 class NoSecondPass(Exception):
@@ -37,8 +49,7 @@ class StepsOutput(NamedTuple):
     y: Any
     params: dict[str, Any]
     certifying: Any
-    steps: tuple[Any, ...]
-    watched: WatchedSteps
+    remarks: list[Caveat]
 
 
 class _StandIn(BaseEstimator):
@@ -55,44 +66,36 @@ class _StandIn(BaseEstimator):
         return get_routing_for_object(self.last)
 
 
-def _fitted_in_place(step: Any) -> Iterator[Any]:
-    """The objects that fitting a step changes. Other containers fit clones of their parts."""
-    if model_types.is_skipped(step) or model_types.is_frozen(step):
-        return
-    yield step
-    if isinstance(step, Pipeline | FeatureUnion):
-        named = step.steps if isinstance(step, Pipeline) else step.transformer_list
-        for _, part in named:
-            yield from _fitted_in_place(part)
+def _fresh(step: Any) -> Any:
+    """A twin of the step that knows nothing of the first pass, but for its parameters."""
+    if not learns(step):
+        return step
+    if type(step) is FeatureUnion or model_types.is_plain_pipeline(step):
+        # clone would copy a part that has no get_params together with all that it has learned.
+        name = "transformer_list" if type(step) is FeatureUnion else "steps"
+        twin = copy(step)
+        setattr(twin, name, [(each, _fresh(part)) for each, part in getattr(step, name)])
+        return twin
+    try:
+        return clone(step) if hasattr(step, "get_params") else type(step)(**deepcopy(vars(step)))
+    except (AttributeError, RuntimeError, TypeError):
+        raise NoSecondPass(f"{type(step).__name__} cannot be cloned") from None
 
 
-def _forget_first_pass(step: Any) -> None:
-    """A warm start, or a dict that ``fit`` adds to, would remember the certifying rows."""
-    if isinstance(step, Pipeline | FeatureUnion) or not learns(step):
-        return
-    state = getattr(step, "__dict__", {})
-    unclonable = NoSecondPass(f"{type(step).__name__} cannot be cloned. See sklearn.base.clone")
-    if hasattr(step, "get_params"):
-        try:
-            fresh = clone(step)
-        except (AttributeError, RuntimeError):  # __init__ does not keep its arguments as they are
-            raise unclonable from None
-        # A model among the parameters may have been fitted too, so there its clone takes over.
-        parameters = step.get_params(deep=False)
-        plain = [name for name in parameters if not list(model_types.parts(parameters[name]))]
-        step.__dict__ = vars(fresh) | {name: state[name] for name in plain if name in state}
-    elif state.keys() - signature(type(step)).parameters.keys():
-        raise unclonable
+def _foreign_steps(step: Any, before: tuple[Any, ...] = ()) -> Iterator[tuple[Any, Any]]:
+    """Each step of another library that is fitted in place, with the steps that come before it.
 
-
-def _library_class(pipeline: Any) -> Any:
-    """scikit-learn's or imbalanced-learn's own class, whose ``fit`` the pipeline must have."""
-    for kind in type(pipeline).__mro__:
-        if issubclass(kind, Pipeline) and kind.__module__.startswith(("sklearn.", "imblearn.")):
-            return kind
-        if "fit" in vars(kind):
-            break
-    raise NoSecondPass(f"{type(pipeline).__name__} has a fit of its own")
+    The libraries' other containers, such as ``ColumnTransformer``, fit clones of their parts.
+    """
+    if model_types.is_plain_pipeline(step):
+        for _, part in step.steps:
+            yield from _foreign_steps(part, before)
+            before += tuple(model_types.transformers([part]))
+    elif type(step) is FeatureUnion:
+        for _, part in step.transformer_list:
+            yield from _foreign_steps(part, before)
+    elif not (model_types.is_skipped(step) or model_types.is_library_class(type(step))):
+        yield step, before
 
 
 def _part(values: Any, rows: Ints) -> Any:
@@ -103,72 +106,70 @@ def _part(values: Any, rows: Ints) -> Any:
     return private_copy(take(table, rows))
 
 
-def _steps_of(pipelines: Sequence[Caller]) -> list[Any]:
-    return [step for caller in pipelines for _, step in caller.model.steps[:-1]]
-
-
-def _failure(error: BaseException, steps: Sequence[Any]) -> NoSecondPass:
-    # The error's own text may quote the rows, which a certificate must not hold.
-    cause = f"the steps fail with {type(error).__name__} when only the training rows fit them"
-    parts = model_types.unfitted_parts(steps)
-    if any(getattr(part, "handle_unknown", None) == "error" for part in parts):
-        cause += ". Let encoders take unknown categories, as with handle_unknown='ignore'"
-    return NoSecondPass(cause)
+def _fitted_twin(pipeline: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    """A pipeline of fresh steps, fitted on these rows. Its last step is a ``_StandIn``."""
+    *steps, (name, last) = pipeline.steps
+    bases = [kind for kind in type(pipeline).__mro__ if issubclass(kind, Pipeline)]
+    twin = next(filter(model_types.is_library_class, bases))(
+        [*((each, _fresh(step)) for each, step in steps), (name, _StandIn(last))],
+        memory=pipeline.memory,
+        transform_input=pipeline.transform_input,
+    )
+    given = [digest(parameters_of(step)) for step, _ in _foreign_steps(twin[:-1])]
+    twin.fit(X, y, **private_arguments(params))
+    for (step, before), parameters in zip(_foreign_steps(twin[:-1]), given, strict=True):
+        is_changed = digest(parameters_of(step)) != parameters
+        if is_changed or has_learned_a_parameter(step, partial(transform_by, before, X), y):
+            raise NoSecondPass(
+                f"{type(step).__name__} writes what it learns into its parameters, which a clone "
+                "inherits"
+            )
+    return twin
 
 
 def _refit(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> StepsOutput:
     outermost = pipelines[0].arguments
+    first_pass = [step for caller in pipelines for _, step in caller.model.steps[:-1]]
+    probe = _part(outermost["X"], training[:_PROBED_ROWS])
+    if wrote_to_rows(list(model_types.transformers(first_pass)), probe):
+        raise NoSecondPass(_WROTE)
+
     X, y = (_part(outermost[name], training) for name in ("X", "y"))
     unseen = _part(outermost["X"], certifying)
-    watched = [(rows, fingerprints(as_table(rows))) for rows in (X, unseen)]
+    untouched = [(rows, fingerprints(as_table(rows))) for rows in (X, unseen)]
     n_rows = as_table(outermost["X"]).shape[0]
-
+    twins = []
     handed_on: dict[str, Any] = {}
     for caller in pipelines:
-        pipeline = caller.model
         own = {name: value for name, value in caller.arguments.items() if name not in ("X", "y")}
         params = params_at(own, training, n_rows)
         # What the pipeline before hands on is cut already, and has passed transform_input anew.
         params |= {k: v for k, v in handed_on.items() if k in own}
-        *steps, (name, last) = pipeline.steps
-        twin = _library_class(pipeline)(
-            [*steps, (name, _StandIn(last))],
-            memory=pipeline.memory,
-            transform_input=pipeline.transform_input,
-        )
-        twin.fit(X, y, **private_arguments(params))
-        X, y, handed_on = twin.steps[-1][1].given_
-        pipeline.steps[:-1] = twin.steps[:-1]  # with memory, these are fitted clones
+        twins.append(_fitted_twin(caller.model, X, y, params))
+        X, y, handed_on = twins[-1].steps[-1][1].given_
 
-    for step in model_types.transformers(_steps_of(pipelines)):
-        unseen = step.transform(unseen)
-    for rows, before in watched:
-        if not np.array_equal(fingerprints(as_table(rows)), before):
-            raise NoSecondPass(_WROTE)
-    fitted = [each for step in _steps_of(pipelines) for each in _fitted_in_place(step)]
-    leaves = [step for step in fitted if not isinstance(step, Pipeline | FeatureUnion)]
-    return StepsOutput(X, y, handed_on, unseen, tuple(_steps_of(pipelines)), WatchedSteps(leaves))
+    fitted = list(model_types.transformers(step for twin in twins for _, step in twin.steps[:-1]))
+    unseen, remarks = with_accepting_encoders(fitted, partial(transform_by, fitted, unseen))
+    if any(not np.array_equal(fingerprints(as_table(rows)), was) for rows, was in untouched):
+        raise NoSecondPass(_WROTE)
+    if as_table(X).shape[0] != len(y) or as_table(unseen).shape[0] != certifying.size:
+        raise NoSecondPass(
+            "the steps change the number of rows when they get a part of them, as a step does "
+            "that counts on a frame's default index"
+        )
+    # Nothing can fail from here on, so the pipelines get all of the new steps or none.
+    for caller, twin in zip(pipelines, twins, strict=True):
+        caller.model.steps[:-1] = twin.steps[:-1]
+    return StepsOutput(X, y, handed_on, unseen, remarks)
 
 
 def second_pass(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> StepsOutput:
-    """Refit the steps of these pipelines, from the outermost inwards. It is all or nothing."""
-    steps = _steps_of(pipelines)
-    probe = _part(pipelines[0].arguments["X"], training[:_PROBED])
-    if wrote_to_rows(list(model_types.transformers(steps)), probe):
-        raise NoSecondPass(_WROTE)
-    changed = [each for step in steps for each in _fitted_in_place(step)]
-    listed = [list(caller.model.steps) for caller in pipelines]
-    states = [dict(getattr(step, "__dict__", {})) for step in changed]
+    """Refit the steps of these pipelines, from the outermost inwards."""
     try:
-        for step in changed:
-            _forget_first_pass(step)
         return _refit(pipelines, training, certifying)
-    except BaseException as error:
-        for step, state in zip(changed, states, strict=True):
-            if state:
-                step.__dict__ = state
-        for caller, own in zip(pipelines, listed, strict=True):
-            caller.model.steps[:] = own
-        if isinstance(error, NoSecondPass | Warning | MemoryError | KeyboardInterrupt | SystemExit):
-            raise
-        raise _failure(error, steps) from error
+    except (NoSecondPass, Warning, MemoryError):
+        raise
+    except Exception as error:
+        # The error's own text may quote the rows, which a certificate must not hold.
+        cause = f"the steps fail with {type(error).__name__} when only the training rows fit them"
+        raise NoSecondPass(cause) from error

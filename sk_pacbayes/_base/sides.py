@@ -11,12 +11,21 @@ from sk_pacbayes._base.split import Split, split_rows
 from sk_pacbayes._base.subgroups import Subgroups, check_subgroups
 from sk_pacbayes._diagnostics.argument_checks import index_caveats, sampling_weights
 from sk_pacbayes._diagnostics.copies import Copies, Repetition, find_copies
-from sk_pacbayes._diagnostics.leaky_steps import Steps, leaky_step, step_types
+from sk_pacbayes._diagnostics.leaky_steps import (
+    Steps,
+    leaky_step,
+    learning_steps,
+    step_types,
+    steps_of,
+)
 from sk_pacbayes._diagnostics.memorised import model_caveats
 from sk_pacbayes._diagnostics.sketch import Source
-from sk_pacbayes._diagnostics.step_changes import WatchedSteps
-from sk_pacbayes._diagnostics.surroundings import Surroundings, surroundings_of
-from sk_pacbayes._diagnostics.unused_groups import inner_groups, offered_groups, unused_groups
+from sk_pacbayes._diagnostics.surroundings import Surroundings
+from sk_pacbayes._diagnostics.unused_groups import (
+    groups_from_elsewhere,
+    inner_groups,
+    unused_groups,
+)
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.labels import (
@@ -27,7 +36,7 @@ from sk_pacbayes._utils.labels import (
     check_sample_weight,
     distinct,
 )
-from sk_pacbayes._utils.rows import Rows, as_table, params_at, take
+from sk_pacbayes._utils.rows import Rows, as_table, is_pandas, params_at, take
 from sk_pacbayes._utils.splitters import is_splitter, takes_groups
 
 UNLABELLED = -1  # as scikit-learn's semi-supervised models mark a row
@@ -85,7 +94,6 @@ class Sides:
     without_prevalence : caveats that hold unless the shares of the classes are given
     steps : the types of the steps before the estimator
     refitted : those of them that a second pass has fitted on the training rows of ``source``
-    watched : the steps themselves, if they are the user's own objects and were fitted again
     """
 
     training: Rows
@@ -101,7 +109,6 @@ class Sides:
     without_prevalence: tuple[str, ...]
     steps: tuple[str, ...]
     refitted: tuple[Any, ...] = ()
-    watched: WatchedSteps | None = None
 
 
 def _is_semi_supervised(model: Any) -> bool:
@@ -132,14 +139,20 @@ def _rows(estimator: Any, given: Given) -> tuple[Rows, Ints]:
     if "sample_weight" in params:
         params["sample_weight"] = check_sample_weight(params["sample_weight"], n_rows)
     y, labelled = _target(estimator, given.y, n_rows)
-    return Rows(X, y, check_groups(given.groups, n_rows), params), labelled
+    # A model would read the -1 in a list of text labels as one more text.
+    given_y = given.y if labelled.size == n_rows or is_pandas(given.y) else None
+    return Rows(X, y, check_groups(given.groups, n_rows), params, given_y), labelled
+
+
+def _steps_before(around: Surroundings) -> Steps:
+    return steps_of([caller.model for caller in around.pipelines])
 
 
 def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tuple[Sides, Split]:
     rows, labelled = _rows(estimator, given)
     can_keep_groups = takes_groups(plan.holdout) or not is_splitter(plan.holdout)
     if rows.groups is None and can_keep_groups and not plan.out_of_bag:
-        rows = replace(rows, groups=offered_groups(around.offers, rows))
+        rows = replace(rows, groups=groups_from_elsewhere(around.groups, rows))
     subgroups = check_subgroups(given.by, len(rows), rows.groups)
 
     holdout = plan.holdout
@@ -154,13 +167,15 @@ def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tu
     by_row = {"X": given.X, "y": given.y, "groups": given.groups, "by": given.by}
     model = getattr(estimator, "estimator", None)
     # Steps in front of the estimator make these the pipeline's own rows, and no model's outputs.
-    if not around.pipelines and model_types.reads_only_saved_outputs(estimator):
+    if not learning_steps(_steps_before(around)) and model_types.reads_only_saved_outputs(
+        estimator
+    ):
         prints, copies, copy_caveats = Repetition(None, None, [])
     else:
         prints, copies, copy_caveats = find_copies(rows, split.training, chosen, estimator._task)
     caveats = (
         *around.caveats,
-        *unused_groups(around.offers, rows),
+        *unused_groups(around.groups, rows),
         *index_caveats(**by_row, sample_weight=weights),
         *split.caveats,
         *inner_groups(model, rows),
@@ -182,7 +197,7 @@ def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tu
         is_weighted=any(key.split("__")[-1] == "sample_weight" for key in rows.params),
         caveats=caveats,
         without_prevalence=(*split.without_prevalence, *weighing),
-        steps=step_types(around.steps),
+        steps=step_types(_steps_before(around)),
     )
     return sides, split
 
@@ -218,7 +233,7 @@ def _from_the_pipeline(estimator: Any, plan: Plan, given: Given, around: Surroun
         as_table(outer.X)
     except ValueError:
         raise NoSecondPass("the pipeline's rows are no list or table that can be split") from None
-    sides, split = _split(estimator, plan, outer, replace(around, steps=()))
+    sides, split = _split(estimator, plan, outer, around)
     if not split.training.size:
         raise NoSecondPass(f"holdout={plan.holdout!r} leaves no training rows")
 
@@ -237,17 +252,19 @@ def _from_the_pipeline(estimator: Any, plan: Plan, given: Given, around: Surroun
         own = params_at(first_pass.params, split.training, len(first_pass))
     params = {name: output.params.get(name, own.get(name)) for name in given.params}
     training = Given(output.X, output.y, None, None, params)
-    sides = replace(sides, refitted=output.steps, watched=output.watched)
-    return behind_steps(estimator, sides, training, output.certifying, around.steps)
+    steps = _steps_before(around)
+    refitted = tuple(step for _, step in steps)
+    sides = replace(sides, steps=(), refitted=refitted, caveats=(*sides.caveats, *output.remarks))
+    return behind_steps(estimator, sides, training, output.certifying, steps)
 
 
-def sides_of(estimator: Any, plan: Plan, given: Given) -> Sides:
+def sides_of(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> Sides:
     """Split the rows: those that ``fit`` got, or those of a pipeline whose steps learn."""
-    around = surroundings_of(estimator, is_weighted="sample_weight" in given.params)
-    if around.pipelines:
+    steps = _steps_before(around)
+    if learning_steps(steps):
         try:
             return _from_the_pipeline(estimator, plan, given, around)
         except NoSecondPass as cause:
-            leak = leaky_step(around.steps, str(cause))
-            around = replace(around, caveats=(*leak, *around.caveats))
+            leak = leaky_step(steps, str(cause), estimator)
+            around = replace(around, caveats=[*leak, *around.caveats])
     return _split(estimator, plan, given, around)[0]

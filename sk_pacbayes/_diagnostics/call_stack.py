@@ -1,38 +1,75 @@
-"""Who is calling ``fit``, read from the call stack as ``warnings`` reads it.
+"""Which estimators are fitting ours, read from this thread's call stack as ``warnings`` reads it.
 
 scikit-learn does not tell a step what is fitting it: its callback context comes only with 1.9,
-names no step's type, and is absent from imbalanced-learn's ``Pipeline``. Only the frames of ``fit``
-methods, ``cross_validate`` and ``Parallel`` are read, since before Python 3.13 reading one keeps
-all of its locals alive for as long as it runs. No frame is kept.
+names no step's type, and is absent from imbalanced-learn's ``Pipeline``. No frame is kept.
 """
 
 import inspect
 import sys
-from collections.abc import Iterator
+import traceback
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import cross_validate
 from sklearn.utils.parallel import Parallel, delayed
 
+_CROSS_VALIDATE: CodeType = inspect.unwrap(cross_validate).__code__
 # Where scikit-learn hands out tasks and waits for them, and where each task starts.
-_DISPATCH: CodeType = Parallel.__call__.__code__
+_SENDER: CodeType = Parallel.__call__.__code__
 _TASK: CodeType = type(delayed(print)()[0]).__call__.__code__
 
 
 class Caller(NamedTuple):
-    """An object whose ``fit`` is running, or None for ``cross_validate``, and what it was given.
+    """An estimator that has a method running.
 
-    ``names_a_winner`` says that this ``fit`` speaks of a ``best_estimator_``, as a search does.
+    Attributes
+    ----------
+    model : the estimator, or None for ``cross_validate``
+    arguments : what its outermost running method was given
+    packages : the packages that define its running methods
     """
 
     model: Any
     arguments: dict[str, Any]
-    names_a_winner: bool = False
+    packages: frozenset[str] = frozenset()
 
 
-def attribute(model: Any, name: str) -> Any:
-    """An attribute or None. It runs no property, since the stack holds objects of any kind."""
-    return inspect.getattr_static(model, name, None)
+class Stack(NamedTuple):
+    """The callers of an estimator of ours.
+
+    Attributes
+    ----------
+    callers : from the estimator itself outwards, short of ``owner``
+    owner : the nearest other estimator of ours, which hands down its training rows only
+    in_worker : whether scikit-learn sent the work from another thread or process
+    """
+
+    callers: list[Caller]
+    owner: Any
+    in_worker: bool
+
+
+def _estimator_class_names() -> set[str]:
+    """The names of all subclasses of ``BaseEstimator``, and of their mixins."""
+    classes = [BaseEstimator]
+    for kind in classes:  # the list grows on the way
+        classes += type.__subclasses__(kind)
+    return {base.__name__ for kind in classes for base in kind.__mro__}
+
+
+def _may_be_a_method(code: CodeType, class_names: set[str]) -> bool:
+    """Whether a frame is worth reading, judged by its code alone.
+
+    Before Python 3.13, reading a frame keeps all of its locals alive for as long as it runs. So
+    the frames of the user's plain functions and classes are left alone.
+    """
+    if not code.co_argcount:
+        return False
+    defined_in = code.co_qualname.split(".")[-2:-1]
+    # Some libraries follow scikit-learn's interface without inheriting from it.
+    is_named_like_one = code.co_varnames[0] == "self" and "fit" in code.co_name
+    return is_named_like_one or not class_names.isdisjoint(defined_in)
 
 
 def _arguments(frame: FrameType) -> dict[str, Any]:
@@ -41,69 +78,25 @@ def _arguments(frame: FrameType) -> dict[str, Any]:
     return {name: call.locals.get(name) for name in call.args} | dict(more or {})
 
 
-def _stack(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
-
-
-def _threads() -> list[list[FrameType]]:
-    """Every thread's frames. A generator that yields while they are read cuts off the rest."""
-    for _ in range(10):
-        stacks = [list(_stack(frame)) for frame in sys._current_frames().values()]
-        if not any(stack[-1].f_code.co_flags & inspect.CO_GENERATOR for stack in stacks):
-            break
-    return stacks
-
-
-def _across_threads(start: FrameType | None) -> Iterator[FrameType]:
-    """A worker thread's stack goes on in the thread whose settings its task shares."""
-    for frame in _stack(start):
-        yield frame
-        if frame.f_code is _TASK and (config := attribute(frame.f_locals.get("self"), "config")):
-            for other in (each for stack in _threads() for each in stack):
-                if other.f_code is _DISPATCH and other.f_locals.get("config") is config:
-                    yield from _across_threads(other)
-                    return
-
-
-def _handovers(frames: list[FrameType]) -> list[CodeType]:
-    return [frame.f_code for frame in frames if frame.f_code is _DISPATCH or frame.f_code is _TASK]
-
-
-class Stack(NamedTuple):
-    """The callers from the innermost outwards, and whether more are in another process."""
-
-    callers: list[Caller]
-    is_cut_off: bool
-
-
-def _read(start: FrameType | None) -> Stack:
-    """Of a ``fit`` that calls its parent's, the inner one counts."""
-    frames = list(_across_threads(start))
-    found: dict[int, Caller] = {}
-    for frame in frames:
+def read_stack(estimator: Any) -> Stack:
+    """Who is fitting ``estimator``. Call it from within that estimator's ``fit``."""
+    class_names = _estimator_class_names()
+    callers: dict[int, Caller] = {}
+    in_worker = False
+    for frame, _ in traceback.walk_stack(sys._getframe(1)):
         code = frame.f_code
-        in_sklearn = str(frame.f_globals.get("__name__")).startswith("sklearn.")
-        if code.co_name == "fit" and code.co_argcount:
+        if code is _TASK or code is _SENDER:
+            in_worker = code is _TASK
+        elif code is _CROSS_VALIDATE:
+            callers[id(frame)] = Caller(None, _arguments(frame))
+        elif _may_be_a_method(code, class_names):
             arguments = _arguments(frame)
             model = arguments.pop(code.co_varnames[0])
-            if attribute(model, "fit") is not None:  # a method, and no plain function
-                caller = Caller(model, arguments, "best_estimator_" in code.co_names)
-                found.setdefault(id(model), caller)
-        elif code.co_name == "cross_validate" and in_sklearn:
-            found[id(frame)] = Caller(None, _arguments(frame))
-    return Stack(list(found.values()), _handovers(frames)[-1:] == [_TASK])
-
-
-def own_stack() -> Stack:
-    return _read(sys._getframe(1))
-
-
-def is_in_a_task() -> bool:
-    return _handovers(list(_stack(sys._getframe(1))))[:1] == [_TASK]
-
-
-def waiting_stacks() -> list[Stack]:
-    """Those of the threads that are handing out tasks or waiting for them."""
-    return [_read(frames[0]) for frames in _threads() if _handovers(frames)[:1] == [_DISPATCH]]
+            if model is not estimator and hasattr(type(model), "_certifies"):
+                return Stack(list(callers.values()), model, in_worker)
+            if hasattr(type(model), "get_params"):
+                packages = frozenset([str(frame.f_globals.get("__name__")).partition(".")[0]])
+                if id(model) in callers:
+                    packages |= callers[id(model)].packages
+                callers[id(model)] = Caller(model, arguments, packages)
+    return Stack(list(callers.values()), None, in_worker)

@@ -10,6 +10,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._diagnostics.outer_models import remedy
 from sk_pacbayes._utils import model_types
 
 # These look at the number of columns and at nothing else.
@@ -47,10 +48,11 @@ def _fitted_steps(name: str, step: Any) -> Iterator[tuple[str, Any]]:
                 yield f"{name}__{inner}", columns
     elif type(step) is FeatureUnion:
         parts = step.transformer_list
-    elif isinstance(step, Pipeline):
+    elif model_types.is_plain_pipeline(step):
         parts = step.steps
     else:
         stateless = model_types.learns_nothing(step) and not _kept_something(step)
+        stateless &= not isinstance(step, Pipeline)  # one with methods of its own
         # Freezing does not stop a sampler.
         if model_types.is_sampler(step) or not (stateless or type(step) in _SHAPE_ONLY):
             yield name, step
@@ -85,7 +87,7 @@ def learns(step: Any) -> bool:
     return bool(learning_steps([("", step)]))
 
 
-def leaky_step(steps: Steps, cause: str) -> list[Caveat]:
+def leaky_step(steps: Steps, cause: str, estimator: Any) -> list[Caveat]:
     """A caveat if any of the steps learns. ``cause`` says why it stays fitted on all rows."""
     names = [f"{name!r} ({type(step).__name__})" for name, step in learning_steps(steps)]
     if not names:
@@ -93,19 +95,18 @@ def leaky_step(steps: Steps, cause: str) -> list[Caveat]:
     others = f", like {', '.join(names[1:])}" if len(names) > 1 else ""
     text = (
         f"The step {names[0]} was fitted on the certifying rows{others}, and cannot be fitted "
-        f"again without them: {cause}."
+        f"again without them: {cause}. {remedy(estimator)}"
     )
     return [Caveat.of("leaky-step", text)]
 
 
 def added_step_caveats(now: tuple[str, ...], in_fit: tuple[str, ...]) -> list[Caveat]:
-    """A caveat unless the steps before an estimator are those, or the last of those, of its fit."""
-    if not now or now == in_fit[-len(now) :]:
+    """A caveat unless the steps before an estimator are of the same types as in its fit."""
+    if now == in_fit:
         return []
     text = (
-        f"The steps before the certified estimator are now {', '.join(now)}, but in its fit they "
-        f"were {', '.join(in_fit) or 'none'}. Unless its rows had passed the same steps, the bound "
-        "says nothing about this pipeline. Fit the pipeline as a whole, or call certify on rows "
-        "that it never saw."
+        f"The steps before the certified estimator are now {', '.join(now) or 'none'}, but in "
+        f"its fit they were {', '.join(in_fit) or 'none'}. So the bound says nothing about this "
+        "pipeline. Fit the pipeline as a whole, or call certify on rows that it never saw."
     )
     return [Caveat.of("added-step", text)]

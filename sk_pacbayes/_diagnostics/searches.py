@@ -13,8 +13,6 @@ from sklearn.model_selection import (
 from sklearn.pipeline import Pipeline
 
 from sk_pacbayes._certificate.caveats import Caveat
-from sk_pacbayes._diagnostics.call_stack import attribute
-from sk_pacbayes._diagnostics.outer_models import remedy
 from sk_pacbayes._utils import model_types
 
 # By name, since importing them would switch on an experimental part of scikit-learn for the user.
@@ -29,7 +27,7 @@ def is_countable(search: Any) -> bool:
 
 
 def n_candidates(search: Any) -> int:
-    """What ``len(cv_results_["params"])`` will be. The search sets that only after its refit."""
+    """How many candidates it tries, in all rounds. It sets ``cv_results_`` only after its refit."""
     if type(search) is GridSearchCV:
         return len(ParameterGrid(search.param_grid))
     if type(search) is RandomizedSearchCV:
@@ -69,24 +67,9 @@ def _deltas(model: Any, space: Mapping[str, Any]) -> set[float]:
     return found
 
 
-def picks_a_winner(model: Any) -> bool:
-    """A search of any library, or a model of the user's own that has a ``best_estimator_``."""
-    return model_types.is_search(model) or attribute(model, "best_estimator_") is not None
-
-
-def uncounted(search: Any, estimator: Any) -> Caveat:
-    return Caveat.of(
-        "uncounted-search",
-        f"The candidates of {type(search).__name__} cannot be counted: it may invent them from "
-        f"earlier results. So no bound can pay for the search. {remedy(estimator)}",
-    )
-
-
-def search_caveats(model: Any, estimator: Any) -> list[Caveat]:
-    """A caveat if a model around the estimator is a search that no price makes up for."""
-    if not is_countable(model):
-        return [uncounted(model, estimator)] if picks_a_winner(model) else []
-    if n_candidates(model) == 1 or len(_deltas(model, {})) <= 1:
+def delta_caveats(search: Any) -> list[Caveat]:
+    """A caveat if a countable search runs over ``delta``, which no division of it makes up for."""
+    if n_candidates(search) == 1 or len(_deltas(search, {})) <= 1:
         return []
     text = (
         "The search runs over delta, so the confidence itself was picked by the results. Fix delta "

@@ -16,8 +16,8 @@ from sk_pacbayes._utils.splitters import wants_groups
 _NAMES = ("groups", "group_id")  # scikit-learn's, and CatBoost's
 
 
-class Offer(NamedTuple):
-    """An outer model that has groups. ``groups`` is None unless they are for the same rows."""
+class OuterGroups(NamedTuple):
+    """The groups of an outer model. ``groups`` is None unless they are for the same rows."""
 
     holder: str
     groups: Any = None
@@ -35,9 +35,9 @@ def groups_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: arguments[name] for name in named if _repeats(arguments[name])}
 
 
-def offered_groups(offers: Sequence[Offer], rows: Rows) -> Ints | None:
+def groups_from_elsewhere(outer: Sequence[OuterGroups], rows: Rows) -> Ints | None:
     """The groups that outer models and inner steps were given for these rows, if they agree."""
-    found = [offer.groups for offer in offers] + list(groups_among(rows.params).values())
+    found = [each.groups for each in outer] + list(groups_among(rows.params).values())
     fitting = [groups for groups in found if as_array(groups).shape[:1] == (len(rows),)]
     codes = [check_groups(groups, len(rows)) for groups in fitting]
     if codes and all(np.array_equal(np.asarray(each), np.asarray(codes[0])) for each in codes):
@@ -45,11 +45,11 @@ def offered_groups(offers: Sequence[Offer], rows: Rows) -> Ints | None:
     return None
 
 
-def unused_groups(offers: Sequence[Offer], rows: Rows) -> list[str]:
-    if rows.groups is not None or not offers:
+def unused_groups(outer: Sequence[OuterGroups], rows: Rows) -> list[str]:
+    if rows.groups is not None or not outer:
         return []
     text = (
-        f"{offers[0].holder} was given groups, but its groups did not reach the certified "
+        f"{outer[0].holder} was given groups, but its groups did not reach the certified "
         "estimator, which certified on rows of groups that it trained on. Call "
         "sklearn.set_config(enable_metadata_routing=True) before fit, or put it all inside: "
         "CertifiedClassifier(pipe_or_search).fit(X, y, groups=groups).bound_"

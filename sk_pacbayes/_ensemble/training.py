@@ -1,15 +1,20 @@
 """All that the two classifiers learn from the training rows. It is handed no others."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from pickle import PicklingError
 from typing import Any
 
+import joblib
 import numpy as np
+import sklearn
+from sklearn import get_config
+from sklearn.utils.validation import check_memory
 
 from sk_pacbayes._ensemble.training_votes import training_votes
 from sk_pacbayes._ensemble.voters.built_in import Tabular, with_drafts
-from sk_pacbayes._ensemble.voters.cache import Cache
 from sk_pacbayes._ensemble.voters.fit_jobs import Context
 from sk_pacbayes._ensemble.voters.recipes import Recipe, Trained
 from sk_pacbayes._ensemble.voting_plan import VotingPlan
@@ -20,6 +25,7 @@ from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, warn_caller
 from sk_pacbayes._utils.labels import Labels, distinct
 from sk_pacbayes._utils.rows import Rows
+from sk_pacbayes._version import __version__
 
 _MANY_CLASSES = 100
 _VERY_MANY_CLASSES = 1000
@@ -61,21 +67,38 @@ def _warn_of_many_classes(recipe: Recipe, training: Rows) -> None:
     )
 
 
-def _cache(plan: VotingPlan, training: Rows, labels: Labels) -> Cache:
-    frozen = [model_types.thawed(part) for part in model_types.frozen_parts(plan.recipe.frozen())]
-    return Cache(
-        plan.memory,
-        code=(plan.recipe, dict(training.params), type(training.X)),
-        data=(training.X, training.y, training.groups, labels, plan.seeds.models, plan.out_of_bag),
-        outside=[plan.workers, training.X, *frozen],
-    )
+def _computed(key: Any, compute: Callable[[], Any]) -> Any:
+    """What ``memory`` stores: the result of ``compute``, under a key for all that it depends on."""
+    return compute()
+
+
+def _through_memory(plan: VotingPlan, training: Rows, labels: Labels) -> Callable[..., Any]:
+    """A function of a name and a computation, which looks in ``memory`` before it computes."""
+    if plan.memory is None:
+        return _computed
+    is_path = isinstance(plan.memory, os.PathLike)
+    memory = check_memory(os.fspath(plan.memory) if is_path else plan.memory)
+    inputs = (plan.recipe, training, labels, plan.seeds.models, plan.out_of_bag)
+    try:
+        key = joblib.hash(
+            (inputs, get_config(), sklearn.__version__, __version__), coerce_mmap=True
+        )
+    except (PicklingError, TypeError) as error:
+        warn_caller(
+            f"memory is not used in this fit ({error}). It needs voters and arguments that can be "
+            "pickled: no lambda or local class, and no lock or connection.",
+            UserWarning,
+        )
+        return _computed
+    cached = memory.cache(_computed, ignore=["compute"])
+    return lambda name, compute: cached((key, name), compute)
 
 
 def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
     settings = plan.settings
     workers = plan.workers
     _warn_of_many_classes(plan.recipe, training)
-    stored = _cache(plan, training, labels)
+    stored = _through_memory(plan, training, labels)
 
     def train(method: Callable[..., Trained], *options: Any) -> Trained:
         seeds = np.random.default_rng(plan.seeds.models)
@@ -86,9 +109,9 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
     if isinstance(recipe, Tabular) and plan.needs_training_votes:
         has_drafts = True
         fold = (plan.cv, plan.seeds.folds)
-        trained = stored.get(("drafts", fold), partial(train, recipe.drafts, *fold))
+        trained = stored(("drafts", fold), partial(train, recipe.drafts, *fold))
     elif recipe.trains:
-        trained = stored.get("voters", partial(train, recipe.train))
+        trained = stored("voters", partial(train, recipe.train))
     else:
         trained = train(recipe.train)
     voters = trained.voters
@@ -98,7 +121,7 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
     soft = plan.votes_softly(voters)
 
     how = (soft, plan.cv, plan.seeds.folds)
-    votes = cache(lambda: stored.get(how, lambda: training_votes(trained, *how, workers)))
+    votes = cache(lambda: stored(how, lambda: training_votes(trained, *how, workers)))
     prior = PriorSources(
         [name for name, _ in plan.recipe.named()] or voters.names,
         voters.weights,
@@ -115,6 +138,6 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
         idle = [name for name, weight in zip(voters.names, weights, strict=True) if not weight]
         # A cache serves other weights too, so it gets every voter.
         skipped = idle if plan.memory is None else []
-        final = stored.get("voters", partial(train, recipe.train, skipped))
+        final = stored("voters", partial(train, recipe.train, skipped))
         trained = with_drafts(final, trained, idle)
     return Learned(trained, soft, prior, choice)

@@ -27,7 +27,6 @@ from sk_pacbayes._tabular.preprocessing import (
     StrongestColumns,
 )
 from sk_pacbayes._utils.checks import Floats, Ints
-from sk_pacbayes._utils.interrupts import interruptible
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.rows import narrowed
 
@@ -270,8 +269,10 @@ class NetworkVoter(ScaledVoter):
         )
         # Large steps get near a minimum quickly, and small ones settle in it.
         for rate, until in ((0.01, epochs * 3 // 4), (0.001, epochs)):
-            with interruptible():
-                model.set_params(learning_rate_init=rate, n_iter_no_change=until).fit(X, y)
+            model.set_params(learning_rate_init=rate, n_iter_no_change=until).fit(X, y)
+            # Left alone, it makes two passes more than that. It swallows Ctrl-C, and stops early.
+            if len(model.loss_curve_) < until + 2:
+                raise KeyboardInterrupt
         return model
 
 

@@ -32,6 +32,7 @@ TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
 THRESHOLDED = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 _HASHERS = (FeatureHasher, HashingVectorizer)  # stateless, but not tagged so in scikit-learn 1.6
 SEARCH_SPACES = ("param_grid", "param_distributions", "search_spaces")
+PIPELINE_LIBRARIES = ("sklearn", "imblearn")
 
 
 def is_saved_outputs(model: Any) -> bool:
@@ -60,6 +61,23 @@ def is_ours(model: Any) -> bool:
 def is_sklearns(model: Any) -> bool:
     """Whether it is of one of scikit-learn's own classes, and not of a user's subclass."""
     return type(model).__module__.startswith("sklearn.")
+
+
+def is_library_class(kind: type) -> bool:
+    """Whether it is one of scikit-learn's or imbalanced-learn's, whose conventions we rely on."""
+    return kind.__module__.partition(".")[0] in PIPELINE_LIBRARIES
+
+
+def is_plain_pipeline(model: Any) -> bool:
+    """Whether it is a library's ``Pipeline``, or a subclass that replaces none of its methods."""
+    if not isinstance(model, Pipeline):
+        return False
+    own = {
+        name for kind in type(model).__mro__ if not is_library_class(kind) for name in vars(kind)
+    }
+    # scikit-learn and abc put their own bookkeeping into every subclass.
+    methods = (name for name in own if not name.startswith(("__", "set_", "_abc", "_sklearn")))
+    return not any(hasattr(Pipeline, name) for name in methods)
 
 
 def is_wrapper(model: Any) -> bool:

@@ -229,12 +229,16 @@ def params_at(params: Mapping[str, Any], rows: Ints, n_rows: int) -> dict[str, A
 
 @dataclass(frozen=True)
 class Rows:
-    """Rows with all that goes with them: labels, groups, and arguments for ``fit``."""
+    """Rows with all that goes with them: labels, groups, and arguments for ``fit``.
+
+    ``y`` is checked and an array. ``given_y`` is the same as the user gave it, if that is known.
+    """
 
     X: Any
     y: NDArray[Any]
     groups: Ints | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
+    given_y: Any = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -245,7 +249,24 @@ class Rows:
             self.y[rows],
             None if self.groups is None else self.groups[rows],
             params_at(self.params, rows, len(self)),
+            take(self.given_y, rows) if is_pandas(self.given_y) else self.given_y,
         )
+
+    def y_for_fit(self) -> Any:
+        """A copy of ``y`` for a model or a step, in the type that the user gave.
+
+        pandas matches a series with a frame by their index, which has gaps after a split. A step
+        that made a series of an array would pair each row with another row's label.
+        """
+        given = self.given_y
+        if is_pandas(given):
+            column = given if given.ndim == 1 else given.iloc[:, 0]
+            if column.dtype == "category" and np.array_equal(column, self.y):
+                return column.copy()
+            return type(column)(self.y.copy(), index=column.index, name=column.name)
+        if dependencies.is_polars_series(given):
+            return type(given)(given.name, self.y.tolist())
+        return self.y.tolist() if isinstance(given, list | tuple) else self.y.copy()
 
 
 def row_weights(groups: Ints) -> Floats:

@@ -1,7 +1,7 @@
 """Results do not depend on what a program sets around us, and Ctrl-C always stops ``fit``."""
 
 import signal
-from contextlib import suppress
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,6 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn import config_context, get_config
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
-from sklearn.neural_network import MLPClassifier
 from support.tools import cases, data, quiet
 
 from sk_pacbayes import CertifiedClassifier, GibbsClassifier, PACBayesMajorityVote
@@ -59,38 +57,11 @@ def test_column_names_that_an_explainer_has_blanked_are_absent():
     assert_array_equal(clf.predict_proba(FRAME.to_numpy()), expected)
 
 
-@cases(
-    {
-        "voter": PACBayesMajorityVote([MLPClassifier()]),
-        "wrapped": CertifiedClassifier(MLPClassifier()),
-        "searched": CertifiedClassifier(GridSearchCV(MLPClassifier(), {"alpha": [1, 2]})),
-    }
-)
-def test_ctrl_c_in_a_users_network_stops_fit_at_once(case, monkeypatch):
-    calls = []
+def test_fit_leaves_the_signal_handler_and_the_display_of_warnings_alone():
+    class Looks(LogisticRegression):
+        def fit(self, X, y):
+            self.seen_ = signal.getsignal(signal.SIGINT), warnings.showwarning
+            return super().fit(X, y)
 
-    def interrupt(*arguments):
-        calls.append(1)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(MLPClassifier, "_backprop", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        case.fit(X, y)
-    assert len(calls) == 1
-
-
-class Stubborn(LogisticRegression):
-    def fit(self, X, y):
-        with suppress(KeyboardInterrupt):
-            signal.raise_signal(signal.SIGINT)
-        return super().fit(X, y)
-
-
-def test_ctrl_c_that_a_model_swallows_in_silence_stops_fit():
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            CertifiedClassifier(Stubborn()).fit(X, y)
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, before)
+    seen = CertifiedClassifier(Looks()).fit(X, y).estimator_.seen_
+    assert seen == (signal.getsignal(signal.SIGINT), warnings.showwarning)

@@ -276,3 +276,23 @@ def test_bound_scorer_ranks_by_the_bound_with_weights_too(routes):
         search.fit(X, y, sample_weight=np.ones(150))
     expected = [-vote(holdout=share).fit(X, y).bound_ for share in (0.15, 0.5)]
     assert search.cv_results_["mean_test_score"] == pytest.approx(expected)
+
+
+@cases(
+    {
+        "switched off": lambda pipe: pipe.set_params(standardscaler="passthrough"),
+        "last one switched off": lambda pipe: pipe.set_params(pca=None),
+        "left out": lambda pipe: pipe[1:],
+    }
+)
+def test_a_step_that_is_gone_since_the_fit_leaves_no_bound(case):
+    pipe = make_pipeline(StandardScaler(), PCA(), vote()).fit(X, y)
+    with pytest.warns(CertificateWarning, match="they were StandardScaler, PCA"):
+        assert certificate_of(case(pipe)).bound == 1
+
+
+def test_a_halving_search_among_frozen_models_pays_for_every_round():
+    models = [FrozenEstimator(vote(holdout=30 + k).fit(X, y)) for k in range(9)]
+    pipe = Pipeline([("m", models[0])])
+    search = HalvingGridSearchCV(pipe, {"m": models}, scoring=bound_scorer, cv=2).fit(X, y)
+    assert certificate_of(search).n_candidates == 9 + 3 + 1

@@ -3,10 +3,12 @@
 import gc
 import pickle
 import weakref
+from itertools import permutations
 
 import imblearn.pipeline
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from imblearn.over_sampling import SMOTE, RandomOverSampler
@@ -33,6 +35,7 @@ from sklearn.preprocessing import (
 )
 from sklearn.tree import DecisionTreeClassifier
 from support.tools import Spy, SpyStep, cases, clopper_pearson, data, numbered, training_rows, watch
+from xgboost import XGBClassifier
 
 from sk_pacbayes import (
     CertificateWarning,
@@ -149,8 +152,7 @@ def test_other_certifying_rows_and_labels_leave_the_predictor_as_it_is(case, mem
     }
 )
 def test_each_estimator_gives_what_it_gives_with_the_steps_inside(case):
-    scaler = StandardScaler()
-    typed = make_pipeline(scaler, SelectKBest(k=3), clone(case)).fit(X, y)[-1]
+    scaler, _, typed = make_pipeline(StandardScaler(), SelectKBest(k=3), clone(case)).fit(X, y)
     inside = make_pipeline(StandardScaler(), SelectKBest(k=3), case.estimator)
     wrapped = clone(case).set_params(estimator=inside).fit(X, y)
     assert typed.bound_ == pytest.approx(wrapped.bound_, rel=1e-9)
@@ -179,10 +181,10 @@ def test_a_search_by_the_bound_ranks_pipelines_and_its_winner_pays(n_jobs):
 
 
 def test_steps_before_a_search_are_fitted_again_for_its_winner():
-    pca = PCA(3)
-    pipe = make_pipeline(pca, GridSearchCV(vote(), {"voting": ["hard", "soft"]}, cv=2)).fit(X, y)
+    search = GridSearchCV(vote(), {"voting": ["hard", "soft"]}, cv=2)
+    pipe = make_pipeline(PCA(3), search).fit(X, y)
     held = last(pipe).holdout_indices_
-    assert_allclose(pca.mean_, np.delete(X, held, axis=0).mean(axis=0))
+    assert_allclose(pipe[0].mean_, np.delete(X, held, axis=0).mean(axis=0))
     errors = np.sum(pipe.predict(X[held]) != y[held])
     assert last(pipe).bound_ == pytest.approx(clopper_pearson(errors, held.size, 0.025))
 
@@ -275,8 +277,16 @@ class FillsInPlace(TransformerMixin, BaseEstimator):
         return X.to_numpy()
 
 
+class Joins(TransformerMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.mean_ = X.to_numpy().mean()
+        return self
+
+    def transform(self, X):
+        return pd.concat([X, pd.DataFrame(X.to_numpy() - self.mean_)], axis=1).to_numpy()
+
+
 GAPS = np.where(np.arange(N)[:, None] % 9 == 0, np.nan, X)
-RARE = pd.DataFrame({"a": X[:, 0], "word": np.arange(N).astype(str)})
 
 
 @cases(
@@ -305,7 +315,12 @@ RARE = pd.DataFrame({"a": X[:, 0], "word": np.arange(N).astype(str)})
             as_frame(X),
             "KeyError",
         ),
-        "unknown categories": ([columns(OneHotEncoder()), vote()], RARE, "handle_unknown"),
+        "a step that needs the default index": ([Joins(), vote()], pd.DataFrame(X), "index"),
+        "a nested one that is no estimator": (
+            [make_pipeline(NoEstimator()), vote()],
+            X,
+            "cannot be cloned",
+        ),
         "no estimator": ([NoEstimator(), vote()], X, "cannot be cloned"),
     }
 )
@@ -314,10 +329,10 @@ def test_without_a_second_pass_the_pipeline_stays_as_it_was_and_has_no_bound(cas
     pipe = make_pipeline(*steps).fit(rows.copy(), y)
     with pytest.warns(CertificateWarning, match=cause):
         assert pipe[-1].bound_ == 1
-    with pytest.raises(ValueError, match="leaky-step"):
+    with pytest.raises(ValueError, match=r"CertifiedClassifier\(model\).*leaky-step"):
         certificate_of(pipe)
     assert bound_scorer(pipe) == -1
-    if not isinstance(steps[0], NoEstimator):
+    if cause != "cannot be cloned":
         once = clone(pipe[:-1]).fit_transform(rows.copy(), y)
         again = pipe[:-1].transform(rows.copy())
         assert abs(again - once).max() < 1e-9
@@ -347,16 +362,67 @@ def test_no_local_of_a_caller_that_is_no_fit_is_kept_alive():
     assert not Job().run()
 
 
-def test_a_step_that_another_pipeline_fits_anew_takes_the_bound_away():
-    selector = SelectKBest(k=2)
-    first = make_pipeline(selector, vote()).fit(X, y)
-    make_pipeline(selector, vote()).fit(X, y)  # on the same training rows
-    assert first[-1].bound_ < 0.3 and first[0] is selector
-    make_pipeline(selector, GaussianNB()).fit(X, y)
-    assert codes(first[-1]) == codes(pickle.loads(pickle.dumps(first))[-1]) == ["added-step"]
-    with pytest.warns(CertificateWarning, match="its own clone"):
-        first.predict(X)
-    assert bound_scorer(first) == -1
+@pytest.mark.parametrize("nest", [lambda step: step, make_pipeline, make_union])
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_one_step_serves_plain_and_certified_models_in_any_order(order, nest):
+    ends = [GaussianNB(), vote(), CertifiedClassifier(GaussianNB(), random_state=1)]
+    shared = nest(PCA(2))
+    pipes = {k: make_pipeline(shared, clone(ends[k])).fit(X, y) for k in order}
+    for k, pipe in pipes.items():
+        alone = make_pipeline(nest(PCA(2)), ends[k]).fit(X, y)
+        assert_allclose(pipe.predict_proba(X), alone.predict_proba(X))
+        assert k == 0 or certificate_of(pipe) == certificate_of(alone)
+    assert pipes[0][0] is shared
+
+
+class MeanEncoder(TransformerMixin, BaseEstimator):
+    """It matches rows and labels by their index, and keeps its state under no usual name."""
+
+    def fit(self, X, y):
+        self.mapping = pd.Series(y).groupby(X["zip"]).mean()
+        return self
+
+    def transform(self, X):
+        return X["zip"].map(self.mapping).to_frame()
+
+
+@cases(
+    {
+        "typed": make_pipeline(MeanEncoder(), vote()),
+        "wrapper": CertifiedClassifier(make_pipeline(MeanEncoder(), LogisticRegression())),
+        "handed over": CertifiedClassifier(make_pipeline(MeanEncoder(), vote())),
+        "shared by voters": PACBayesMajorityVote(make_pipeline(MeanEncoder(), [GaussianNB()])),
+        "voter": PACBayesMajorityVote([make_pipeline(MeanEncoder(), LogisticRegression())]),
+        "XGBoost": PACBayesMajorityVote([make_pipeline(MeanEncoder(), XGBClassifier(n_jobs=1))]),
+    }
+)
+def test_a_step_that_matches_by_index_gets_each_row_with_its_own_label(case):
+    frame = pd.DataFrame({"zip": np.random.default_rng(0).integers(10, size=N)})
+    assert clone(case).fit(frame, frame["zip"] % 2).score(frame, frame["zip"] % 2) == 1
+
+
+class KeepsY(GaussianNB):
+    def fit(self, X, y):
+        self.y_ = y
+        return super().fit(X, y)
+
+
+@cases(
+    {
+        "array": y,
+        "list": y.tolist(),
+        "series": pd.Series(y, name="sick"),
+        "category": pd.Series(y).map({0: "no", 1: "yes"}).astype("category"),
+        "polars": pl.Series("sick", y),
+    }
+)
+def test_a_model_gets_y_in_the_type_that_was_given(case):
+    clf = CertifiedClassifier(KeepsY(), random_state=0).fit(X, case)
+    got = clf.estimator_.y_
+    assert type(got) is type(case)
+    for attribute in ("name", "dtype"):
+        assert getattr(got, attribute, None) == getattr(case, attribute, None)
+    assert list(got) == np.asarray(case)[training_rows(clf, N)].tolist()
 
 
 def test_a_model_among_a_steps_parameters_forgets_the_rows_too():
@@ -390,8 +456,9 @@ class Mixed(ClassifierMixin, Pipeline):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_unusual_pipelines_get_their_second_pass(case):
     scaler = StandardScaler()
-    assert not case(scaler).steps[-1][1].certificate_.caveats
-    assert scaler.n_samples_seen_ == 280
+    steps = case(scaler).steps
+    assert not steps[-1][1].certificate_.caveats
+    assert (steps[0][1].n_samples_seen_, scaler.n_samples_seen_) == (280, N)
 
 
 class RenamesItsArgument(TransformerMixin, BaseEstimator):
@@ -416,7 +483,8 @@ class MakesItsOwn(ClassifierMixin, BaseEstimator):
 
 
 def test_steps_before_a_model_of_ones_own_leave_no_bound_inside_it():
-    assert codes(make_pipeline(PCA(), MakesItsOwn()).fit(X, y)[-1].model_) == ["leaky-step"]
+    inner = make_pipeline(PCA(), MakesItsOwn()).fit(X, y)[-1].model_
+    assert codes(inner) == ["outer-model", "leaky-step"]
 
 
 def test_no_bound_is_left_inside_a_wrapper_that_has_none():

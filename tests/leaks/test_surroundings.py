@@ -11,11 +11,10 @@ import pytest
 from imblearn.over_sampling import SMOTE
 from scipy import stats
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.ensemble import (
-    BaggingClassifier,
     HistGradientBoostingClassifier,
     StackingClassifier,
     VotingClassifier,
@@ -73,6 +72,11 @@ def last(model):
     return last(held.get("best_estimator_") or held.get("estimator_") or held["estimators_"][0])
 
 
+def all_results(search):
+    """Since scikit-learn 1.10, a halving search's ``cv_results_`` has its last round alone."""
+    return getattr(search, "all_cv_results_", search.cv_results_)
+
+
 def codes(certificate):
     return [caveat.code for caveat in certificate.caveats]
 
@@ -94,7 +98,7 @@ def codes(certificate):
 @pytest.mark.filterwarnings("ignore:The total space")
 def test_winner_pays_for_every_candidate_once(case, n_jobs):
     search = clone(case).set_params(n_jobs=n_jobs).fit(X, y)
-    winner, price = search.best_estimator_, len(search.cv_results_["params"])
+    winner, price = search.best_estimator_, len(all_results(search)["params"])
     held = winner.holdout_indices_
     errors = np.sum(search.predict(X[held]) != y[held])
     assert winner.bound_ == pytest.approx(clopper_pearson(errors, held.size, 0.05 / price))
@@ -151,13 +155,6 @@ def test_what_cannot_be_paid_for_warns_when_the_bound_is_read_and_not_before(cas
     assert not clf.fit(X, y).certificate_.caveats
 
 
-@pytest.mark.parametrize("routes", [False, True])
-def test_members_of_bagging_have_a_bound_only_if_they_get_no_copies(routes):
-    with config_context(enable_metadata_routing=routes):
-        member = BaggingClassifier(vote(), 2, random_state=0).fit(X, y).estimators_[0]
-    assert member._certificate.proved == (not routes)
-
-
 @cases(
     {
         "threshold": CertifiedThresholdClassifier(GaussianNB(), Recall(1), 0.8, random_state=0),
@@ -181,35 +178,14 @@ def test_bootstrap_copies_in_a_vote_have_no_bound_of_their_own(n_jobs):
 ASIDE = []
 
 
-class FitsAnother(ClassifierMixin, TransformerMixin, BaseEstimator):
-    def fit(self, X, y):
-        ASIDE.append(vote().fit(*data(seed=1)))
-        self.classes_ = np.unique(y)
-        return self
-
-    def transform(self, X):
-        return X
-
-    def predict(self, X):
-        return np.zeros(len(X), int)
-
-
 def reads_the_bound(estimator, X, y):
     ASIDE.append(last(estimator))
     return -ASIDE[-1].bound_
 
 
-@cases(
-    {
-        "inside a step": make_pipeline(PCA(), FitsAnother(), GaussianNB()),
-        "inside a winner": GridSearchCV(make_pipeline(PCA(), FitsAnother()), [{}, {}], cv=2),
-        "folds": GridSearchCV(vote(), GRID, cv=2, scoring=reads_the_bound),
-        "folds of a subclass": Subclassed(vote(), GRID, cv=2, scoring=reads_the_bound),
-    }
-)
-def test_classifier_that_is_not_the_outer_models_own_is_left_alone(case):
+def test_a_candidate_on_a_fold_does_not_pay_for_the_search():
     ASIDE.clear()
-    case.fit(X, y)
+    GridSearchCV(vote(), GRID, cv=2, scoring=reads_the_bound).fit(X, y)
     assert ASIDE
     for clf in ASIDE:
         assert not clf.certificate_.caveats
@@ -265,7 +241,7 @@ def test_a_stacks_final_estimator_learns_from_models_that_saw_its_rows():
     with pytest.warns(CertificateWarning):
         assert codes(stack.final_estimator_.certificate_) == ["outer-model", "leaky-step"]
     with pytest.warns(CertificateWarning):
-        assert codes(stack.estimators_[0].certificate_) == ["leaky-step"]
+        assert codes(stack.estimators_[0].certificate_) == ["outer-model", "leaky-step"]
 
 
 @pytest.mark.parametrize("prefit", [True, False])
@@ -273,7 +249,7 @@ def test_a_stack_warns_of_fitted_members_that_keep_no_record_of_their_rows(prefi
     boosted = HistGradientBoostingClassifier(max_iter=10).fit(X, y)
     member = boosted if prefit else FrozenEstimator(boosted)
     stack = StackingClassifier([("member", member)], vote(), cv="prefit" if prefit else 2).fit(X, y)
-    with pytest.warns(CertificateWarning, match="may have been fitted on the certifying rows"):
+    with pytest.warns(CertificateWarning, match="StackingClassifier had the certifying rows"):
         assert codes(stack.final_estimator_.certificate_) == ["outer-model"]
 
 
@@ -286,54 +262,8 @@ def test_a_frozen_sampler_still_resamples():
 
 def test_a_chain_trains_on_labels_that_it_will_not_have():
     chain = ClassifierChain(vote()).fit(X, np.column_stack([y, y]))
-    with pytest.warns(CertificateWarning, match="ClassifierChain gave it true labels"):
+    with pytest.warns(CertificateWarning, match="ClassifierChain had the certifying rows"):
         assert chain.estimators_[1].bound_ == 1
-    assert not chain.estimators_[0].certificate_.caveats
-
-
-class FitsThenStores(BaseEstimator):
-    def __init__(self, estimator):
-        self.estimator = estimator
-
-    def fit(self, X, y):
-        self.best_estimator_ = clone(self.estimator).fit(X, y)
-        return self
-
-
-class ReadsTheWinner(FitsThenStores):
-    def fit(self, X, y):
-        self.model_ = clone(self.estimator).fit(X, y).best_estimator_
-        return self
-
-
-def test_a_search_is_known_before_it_stores_its_winner():
-    with pytest.warns(CertificateWarning, match="FitsThenStores cannot be counted"):
-        assert FitsThenStores(vote()).fit(X, y).best_estimator_.bound_ == 1
-    reader = ReadsTheWinner(GridSearchCV(vote(), GRID, cv=2)).fit(X, y)
-    assert not reader.model_.certificate_.caveats
-
-
-class BestOfSeeds:
-    def fit(self, X, y):
-        tries = [vote().set_params(random_state=seed).fit(X, y) for seed in range(2)]
-        self.best_estimator_ = tries[-1]
-        return self
-
-
-def test_a_search_need_not_hold_its_candidates():
-    with pytest.warns(CertificateWarning, match="BestOfSeeds cannot be counted"):
-        assert BestOfSeeds().fit(X, y).best_estimator_.bound_ == 1
-
-
-class Aligns(FitsThenStores):
-    def fit(self, X, y):
-        self.model_ = clone(self.estimator).fit(X, y.loc[X.index])
-        return self
-
-
-def test_a_users_own_model_may_align_the_indexes():
-    shuffled = pd.Series(y).sample(frac=1, random_state=0)
-    assert not Aligns(vote()).fit(pd.DataFrame(X), shuffled).model_.certificate_.caveats
 
 
 def test_indexes_are_compared_before_a_step_drops_them():

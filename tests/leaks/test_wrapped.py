@@ -76,11 +76,11 @@ def test_regressor_names_its_own_remedy():
         assert last.bound_ == np.inf
 
 
-def test_bound_in_transformed_units_is_announced():
+def test_a_target_that_was_scaled_on_all_rows_leaves_no_bound():
     outer = TransformedTargetRegressor(CertifiedRegressor(Ridge()), transformer=StandardScaler())
     outer.fit(X, TARGET)
     with pytest.warns(CertificateWarning, match="TransformedTargetRegressor"):
-        assert outer.regressor_.bound_ < 5
+        assert outer.regressor_.bound_ == np.inf
 
 
 def test_frozen_regressor_that_knows_the_rows_is_found():
@@ -111,3 +111,17 @@ def test_oversampling_in_a_wrapped_search_raises_no_alarm_in_its_folds():
     search = GridSearchCV(pipe, {"randomoversampler__sampling_strategy": [0.9, 1.0]}, cv=2)
     assert not CertifiedClassifier(search, random_state=0).fit(rows, labels).certificate_.caveats
     assert not pipe.fit(rows, labels)[-1].certificate_.caveats
+
+
+class OnMagnitudes(Pipeline):
+    def fit(self, X, y):
+        return super().fit(np.abs(X), y)
+
+    def predict(self, X):
+        return super().predict(np.abs(X))
+
+
+def test_a_pipeline_with_code_of_its_own_is_certified_whole():
+    clf = CertifiedClassifier(OnMagnitudes([("vote", VOTE)]), random_state=0).fit(X, y)
+    assert pays(clf, clf, 1)
+    assert clf.estimator_[-1].holdout_indices_.size < clf.holdout_indices_.size

@@ -14,8 +14,8 @@ from sklearn.base import clone
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.neighbors import RadiusNeighborsClassifier
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
+from sk_pacbayes._base.unknown_categories import accept_unknown_categories
 from sk_pacbayes._ensemble.voters.ensemble_members import Fitted, assemble, constant_voter
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
@@ -65,17 +65,6 @@ def _may_fail_late(model: Any, X: Any) -> bool:
         isinstance(part, _FAIL_LATE) or getattr(part, "handle_unknown", None) == "error"
         for part in model_types.unfitted_parts(model)
     )
-
-
-def _accept_unknown_categories(model: Any) -> None:
-    for part in model_types.unfitted_parts(model):
-        if getattr(part, "handle_unknown", None) != "error":
-            continue
-        if isinstance(part, OneHotEncoder):
-            part.set_params(handle_unknown="ignore")
-        elif isinstance(part, OrdinalEncoder):
-            unused = -2 if part.encoded_missing_value == -1 else -1
-            part.set_params(handle_unknown="use_encoded_value", unknown_value=unused)
 
 
 @dataclass(frozen=True)
@@ -140,7 +129,8 @@ class SampleFit:
         classes, or became a constant, that value is an empty array: it added no row.
         """
         model = clone(cloneable(self.model))
-        _accept_unknown_categories(model)
+        for part in model_types.unfitted_parts(model):
+            accept_unknown_categories(part)
         fitted, reduced = replace(self, model=model)._within_sample()
         try:
             self._checked(fitted, self._outside(self.sample))

@@ -94,7 +94,7 @@ class Piped(Recipe):
                 "longer line up with them. Use one or the other."
             )
         own = private_arguments(own)
-        y = rows.y.copy()
+        y = rows.y_for_fit()
 
         def transform(X: Any) -> Any:
             return step.transform(input_for(step, X))
@@ -104,7 +104,7 @@ class Piped(Recipe):
                 X, y = step.fit_resample(input_for(step, rows.X), y, **own)
                 picked = getattr(step, "sample_indices_", None)
                 groups = None if picked is None or rows.groups is None else rows.groups[picked]
-                return Rows(as_table(X), plain_values(y, "y"), groups, params)
+                return Rows(as_table(X), plain_values(y, "y"), groups, params, y)
             if model_types.is_frozen(step):
                 X = transform(rows.X)
             elif hasattr(step, "fit_transform"):
