@@ -7,14 +7,16 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from sklearn.datasets import load_iris
 from support.certificates import edited, with_errors
 from support.metric_certificates import KINDS, made
 
-from sk_pacbayes import __version__
+from sk_pacbayes import PACBayesMajorityVote, __version__, to_onnx
 from sk_pacbayes._report.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -140,6 +142,41 @@ def test_what_is_no_certificate_gives_2_and_one_line(run, command, content):
 def test_an_unreadable_file_gives_2(run, call, name):
     code, out, err = run(*call.split(), name)
     assert (code, out) == (2, "") and "Cannot read" in err
+
+
+@pytest.fixture(scope="module")
+def exported():
+    X, y = load_iris(return_X_y=True)
+    vote = PACBayesMajorityVote(n_voters=3, random_state=0).fit(X, y)
+    return to_onnx(vote, X), vote.certificate_
+
+
+def test_the_certificate_in_an_exported_file_is_verified_and_reported(run, exported):
+    model, certificate = exported
+    Path("m.onnx").write_bytes(model.SerializeToString())
+    code, out, _ = run("verify", "m.onnx")
+    assert code == 0 and "Whether the graph" in out.partition("Not checked:")[2]
+    assert run("report", "m.onnx") == (0, " ".join(str(certificate).split()), "")
+
+    forged = deepcopy(model)
+    forged.metadata_props[0].value = Path("forged.json").read_text()
+    Path("m.onnx").write_bytes(forged.SerializeToString())
+    assert run("verify", "m.onnx")[0] == run("report", "m.onnx")[0] == 1
+
+
+def test_an_exported_file_that_gives_no_certificate_gives_2_and_the_cause(
+    run, exported, monkeypatch
+):
+    bare = deepcopy(exported[0])
+    bare.ClearField("metadata_props")
+    whole = bare.SerializeToString()
+    for content, cause in (whole, "holds no certificate"), (whole[:500], "cut short"):
+        Path("m.ONNX").write_bytes(content)
+        code, out, err = run("verify", "m.ONNX")
+        assert (code, out) == (2, "") and cause in err
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    code, _, err = run("verify", "m.ONNX")
+    assert code == 2 and "pip install onnx" in err
 
 
 def test_a_huge_file_is_refused_without_reading_it_whole(run):

@@ -1,4 +1,8 @@
-"""Steps that read categories or text. Each becomes a table of what the step itself answers."""
+"""Steps that read categories or text.
+
+We do not repeat their rules. We ask the fitted step what it makes of each category, and put its
+answers into the graph as a look-up table.
+"""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -26,53 +30,50 @@ from sk_pacbayes._utils.rows import is_missing
 _PLAIN_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
 
 
-def _spellings(block: Block, texts: Sequence[str]) -> list[Any]:
-    """The cells that may stand for these texts. ONNX cannot strip text or fold its case.
+def _codes(graph: Graph, block: Block, texts: Sequence[str], read: Callable[[Any], float]) -> str:
+    """The code that ``read`` gives a cell that spells one of the texts, and else ``len(texts)``.
 
-    Spellings are not collected from ``X``, or running both models on ``X`` would test nothing.
+    ONNX cannot strip text or fold its case, so the graph lists the usual spellings. They are not
+    collected from ``X``, or running both models on ``X`` would test nothing.
     """
     numbers = [number for number in map(number_of, texts) if not isnan(number)]
-    if not block.is_text:
-        return numbers
-    cases = (str, str.lower, str.upper, str.title, str.capitalize)
-    plain = [case(text.strip()) for text in texts for case in cases]
-    spaced = [form.format(text) for text in plain for form in ("{}", " {}", "{} ")]
-    return [*texts, *spaced, *map(str, numbers), *(f"{number:.0f}" for number in numbers)]
-
-
-def _codes(graph: Graph, block: Block, texts: Sequence[str], read: Callable[[Any], float]) -> str:
-    """The number that ``read`` gives for any spelling of the texts, and ``len(texts)`` for NaN."""
-    codes = {cell: read(cell) for cell in _spellings(block, texts)}
-    known = {cell: int(code) for cell, code in codes.items() if not isnan(code)}
+    cells: list[Any] = numbers
+    if block.is_text:
+        cases = (str, str.lower, str.upper, str.title, str.capitalize)
+        plain = [case(text.strip()) for text in texts for case in cases]
+        spaced = [form.format(text) for text in plain for form in ("{}", " {}", "{} ")]
+        # A missing cell arrives as "None", which is then no spelling of the category "none".
+        respelt = [text for text in spaced if text not in block.missing_texts]
+        cells = [*texts, *respelt, *map(str, numbers), *(f"{number:.0f}" for number in numbers)]
+    known = {cell: int(code) for cell in cells if not isnan(code := read(cell))}
     return graph.find(block.name, known, len(texts), block.dtype)
 
 
-def _numbers_in_text(graph: Graph, block: Block, read: Callable[[Any], float]) -> str:
-    # Cast stops the run at any text that is no number, so such a text is replaced first.
-    is_number = graph.add("RegexFullMatch", block.name, pattern=_PLAIN_NUMBER)
-    others = graph.take(["0", "1", "nan"], _codes(graph, block, ["false", "true"], read))
-    return graph.cast(graph.add("Where", is_number, block.name, others), np.float64)
-
-
 def frame_encoder(graph: Graph, encoder: Any, table: Table) -> Table:
-    """The built-in voters' reading of a frame."""
+    """The built-in voters' ``FrameEncoder``: each column as numbers, or as codes of categories."""
     encoded = []
     for j, block in enumerate(single_columns(graph, table)):
         read = encoder.readers[j]
         categories = encoder.categories_[j]
-        if categories == []:  # identifiers, of which it keeps none
+        if categories == []:  # a column of identifiers, which the voters get as missing
             name = graph.repeat([nan])
         elif categories:
             codes = np.append(np.arange(len(categories)), nan)
             name = graph.take(codes, _codes(graph, block, categories, read))
         elif encoder.first_dates_ and encoder.first_dates_[j] is not None:
-            why = "ONNX cannot read dates. Convert them to numbers, or drop them, and fit again."
-            raise cannot_export(block.title, why)
+            raise cannot_export(
+                block.title,
+                "ONNX cannot read dates. Convert them to numbers, or drop them, and fit again.",
+            )
         elif block.is_text and read is not number_of:
-            why = "ONNX cannot read formatted numbers. Convert them to plain ones in X."
-            raise cannot_export(block.title, why)
+            raise cannot_export(
+                block.title, "ONNX cannot read formatted numbers. Convert them to plain ones in X."
+            )
         elif block.is_text:
-            name = _numbers_in_text(graph, block, read)
+            # Cast stops the run at any text that is no number, so such a text is replaced first.
+            is_number = graph.add("RegexFullMatch", block.name, pattern=_PLAIN_NUMBER)
+            others = graph.take(["0", "1", "nan"], _codes(graph, block, ["false", "true"], read))
+            name = graph.cast(graph.add("Where", is_number, block.name, others), np.float64)
         else:
             name = graph.cast(block.name, np.float64)
         encoded.append(Block(name, np.float64, title=block.title))
@@ -97,21 +98,22 @@ def category_lists(graph: Graph, categories: Categories | None, table: Table) ->
     return table
 
 
-def _positions(block: Block, categories: Sequence[Any]) -> dict[Any, int]:
+def category_positions(block: Block, categories: Sequence[Any]) -> dict[Any, int]:
     """Each category's position, by the cell that stands for it in the graph."""
-    positions: dict[Any, int] = {}
+    missing: dict[Any, int] = {}
+    present = {}
     for position, category in enumerate(categories):
         if is_missing(category):
-            blanks = MISSING_TEXTS if block.is_text else [nan]
-            for cell in blanks:
-                positions.setdefault(cell, position)
+            # An encoder may know None and NaN as two categories. Then each keeps its own text.
+            missing = dict.fromkeys(MISSING_TEXTS if block.is_text else [nan], position) | missing
+            missing[str(category) if block.is_text else nan] = position
         elif isinstance(category, str) == block.is_text:
-            positions[category if block.is_text else float(category)] = position
-    return positions
+            present[category if block.is_text else float(category)] = position
+    return missing | present
 
 
 def _answers(encoder: Any, j: int) -> Any:
-    """Its output for each category of a column, and last for a new one if that is no error."""
+    """Its output for each category of column ``j``, and last for a new one if it takes any."""
     cells = encoder.categories_[j].tolist()
     if getattr(encoder, "handle_unknown", None) != "error":
         last = max((cell for cell in cells if not is_missing(cell)), default=0)
@@ -123,40 +125,36 @@ def _answers(encoder: Any, j: int) -> Any:
     return answers if sparse.issparse(answers) else np.asarray(answers)
 
 
-def _one_hot_widths(encoder: OneHotEncoder) -> list[int]:
-    widths = []
-    for j, categories in enumerate(encoder.categories_):
-        width = len(categories)
-        rare = getattr(encoder, "infrequent_categories_", None)
-        if rare is not None and rare[j] is not None:
-            width -= len(rare[j]) - 1
-        if encoder.drop_idx_ is not None and encoder.drop_idx_[j] is not None:
-            width -= 1
-        widths.append(width)
-    return widths
+def _one_hot_width(encoder: OneHotEncoder, j: int) -> int:
+    """How many columns it makes of column ``j``. Rare categories share one."""
+    rare = getattr(encoder, "infrequent_categories_", None)
+    n_merged = 0 if rare is None or rare[j] is None else len(rare[j]) - 1
+    drops_one = encoder.drop_idx_ is not None and encoder.drop_idx_[j] is not None
+    return len(encoder.categories_[j]) - n_merged - drops_one
 
 
 def category_encoder(graph: Graph, encoder: Any, table: Table) -> Table:
     """A one-hot, ordinal or target encoder. skl2onnx takes no missing value among categories."""
     encoded = []
+    start = 0  # where this column's part of the encoder's output begins
     for j, block in enumerate(single_columns(graph, table)):
         categories = encoder.categories_[j].tolist()
         # Where a new category is an error, this default lies past the end, and is one here too.
-        found = graph.find(block.name, _positions(block, categories), len(categories), block.dtype)
+        default = len(categories)
+        found = graph.find(block.name, category_positions(block, categories), default, block.dtype)
         answers = _answers(encoder, j)
         dtype = np.float32 if answers.dtype == np.float32 else np.float64
         if isinstance(encoder, OneHotEncoder):
-            widths = _one_hot_widths(encoder)
-            start = sum(widths[:j])
-            # The table holds the place of each category's 1, and not a square of zeros.
-            places = np.arange(1, widths[j] + 1, dtype=np.int64)
-            own = (answers[:, start : start + widths[j]] @ places).astype(np.int64)
+            width = _one_hot_width(encoder, j)
+            # To keep the file small, store the place of each category's 1, or 0 if it has none.
+            places = np.arange(1, width + 1, dtype=np.int64)
+            own = (answers[:, start : start + width] @ places).astype(np.int64)
             name = graph.cast(graph.add("Equal", graph.take(own, found), places), dtype)
-            width = widths[j]
         else:
             width = answers.shape[1] // len(encoder.categories_)
-            own = answers[:, j * width : (j + 1) * width].astype(dtype)
+            own = answers[:, start : start + width].astype(dtype)
             name = graph.add("Flatten", graph.take(own, found))
         if width:
             encoded.append(Block(name, dtype, width, block.title))
+        start += width
     return encoded

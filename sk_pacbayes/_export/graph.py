@@ -1,6 +1,7 @@
 """Building an ONNX graph, node by node, and running one."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -8,14 +9,36 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
+from scipy import sparse
+from sklearn.utils import gen_batches
 
+from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._version import __version__
 
 ML = "ai.onnx.ml"
-# Version 5 of the second drops the tree operators that skl2onnx writes.
+# Version 5 of ai.onnx.ml drops the tree operators that skl2onnx writes.
 OPSETS = {"": 20, ML: 4}
 _IR_VERSION = 9
 _ONLY_FATAL = 4
+_BATCH = 1024  # the graph's memory grows with rows × trees
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The tensors that hold a model's outputs. Scores are float64, with a column for each class.
+
+    Attributes
+    ----------
+    prediction : one column, of positions among ``classes`` or else of a regressor's values
+    decision : the decision function, of a classifier that has no probabilities
+    accepted : one column, which is false where the classifier abstains
+    """
+
+    prediction: str
+    classes: Labels | None = None
+    probabilities: str | None = None
+    decision: str | None = None
+    accepted: str | None = None
 
 
 def element_type(dtype: Any) -> int:
@@ -23,11 +46,9 @@ def element_type(dtype: Any) -> int:
 
 
 def tensor(values: Any, dtype: Any = None, name: str | None = None) -> onnx.TensorProto:
-    array = np.asarray(values, dtype)
-    if array.dtype.kind in "OU":
-        # NumPy's own text type would cut off a trailing NUL, and ONNX wants objects.
-        array = np.asarray(values, object)
-    return numpy_helper.from_array(array, name)
+    # NumPy's own text type would cut off a trailing NUL, and ONNX wants objects.
+    is_text = np.asarray(values, dtype).dtype.kind in "OU"
+    return numpy_helper.from_array(np.asarray(values, object if is_text else dtype), name)
 
 
 def session_of(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
@@ -38,35 +59,54 @@ def session_of(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
     )
 
 
-class Graph:
-    """Nodes in the order in which they run. A tensor is known by its name, and starts with rows."""
+def run(model: onnx.ModelProto, feeds: dict[str, Any]) -> dict[str, Any]:
+    """Each output by its name. ``feeds`` has the rows of each input, and may hold sparse ones."""
+    session = session_of(model)
+    batches = []
+    for rows in gen_batches(next(iter(feeds.values())).shape[0], _BATCH):
+        batch = {
+            name: values[rows].toarray() if sparse.issparse(values) else values[rows]
+            for name, values in feeds.items()
+        }
+        batches.append(session.run(None, batch))
+    names = [output.name for output in model.graph.output]
+    return dict(zip(names, map(np.concatenate, zip(*batches, strict=True)), strict=True))
 
-    def __init__(self, input_names: Sequence[str]) -> None:
-        self.inputs: list[onnx.ValueInfoProto] = []
+
+class Graph:
+    """Nodes in the order in which they run.
+
+    A tensor is known by its name, so the methods take and give strings. Its first axis is the rows.
+
+    Attributes
+    ----------
+    results : by the ``id`` of each step or model that was added, the name of a method and the
+        ``Table`` that stands for its output. Only ``first_difference.py`` reads them.
+    """
+
+    def __init__(self, feeds: Mapping[str, Any]) -> None:
+        """``feeds`` has some rows of each input, which show its type and its width."""
+        self._inputs = [
+            helper.make_tensor_value_info(name, element_type(rows.dtype), ["rows", rows.shape[1]])
+            for name, rows in feeds.items()
+        ]
+        self.results: dict[int, tuple[Any, list[Any]]] = {}
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._functions: dict[tuple[str, str], onnx.FunctionProto] = {}
         self._opsets = dict(OPSETS)
         self._numbers = count()
-        # Columns may have any name, so ours start as none of theirs does.
-        self._prefix = "_"
-        while any(name.startswith(self._prefix) for name in input_names):
-            self._prefix += "_"
 
     def _fresh_name(self) -> str:
-        return f"{self._prefix}{next(self._numbers)}"
+        return f"sk-pacbayes/{next(self._numbers)}"  # unlike an input's, which is a column's name
 
-    def add_input(self, name: str, dtype: Any, width: int) -> None:
-        shape = ["rows", width]
-        self.inputs.append(helper.make_tensor_value_info(name, element_type(dtype), shape))
-
-    def constant(self, values: Any, dtype: Any = None) -> str:
-        self._constants.append(tensor(values, dtype, self._fresh_name()))
+    def _constant(self, values: Any) -> str:
+        self._constants.append(tensor(values, name=self._fresh_name()))
         return self._constants[-1].name
 
     def add(self, operator: str, *operands: Any, **attributes: Any) -> str:
         """Add a node, and give the name of its output. Operands are names, or else constants."""
-        names = [each if isinstance(each, str) else self.constant(each) for each in operands]
+        names = [each if isinstance(each, str) else self._constant(each) for each in operands]
         output = self._fresh_name()
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
@@ -85,27 +125,34 @@ class Graph:
         return self.add("Gather", values, positions)
 
     def find(self, name: str, positions: Mapping[Any, int], default: int, dtype: Any) -> str:
-        """The position that is listed for each cell. ``dtype`` is that of the cells."""
-        if np.dtype(dtype) != object:
+        """``positions.get(cell, default)`` for each cell. ``dtype`` is that of the cells."""
+        if dtype is not object:
             name = self.cast(name, np.float64)
-            dtype = np.float64
         if not positions:  # the operator needs a key
-            positions = {"" if np.dtype(dtype) == object else 0.0: default}
+            positions = {"" if dtype is object else 0.0: default}
         return self.add(
             "LabelEncoder",
             name,
             domain=ML,
-            keys_tensor=tensor(list(positions), dtype),
+            keys_tensor=tensor(list(positions), object if dtype is object else np.float64),
             values_tensor=tensor(list(positions.values()), np.int64),
             default_tensor=tensor([default], np.int64),
         )
 
     def repeat(self, row: Any) -> str:
         """The same row, as many times as the input has rows."""
-        n_rows = self.add("Shape", self.inputs[0].name, end=1)
+        n_rows = self.add("Shape", self._inputs[0].name, end=1)
         return self.add("Expand", [row], self.add("Concat", n_rows, np.ones(1, np.int64), axis=0))
 
+    def fill_nan(self, name: str, value: float) -> str:
+        return self.add("Where", self.add("IsNaN", name), value, name)
+
+    def softmax(self, scores: str, width: int) -> str:
+        """The probabilities of classes. A single column holds the log-odds of the second of two."""
+        return self.add("Softmax", self.add("Mul", scores, [0.0, 1.0]) if width == 1 else scores)
+
     def normalised(self, name: str) -> str:
+        """Each row divided by its sum."""
         return self.add("Div", name, self.add("ReduceSum", name, np.ones(1, np.int64)))
 
     def argmax(self, name: str) -> str:
@@ -120,29 +167,29 @@ class Graph:
         self._nodes.append(helper.make_node("Identity", [source], [inner.input[0].name]))
         self._nodes.extend(inner.node)
         self._constants.extend(inner.initializer)
-        for opset in model.opset_import:
-            self._opsets.setdefault(opset.domain, opset.version)
+        self._opsets = {each.domain: each.version for each in model.opset_import} | self._opsets
         return [output.name for output in inner.output]
 
-    def finish(self, outputs: Mapping[str, tuple[str, Any, list[int]]]) -> onnx.ModelProto:
+    def finish(self, outputs: Mapping[str, tuple[str, Any, list[Any]]]) -> onnx.ModelProto:
         """The model. Each output has a tensor, its type, and its shape after the rows."""
-        nodes = list(self._nodes)
-        declared = []
-        for name, (source, dtype, shape) in outputs.items():
-            nodes.append(helper.make_node("Identity", [source], [name]))
-            declared.append(
-                helper.make_tensor_value_info(name, element_type(dtype), ["rows", *shape])
-            )
-        # A runtime runs every node, even the probabilities of a voter that is asked for its label.
+        renamings = [
+            helper.make_node("Identity", [source], [name]) for name, (source, *_) in outputs.items()
+        ]
+        declared = [
+            helper.make_tensor_value_info(name, element_type(dtype), ["rows", *shape])
+            for name, (_, dtype, shape) in outputs.items()
+        ]
+        # A runtime runs every node, even the probabilities of a voter whose label alone counts.
+        # So walk back from the outputs, and keep only the nodes that they need.
         needed = set(outputs)
         kept = []
-        for node in reversed(nodes):
+        for node in reversed(self._nodes + renamings):
             if needed.intersection(node.output):
                 needed.update(_read_by(node))
                 kept.append(node)
         constants = [each for each in self._constants if each.name in needed]
         return helper.make_model(
-            helper.make_graph(kept[::-1], "sk-pacbayes", self.inputs, declared, constants),
+            helper.make_graph(kept[::-1], "sk-pacbayes", self._inputs, declared, constants),
             opset_imports=[helper.make_opsetid(*each) for each in self._opsets.items()],
             functions=list(self._functions.values()),
             ir_version=_IR_VERSION,

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
 def to_onnx(model: Any, X: Any) -> "onnx.ModelProto":
     """Export a certified estimator to ONNX, with its steps, its threshold and its certificate.
 
-    Both models are run on ``X``. If they agree on every row, the certificate's JSON is stored in
-    ``metadata_props`` under ``"certificate"``. If not, it is left out, and a warning gives the
-    count. Agreement on ``X`` is a test and no proof, so pass many rows. This needs the ``onnx``
-    extra.
+    Both models are run on ``X``. If they agree on every row, and the rows are enough, the
+    certificate's JSON is stored in ``metadata_props`` under ``"certificate"``. If not, it is left
+    out, and a warning names the first step that differs or says how many rows are needed. This
+    needs the ``onnx`` extra.
 
     Read more in :doc:`/deploy`.
 
@@ -23,10 +23,10 @@ def to_onnx(model: Any, X: Any) -> "onnx.ModelProto":
         One of this library's estimators, fitted, alone or at the end of any pipelines and grid,
         randomized or halving searches. It is not changed.
     X : array-like, data frame or sparse matrix
-        Rows in the form that ``model.predict`` takes. An array becomes one float32 input, ``X``.
-        A frame has one input of shape (n_samples, 1) for each column, under its name: strings for
-        text, with ``""`` where it is missing, float32 for float32, and float64 for other numbers
-        and for booleans.
+        Rows in the form that ``model.predict`` takes. The certificate needs as many distinct rows
+        as certified the model, or 1,000 if that is fewer. An array becomes one float32 input,
+        ``X``. A frame has one input of shape (n_samples, 1) for each column, under its name:
+        strings for text, float32 for float32, and float64 for other numbers and for booleans.
 
     Returns
     -------
@@ -39,6 +39,8 @@ def to_onnx(model: Any, X: Any) -> "onnx.ModelProto":
     ValueError
         For a classifier that draws at random, a column of dates, or a step or model that skl2onnx
         cannot convert. The message names it.
+    ImportError
+        If a step or model needs skl2onnx, and that cannot be imported. The built-in voters do not.
 
     See Also
     --------
@@ -57,7 +59,7 @@ def to_onnx(model: Any, X: Any) -> "onnx.ModelProto":
     >>> session.run(["label"], {"X": X[[0, 149]]})[0].tolist()
     [0, 2]
     """
-    for package in ("onnx", "onnxruntime", "skl2onnx"):
+    for package in ("onnx", "onnxruntime"):
         try:
             import_module(package)
         except ImportError as error:

@@ -1,7 +1,8 @@
 """The steps before a model.
 
-A tree's threshold lies midway between two training values, where a new value often falls too, and
-then its last bit decides. So the usual steps are written here with scikit-learn's own arithmetic.
+skl2onnx has converters for these, but they round differently. That matters: a tree's threshold lies
+midway between two training values, where a new value often falls too, and then its last bit
+decides. So the usual steps are written here, with the same arithmetic as scikit-learn's.
 """
 
 from collections.abc import Callable, Iterable
@@ -27,7 +28,6 @@ from sklearn.preprocessing import (
 
 from sk_pacbayes._export import encoders
 from sk_pacbayes._export.column_blocks import (
-    MISSING_TEXTS,
     Block,
     Table,
     as_numbers,
@@ -36,7 +36,7 @@ from sk_pacbayes._export.column_blocks import (
     single_columns,
 )
 from sk_pacbayes._export.graph import Graph
-from sk_pacbayes._export.via_skl2onnx import converted_step
+from sk_pacbayes._export.via_skl2onnx import add_converted_step
 from sk_pacbayes._tabular.encoder import FrameEncoder
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.columns import chosen_positions
@@ -45,15 +45,16 @@ from sk_pacbayes._utils.rows import is_missing
 _OPERATORS = {np.log: "Log", np.log1p: "Log", np.sqrt: "Sqrt"}
 
 
-def transformed(graph: Graph, steps: Iterable[Any], table: Table) -> Table:
-    """The table after fitted steps."""
+def add_steps(graph: Graph, steps: Iterable[Any], table: Table) -> Table:
+    """Add fitted steps to the graph, and give the table that comes out of the last."""
     for step in model_types.transformers(steps, thaw=True):
-        if isinstance(step, dict):
+        if isinstance(step, dict):  # the training rows' lists for columns of a category type
             table = encoders.category_lists(graph, step, table)
         elif isinstance(step, SelectorMixin):
             table = select(graph, table, step.get_support(indices=True))
         else:  # by its exact type, since a subclass may transform in its own way
-            table = _STEPS.get(type(step), converted_step)(graph, step, table)
+            table = _STEPS.get(type(step), add_converted_step)(graph, step, table)
+        graph.results[id(step)] = ("transform", table)
     return table
 
 
@@ -62,9 +63,8 @@ def _arithmetic(graph: Graph, table: Table, *operations: tuple[str, Any]) -> Tab
     block = as_numbers(graph, table)
     for operator, values in operations:
         if values is not None:
-            wide = as_numbers(graph, [block], np.float64)
-            result = replace(wide, name=graph.add(operator, wide.name, np.asarray(values, float)))
-            block = as_numbers(graph, [result], block.dtype)
+            wide = graph.add(operator, graph.cast(block.name, float), np.asarray(values, float))
+            block = replace(block, name=graph.cast(wide, block.dtype))
     return [block]
 
 
@@ -75,35 +75,23 @@ def _scaler_rounds_its_mean() -> bool:
     return not np.asarray(scaler.transform(np.full((1, 1), 0.1, np.float32))).any()
 
 
-def _standard_scaler(graph: Graph, scaler: StandardScaler, table: Table) -> Table:
-    block = as_numbers(graph, table)
-    dtype = block.dtype if _scaler_rounds_its_mean() else np.float64
-    mean = scaler.mean_.astype(dtype) if scaler.with_mean else None
-    scale = scaler.scale_.astype(dtype) if scaler.with_std else None
-    return _arithmetic(graph, [block], ("Sub", mean), ("Div", scale))
-
-
-def _robust_scaler(graph: Graph, scaler: RobustScaler, table: Table) -> Table:
-    return _arithmetic(graph, table, ("Sub", scaler.center_), ("Div", scaler.scale_))
-
-
-def _clipped(graph: Graph, table: Table, limits: tuple[float, float]) -> Table:
-    (block,) = table
-    low, high = np.array(limits, block.dtype)
-    # Clip is free to lose a NaN.
+def _scaler(graph: Graph, scaler: Any, table: Table) -> Table:
+    if isinstance(scaler, StandardScaler):
+        dtype = as_numbers(graph, table).dtype if _scaler_rounds_its_mean() else np.float64
+        mean = scaler.mean_.astype(dtype) if scaler.with_mean else None
+        scale = scaler.scale_.astype(dtype) if scaler.with_std else None
+        return _arithmetic(graph, table, ("Sub", mean), ("Div", scale))
+    if isinstance(scaler, MinMaxScaler):
+        (block,) = _arithmetic(graph, table, ("Mul", scaler.scale_), ("Add", scaler.min_))
+    else:  # MaxAbsScaler is like a RobustScaler without a centre
+        centre = getattr(scaler, "center_", None)
+        (block,) = _arithmetic(graph, table, ("Sub", centre), ("Div", scaler.scale_))
+    if not getattr(scaler, "clip", False):
+        return [block]
+    low, high = np.array(getattr(scaler, "feature_range", (-1, 1)), block.dtype)
+    # ONNX's own Clip is free to lose a NaN.
     name = graph.add("Where", graph.add("Less", block.name, low), low, block.name)
-    name = graph.add("Where", graph.add("Greater", name, high), high, name)
-    return [replace(block, name=name)]
-
-
-def _min_max_scaler(graph: Graph, scaler: MinMaxScaler, table: Table) -> Table:
-    table = _arithmetic(graph, table, ("Mul", scaler.scale_), ("Add", scaler.min_))
-    return _clipped(graph, table, scaler.feature_range) if scaler.clip else table
-
-
-def _max_abs_scaler(graph: Graph, scaler: MaxAbsScaler, table: Table) -> Table:
-    table = _arithmetic(graph, table, ("Div", scaler.scale_))
-    return _clipped(graph, table, (-1, 1)) if getattr(scaler, "clip", False) else table
+    return [replace(block, name=graph.add("Where", graph.add("Greater", name, high), high, name))]
 
 
 def _gaps(graph: Graph, block: Block, marker: Any) -> str:
@@ -112,16 +100,14 @@ def _gaps(graph: Graph, block: Block, marker: Any) -> str:
         if is_missing(marker):
             return graph.add("IsNaN", block.name)
         return graph.add("Equal", block.name, block.dtype(marker))
-    if not is_missing(marker):
-        texts = [str(marker)]
-    elif isinstance(marker, float) and block.blank is None:
-        texts = []
-    else:
-        texts = list(MISSING_TEXTS)
+    # Where the imputer leaves None alone, only the marker's own text counts.
+    takes_all = is_missing(marker) and not (isinstance(marker, float) and block.holds_none)
+    texts = block.missing_texts if takes_all else [str(marker)]
     return graph.cast(graph.find(block.name, dict.fromkeys(texts, 1), 0, object), bool)
 
 
 def _imputer(graph: Graph, imputer: SimpleImputer, table: Table) -> Table:
+    # Numbers are filled as one block. Beside text, each column is filled by itself.
     has_text = any(block.is_text for block in table)
     table = single_columns(graph, table) if has_text else [as_numbers(graph, table)]
     filled: Table = []
@@ -145,26 +131,17 @@ def _imputer(graph: Graph, imputer: SimpleImputer, table: Table) -> Table:
     return select(graph, filled, kept) + select(graph, flags, flagged)
 
 
-def _part(graph: Graph, whole: Any, name: str, step: Any, table: Table) -> Table:
-    """What one part of a column transformer or a union adds to its output."""
-    if not table or (isinstance(step, str) and step == "drop"):
-        return []
-    table = transformed(graph, [step], table)
-    weight = (whole.transformer_weights or {}).get(name)
-    return table if weight is None else _arithmetic(graph, table, ("Mul", weight))
-
-
-def _column_transformer(graph: Graph, whole: ColumnTransformer, table: Table) -> Table:
+def _side_by_side(graph: Graph, whole: ColumnTransformer | FeatureUnion, table: Table) -> Table:
+    """The outputs of all parts. Each gets its own columns, or in a union all of them."""
     blocks = []
-    for name, step, columns in whole.transformers_:
-        own = select(graph, table, chosen_positions(whole, columns))
-        blocks += _part(graph, whole, name, step, own)
+    is_union = isinstance(whole, FeatureUnion)
+    for name, step, *columns in whole.transformer_list if is_union else whole.transformers_:
+        own = table if is_union else select(graph, table, chosen_positions(whole, *columns))
+        if own and step != "drop":
+            own = add_steps(graph, [step], own)
+            weight = (whole.transformer_weights or {}).get(name)
+            blocks += own if weight is None else _arithmetic(graph, own, ("Mul", weight))
     return blocks
-
-
-def _union(graph: Graph, whole: FeatureUnion, table: Table) -> Table:
-    parts = [_part(graph, whole, name, step, table) for name, step in whole.transformer_list]
-    return [block for part in parts for block in part]
 
 
 def _function(graph: Graph, step: FunctionTransformer, table: Table) -> Table:
@@ -183,16 +160,16 @@ def _function(graph: Graph, step: FunctionTransformer, table: Table) -> Table:
 
 
 _STEPS: dict[type, Callable[[Graph, Any, Table], Table]] = {
-    ColumnTransformer: _column_transformer,
-    FeatureUnion: _union,
+    ColumnTransformer: _side_by_side,
+    FeatureUnion: _side_by_side,
     FrameEncoder: encoders.frame_encoder,
     FunctionTransformer: _function,
-    MaxAbsScaler: _max_abs_scaler,
-    MinMaxScaler: _min_max_scaler,
+    MaxAbsScaler: _scaler,
+    MinMaxScaler: _scaler,
     OneHotEncoder: encoders.category_encoder,
     OrdinalEncoder: encoders.category_encoder,
-    RobustScaler: _robust_scaler,
+    RobustScaler: _scaler,
     SimpleImputer: _imputer,
-    StandardScaler: _standard_scaler,
+    StandardScaler: _scaler,
     TargetEncoder: encoders.category_encoder,
 }

@@ -1,4 +1,4 @@
-"""The command ``sk-pacbayes``. It reads JSON and hashes files, and never loads a model."""
+"""The command ``sk-pacbayes``. It reads certificates and hashes files, and never runs a model."""
 
 import argparse
 import io
@@ -63,9 +63,30 @@ def _trying_to(action: str) -> Iterator[None]:
         raise _CommandError(f"Cannot {action}: {error.strerror or error}.") from None
 
 
+def _certificate_in_onnx(content: bytes) -> str:
+    """The JSON that ``to_onnx`` stored. An ONNX file is plain data, so reading it runs nothing."""
+    try:
+        import onnx
+        from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+    except ImportError:
+        raise ValueError("Reading an ONNX file needs onnx: pip install onnx") from None
+    try:
+        entries = onnx.load_model_from_string(content).metadata_props
+    except DecodeError:
+        raise ValueError("This is no ONNX model, or it is cut short.") from None
+    if stored := {entry.key: entry.value for entry in entries}.get("certificate"):
+        return str(stored)
+    raise ValueError(
+        "This ONNX model holds no certificate. to_onnx leaves it out, with a warning, if the graph "
+        "differs from the fitted model or was compared with it on too few rows."
+    )
+
+
 def _read(path: Path) -> Certificate:
     try:
         with _trying_to(f"read {path}"), path.open("rb") as file:
+            if path.suffix.lower() == ".onnx":
+                return Certificate.from_json(_certificate_in_onnx(file.read()))
             start = file.read(LARGE + 1)
             check_size(start)  # before the rest of a model or a data set fills the memory
             return Certificate.from_json(start + file.read())
@@ -144,7 +165,9 @@ def _verify(arguments: argparse.Namespace) -> int:
         for name, digest in listed.items()
         if digest not in digests.values()
     ]
-    if not listed:
+    if arguments.certificate.suffix.lower() == ".onnx":
+        unchecked.append("Whether the graph in this file is still the one that to_onnx wrote.")
+    elif not listed:
         unchecked.append("Which model and data it is about: it lists no files.")
     verdict = f"{'OK' if passed else 'FAILED'}: {arguments.certificate}"
     if certificate.caveats:
@@ -187,7 +210,7 @@ def _report(arguments: argparse.Namespace) -> int:
 def _parser() -> _Parser:
     parser = _Parser(
         prog=_PROGRAM,
-        description="Check a certificate, or make a report of it. No model is ever loaded.",
+        description="Check a certificate, or make a report of it. No model is ever run.",
         epilog=_EXIT_CODES,
     )
     parser.add_argument("--version", action="version", version=f"{_PROGRAM} {__version__}")
@@ -195,7 +218,11 @@ def _parser() -> _Parser:
 
     def command(name: str, run: Callable[[argparse.Namespace], int], purpose: str) -> _Parser:
         added = commands.add_parser(name, help=purpose, description=purpose, epilog=_EXIT_CODES)
-        added.add_argument("certificate", type=Path, help="a file written from to_json()")
+        added.add_argument(
+            "certificate",
+            type=Path,
+            help="a file written from to_json(), or an exported .onnx file",
+        )
         added.set_defaults(run=run)
         return added
 

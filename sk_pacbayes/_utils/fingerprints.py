@@ -97,3 +97,15 @@ def _hash_rows(X: Any, read: Reader) -> Prints:
 def fingerprints(X: Any, read: Reader = as_typed) -> Prints:
     """A 64-bit hash of each row. ``read`` gives the hashes of the cells."""
     return np.concatenate([_hash_rows(take(X, part), read) for part in chunks(X, X.shape[0])])
+
+
+def count_distinct_rows(X: Any) -> int:
+    """Here every digit of a number counts, also those that a float32 would lose."""
+
+    def read(values: NDArray[Any]) -> NDArray[np.uint32]:
+        if values.dtype.kind not in "iuf":
+            return as_typed(values)
+        bits = values.astype(np.float64).view(np.uint64)
+        return (mixed(bits) >> np.uint64(32)).astype(np.uint32)
+
+    return np.unique(fingerprints(X, read)).size

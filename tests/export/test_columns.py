@@ -4,13 +4,16 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
-from imblearn.under_sampling import RandomUnderSampler
 from onnxruntime import InferenceSession
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+)
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -32,6 +35,7 @@ from sk_pacbayes import (
     Certificate,
     CertificateWarning,
     CertifiedClassifier,
+    CertifiedRegressor,
     PACBayesMajorityVote,
     to_onnx,
 )
@@ -84,7 +88,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_the_default_vote_on_a_frame(form):
+def test_the_vote_of_a_forest_on_a_frame(form):
     model = vote().fit(FORMS[form](X), y)
     exported = to_onnx(model, FORMS[form](X))
     assert_same(exported, model, FORMS[form](NEW), tolerance=0)
@@ -166,7 +170,7 @@ def test_common_spellings_are_known_and_a_rarer_one_costs_the_certificate():
     exported = to_onnx(model, X)
     for spelling in "PLUS", "Plus", " plus", "plus ":
         assert_same(exported, model, NEW.assign(plan=spelling))
-    with pytest.warns(CertificateWarning, match="differs from the fitted one"):
+    with pytest.warns(CertificateWarning, match="differs.*for the column 'plan'"):
         assert not stored_certificate(to_onnx(model, X.assign(plan="  pLuS")))
 
 
@@ -236,9 +240,11 @@ def test_a_scaled_value_midway_between_two_training_values_goes_the_same_way(sca
 
 
 def test_other_steps_come_from_skl2onnx_and_samplers_are_left_out():
+    imblearn = pytest.importorskip("imblearn")
+    sampler = imblearn.under_sampling.RandomUnderSampler()
     steps = make_union(PCA(1), "passthrough")
-    inner = make_sampling_pipeline(
-        SimpleImputer(add_indicator=True), RandomUnderSampler(), steps, LogisticRegression()
+    inner = imblearn.pipeline.make_pipeline(
+        SimpleImputer(add_indicator=True), sampler, steps, LogisticRegression()
     )
     model = CertifiedClassifier(inner, random_state=0).fit(X[NUMBERS], y)
     assert_same(to_onnx(model, X[NUMBERS]), model, NEW[NUMBERS], 1e-6)
@@ -250,6 +256,84 @@ def test_documents_are_one_input_of_text():
     exported = to_onnx(model, documents)
     labels = run(exported, pd.DataFrame({"X": documents}))["label"]
     assert labels.tolist() == model.predict(documents).tolist()
+
+
+@pytest.mark.parametrize(
+    "vectoriser",
+    [
+        TfidfVectorizer(),
+        TfidfVectorizer(ngram_range=(1, 2)),
+        CountVectorizer(token_pattern=r"\b\w{3,}\b", lowercase=False),
+    ],
+    ids=["words", "pairs", "long words"],
+)
+def test_words_of_any_script_agree(vectoriser):
+    words = [
+        "müde",
+        "Öde",
+        "плохо",
+        "ХОРОШО",
+        "süß",
+        "à",
+        "x",
+        "日本語",
+        "l'été",
+        "42,",
+        "a_b",
+        "😀",
+    ]
+    documents = list(map(" ".join, np.random.default_rng(0).choice(words, (400, 5))))
+    labels = ["müde" in text or "Öde плохо" in text for text in documents]
+    model = CertifiedClassifier(make_pipeline(vectoriser, LogisticRegression()), random_state=0)
+    exported = to_onnx(model.fit(documents[:300], labels[:300]), documents[:300])
+    assert stored_certificate(exported)
+    for new in documents[300:], [""], ["?", "süß"]:
+        found = run(exported, pd.DataFrame({"X": new}))["probabilities"]
+        np.testing.assert_allclose(found, model.predict_proba(new), atol=1e-5)
+
+
+def with_blanks(frame, blank):
+    plans = frame.plan.astype(object).where(frame.plan.notna(), blank)
+    return frame.assign(plan=plans.astype("string") if blank is pd.NA else plans)
+
+
+@pytest.mark.parametrize("word", ["basic", "none"])
+@pytest.mark.parametrize("blank", [np.nan, None, pd.NA], ids=str)
+def test_missing_text_is_fed_as_it_is(blank, word):
+    old, new = (with_blanks(frame.replace("basic", word), blank) for frame in (X, NEW))
+    imputer = SimpleImputer(missing_values=blank, strategy="constant", fill_value="plus")
+    steps = make_pipeline(imputer, OneHotEncoder(handle_unknown="ignore"))
+    for model in vote(), whole(make_column_transformer((steps, ["plan"]), ("passthrough", [0]))):
+        exported = to_onnx(model.fit(old, y), old)
+        assert stored_certificate(exported)
+        labels = assert_same(exported, model, new)["label"]
+        assert (run(exported, new.fillna({"plan": ""}))["label"] == labels).all()
+
+
+def test_the_word_none_is_a_category_where_x_has_it():
+    old, new = (frame.replace("plus", "None") for frame in (X, NEW))
+    steps = make_pipeline(
+        SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
+    )
+    for model in vote(), whole(make_column_transformer((steps, ["plan"]), ("passthrough", [0]))):
+        assert_same(to_onnx(model.fit(old, y), old), model, new)
+    # The graph cannot tell the word from a missing None, and the check feeds it as a user would.
+    with pytest.warns(CertificateWarning, match="differs.*for the column 'plan'"):
+        assert not stored_certificate(to_onnx(vote().fit(old, y), with_blanks(old, None)))
+
+
+def test_an_encoder_may_know_none_and_nan_as_two_categories():
+    frame = with_blanks(X, np.nan)
+    frame.loc[np.flatnonzero(y == "left")[::3], "plan"] = None
+    model = whole(make_column_transformer((OneHotEncoder(), ["plan"]))).fit(frame, y)
+    assert_same(to_onnx(model, frame), model, frame)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas], ids=["pandas", "polars"])
+def test_boosting_on_categories(form):
+    old, new = (form(frame.astype(dict.fromkeys(TEXTS, "category"))) for frame in (X, NEW))
+    model = CertifiedClassifier(HistGradientBoostingClassifier(max_iter=20), random_state=0)
+    assert_same(to_onnx(model.fit(old, y), old), model, new)
 
 
 DAYS = pd.date_range("2020-01-01", periods=len(X))
@@ -268,16 +352,34 @@ def test_a_column_of_dates_is_refused_by_name_unless_it_is_dropped(days):
 @pytest.mark.parametrize(
     ("model", "frame", "named"),
     [
-        (PACBayesMajorityVote("tabular"), X, "the column 'plan'.*numeric columns only"),
         (whole(FunctionTransformer(np.cbrt)), X[["months"]], r"FunctionTransformer\(cbrt\)"),
         (
-            CertifiedClassifier(HistGradientBoostingClassifier(max_iter=2)),
+            CertifiedRegressor(HistGradientBoostingRegressor(max_iter=2)),
             X[["plan"]].astype("category"),
-            "HistGradientBoostingClassifier with categorical columns",
+            "HistGradientBoostingRegressor with categorical_features",
+        ),
+        (
+            CertifiedClassifier(
+                CalibratedClassifierCV(make_pipeline(OneHotEncoder(), LogisticRegression()), cv=2)
+            ),
+            X[["region"]],
+            "CalibratedClassifierCV: it reads the column 'region'.*must come before it",
         ),
     ],
-    ids=["tabular", "function", "boosting"],
+    ids=["function", "boosting", "encoder inside"],
 )
 def test_what_the_graph_cannot_read_is_refused_by_name(model, frame, named):
     with pytest.raises(ValueError, match=named):
-        to_onnx(model.fit(frame[:100], y[:100]), frame)
+        to_onnx(model.fit(frame[:100], (y[:100] == "left") * 1), frame)
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in RandomForestClassifier().get_params(),
+    reason="needs scikit-learn 1.10",
+)
+@pytest.mark.parametrize("outer", [CertifiedClassifier, PACBayesMajorityVote])
+def test_trees_that_split_by_categories_are_refused_by_name(outer):
+    codes = X[["months"]].to_numpy() % 7 + 1
+    model = outer(RandomForestClassifier(3, categorical_features=[0]), random_state=0)
+    with pytest.raises(ValueError, match="Classifier with categorical_features"):
+        to_onnx(model.fit(codes, y), codes)

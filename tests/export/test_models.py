@@ -8,9 +8,6 @@ import numpy as np
 import onnx
 import pytest
 from scipy import sparse
-from skl2onnx import update_registered_converter
-from skl2onnx.common.shape_calculator import calculate_linear_classifier_output_shapes
-from skl2onnx.operator_converters.linear_classifier import convert_sklearn_linear_classifier
 from sklearn.datasets import make_classification, make_regression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
@@ -36,12 +33,10 @@ from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
-from sklearn.tree import DecisionTreeClassifier
 from support.exported import assert_same, run, stored_certificate
 
 from sk_pacbayes import (
     Certificate,
-    CertificateWarning,
     CertifiedClassifier,
     CertifiedRegressor,
     CertifiedThresholdClassifier,
@@ -52,7 +47,7 @@ from sk_pacbayes import (
     certificate_of,
     to_onnx,
 )
-from sk_pacbayes.metrics import AUC, Recall
+from sk_pacbayes.metrics import Recall
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sk_pacbayes.CertificateWarning", "error:The exported"
@@ -70,11 +65,11 @@ def rows(n_classes=3, gaps=False):
     return X[:500], np.array(["no", "yes", "ünsure", "void"])[y[:500]], X[500:]
 
 
-def vote(estimator=None, **options):
+def vote(estimator="forest", **options):
     return PACBayesMajorityVote(estimator, random_state=0, **options)
 
 
-def test_the_default_vote_gives_the_very_same_figures_with_missing_values():
+def test_the_vote_of_a_forest_gives_the_very_same_figures_with_missing_values():
     X, y, new = rows(gaps=True)
     model = vote().fit(X, y)
     before = pickle.dumps(model)
@@ -157,15 +152,6 @@ def test_a_frozen_forest_and_sparse_rows():
         assert_same(to_onnx(model.fit(X, y[200:]), X), model, new)
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_all_six_tabular_voters(n_classes):
-    X, y, new = rows(n_classes, gaps=True)
-    X[:, 5] = 1
-    model = vote("tabular", posterior="prior").fit(X[:200], y[:200])
-    assert model.weights_.all()
-    assert_same(to_onnx(model, X), model, new, 1e-5)
-
-
 SCORED = [
     RandomForestClassifier(10),
     HistGradientBoostingClassifier(max_iter=10),
@@ -239,47 +225,16 @@ def test_a_search_stores_the_certificate_that_pays_for_it():
     assert Certificate.from_json(stored_certificate(exported)) == certificate_of(search)
 
 
-def test_an_export_that_differs_gets_no_certificate():
-    # As float32, these two values are one.
-    X = np.array([[2.0**30], [2.0**30 + 1]] * 50)
-    inner = make_pipeline(StandardScaler(), DecisionTreeClassifier())
-    model = CertifiedClassifier(inner, random_state=0).fit(X, [0, 1] * 50)
-    with pytest.warns(CertificateWarning, match=r"on 50 of 100 rows.*certify_predictions"):
-        exported = to_onnx(model, X)
-    assert not exported.metadata_props
-
-
-class Sharpened(LogisticRegression):
-    """Its labels are its parent's, whose converter it is given, and its probabilities are not."""
-
-    def predict_proba(self, X):
-        squares = super().predict_proba(X) ** 2
-        return squares / squares.sum(axis=1, keepdims=True)
-
-
-def test_wrong_probabilities_cost_the_certificate_only_if_it_speaks_of_them():
-    update_registered_converter(
-        Sharpened,
-        "Sharpened",
-        calculate_linear_classifier_output_shapes,
-        convert_sklearn_linear_classifier,
-        options={"zipmap": [True, False], "nocl": [True, False], "raw_scores": [True, False]},
-    )
-    X, y, _ = rows()
-    model = CertifiedClassifier(Sharpened(), random_state=0)
-    with pytest.warns(UserWarning, match="Use only the labels"):
-        assert stored_certificate(to_onnx(model.fit(X, y), X))
-    with pytest.warns(CertificateWarning, match="differs from the fitted one"):
-        assert not stored_certificate(to_onnx(model.set_params(metrics=[AUC("no")]).fit(X, y), X))
-
-
 @pytest.mark.parametrize(
     ("model", "named"),
     [
         (GibbsClassifier(n_voters=2), "GibbsClassifier: it draws"),
         (CertifiedClassifier(LinearGibbsClassifier()), "LinearGibbsClassifier: it draws"),
         (CertifiedClassifier(DummyClassifier(strategy="uniform")), "'uniform'.: it draws"),
-        (vote([GaussianNB(), NearestCentroid()], posterior="prior"), "NearestCentroid: skl2onnx"),
+        (
+            vote([GaussianNB(), NearestCentroid()], posterior="prior"),
+            "NearestCentroid: skl2onnx lacks",
+        ),
     ],
     ids=["gibbs", "linear gibbs", "dummy", "no converter"],
 )

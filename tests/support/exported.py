@@ -24,7 +24,7 @@ def run(exported, X):
 def _values(column, kind):
     if kind in TYPES:
         return column.astype("Float64").to_numpy(TYPES[kind], na_value=np.nan)
-    return column.astype(object).fillna("").to_numpy()
+    return column.to_numpy(object)
 
 
 def stored_certificate(exported):
