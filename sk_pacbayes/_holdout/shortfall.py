@@ -14,6 +14,7 @@ from sk_pacbayes._certificate.claims import Decision
 from sk_pacbayes._certificate.figures import figure, safely
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
 from sk_pacbayes._holdout.thresholds import ClassRates, ScoredRows, likely_bound, n_units
+from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.metrics import AcceptedErrorRate, Metric, Precision, Recall
 from sk_pacbayes.metrics._base import name_of
 from sk_pacbayes.metrics._predictions import Predictions
@@ -45,15 +46,27 @@ def _count(metric: Metric, rows: ScoredRows, needed: int, present: int) -> str:
     return f"{needed:,} certifying {units} {which}, where there are {present:,}."
 
 
-def _better_model(decision: Decision, rows: ScoredRows, loss: float | None) -> str:
+def _better_model(decision: Decision, rows: ScoredRows, loss: float, least_losses: Floats) -> str:
+    """The advice where the most promising threshold misses the target, with this observed loss.
+
+    ``least_losses`` has a lower confidence bound for each threshold at which any row counts. Only
+    if all of them miss the target do the rows show that more would not help. Often they do not:
+    the few rows with the highest scores could be as good as the target asks.
+    """
     metric = decision.metric
-    seen = "has no row that counts"
-    if loss is not None:
-        seen = f"gives {figure(metric, metric.value(loss))}"
-    text = (
-        f"The most promising threshold {seen}. At that rate no number of {_unit(rows)} would do: a "
-        "better model is needed, or an easier target."
+    verdict = (
+        f"These {_unit(rows)} are too few to tell whether any threshold meets the target: more may "
+        "help, or else it takes a better model, or an easier target."
     )
+    if least_losses.size and least_losses.min() > decision.target_loss:
+        verdict = (
+            f"Every threshold clearly falls short, so no number of {_unit(rows)} would do: a "
+            "better model is needed, or an easier target."
+        )
+    seen = "has no row that counts"
+    if not math.isnan(loss):
+        seen = f"gives {figure(metric, metric.value(loss))}"
+    text = f"The most promising threshold {seen}. {verdict}"
     if np.mean((rows.scores < CANDIDATES[1]) | (rows.scores >= CANDIDATES[-1])) > 0.5:
         text += (
             " Most scores are all but 0 or 1, where no threshold tells them apart; "
@@ -98,8 +111,14 @@ def _advice_by_class(decision: Decision, rows: ScoredRows, rates: ClassRates) ->
                 f"More rows are needed: about {growth:,} times as many, above all of the class "
                 f"{label}, which has {sizes[short]:,.0f} certifying rows."
             )
-    loss = float(rates.observed()[best])
-    return _better_model(decision, rows, None if math.isnan(loss) else loss)
+    # An upper bound on the share that is right gives a lower bound on the loss.
+    terms = rates.terms
+    if terms.gains is not None:
+        terms = terms._replace(losses=terms.gains, gains=terms.losses)
+    mirrored = rates._replace(wrong=rates.right, right=rates.wrong, terms=terms)
+    least_losses = 1 - mirrored.likely_bounds(sizes, decision.level)
+    losses = rates.observed()
+    return _better_model(decision, rows, losses[best], least_losses[~np.isnan(losses)])
 
 
 def _advice(
@@ -120,13 +139,14 @@ def _advice(
 
     # A few right rows at the top may be luck, so judge by a bound that pays for the choice.
     bounds = likely_bound(errors, n, decision.level / CANDIDATES.size)
+    least_losses = 1 - likely_bound(n - errors, n, decision.level)
     if decision.met:  # by flagging every row, so the question is whether any other would do
-        bounds[0] = math.inf
+        bounds[0] = least_losses[0] = math.inf
         hopeful[0] = False
     best = int(np.argmin(bounds))
-    least_loss = 1 - likely_bound(n[best] - errors[best], n[best], decision.level)
-    if least_loss > decision.target_loss or not hopeful.any():
-        return _better_model(decision, rows, losses[best] if n[best] else None)
+    if least_losses[best] > decision.target_loss or not hopeful.any():
+        loss = losses[best] if n[best] else math.nan
+        return _better_model(decision, rows, loss, least_losses[n > 0])
 
     # A unit that counts adds kl(loss‖target) to the evidence, so this threshold needs the fewest.
     gains = rel_entr(losses, decision.target_loss) + rel_entr(1 - losses, 1 - decision.target_loss)

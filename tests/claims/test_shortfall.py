@@ -67,7 +67,34 @@ def test_a_few_lucky_rows_at_the_top_do_not_pass_for_a_good_model(case):
     for _ in range(40):
         scores, y = rng.uniform(0.5, 1, 400), (rng.random(400) < chance).astype(int)
         texts.append(advised(goal, target, scores, y)[1])
-    assert not flagged(["no number of rows would do" not in text for text in texts])
+    assert not flagged(["More rows are needed" in text for text in texts])
+
+
+@pytest.mark.parametrize("prevalence", [None, {1: 0.05}])
+def test_a_target_that_few_rows_reach_is_not_called_hopeless(prevalence):
+    """The chance of the class is the score, so a precision of 0.4 is there to be had."""
+    texts = []
+    for rng in map(np.random.default_rng, range(25)):
+        scores = rng.beta(0.5, 9.5, 300)
+        y = (rng.random(300) < scores).astype(int)
+        clf = decider(MODEL, "precision", 0.4).set_params(prevalence=prevalence)
+        with pytest.warns(CertificateWarning) as caught:
+            clf.fit(scores[:, None], y)
+        texts.append(str(caught[0].message))
+    assert not any("no number of rows" in text for text in texts)
+    assert any("too few to tell whether any threshold meets the target" in text for text in texts)
+
+
+@pytest.mark.parametrize("prevalence", [None, {1: 0.5}])
+@pytest.mark.parametrize("goal", GOALS)
+@pytest.mark.parametrize(("n", "is_shown"), [(100, False), (4000, True)])
+def test_a_near_miss_is_hopeless_only_on_enough_rows(n, is_shown, goal, prevalence):
+    y = np.arange(n) % 2
+    scores = np.where(np.arange(n) < 0.12 * n, 1 - y, y).astype(float)
+    clf = decider(MODEL, goal, 0.905).set_params(prevalence=prevalence)
+    with pytest.warns(CertificateWarning) as caught:
+        clf.fit(scores[:, None], y)
+    assert ("no number of rows would do" in str(caught[0].message)) == is_shown
 
 
 def test_a_good_model_with_a_few_errors_is_not_blamed():
