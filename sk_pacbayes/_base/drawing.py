@@ -12,7 +12,10 @@ from sk_pacbayes._utils.fingerprints import fingerprints
 
 
 class DrawingEstimator(CertifiedEstimator):
-    """An estimator whose bound is on the average over its draws, so these must be independent."""
+    """The base of the Gibbs classifiers, which draw a model at random for each row.
+
+    Their bound is on the average over the draws, so no two calls of ``predict`` may share theirs.
+    """
 
     def _start_drawing(self, plan: Plan) -> None:
         self._draws = np.random.RandomState(plan.seeds.draws)

@@ -15,14 +15,14 @@ from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.splitters import takes_groups, wants_groups
 
 
-def _routes() -> bool:
+def _routing_is_on() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
 def requested(model: Any) -> set[str]:
     """The arguments of ``fit`` that any part of the model asks for under metadata routing."""
     names: set[str] = set()
-    if not _routes():
+    if not _routing_is_on():
         return names
     for part in model_types.unfitted_parts(model):
         try:
@@ -38,7 +38,7 @@ def groups_for(model: Any, groups: Ints | None) -> dict[str, Any]:
     """The groups as an argument, if the model splits its training rows by them."""
     if groups is None:
         return {}
-    if _routes():
+    if _routing_is_on():
         splits = any(
             wants_groups(getattr(p, "cv", None)) for p in model_types.unfitted_parts(model)
         )
@@ -49,17 +49,20 @@ def groups_for(model: Any, groups: Ints | None) -> dict[str, Any]:
     if model_types.is_frozen(model) or model_types.is_skipped(model):
         return {}
     # Only these hand groups on without routing, also to a splitter that does not declare them.
-    hands_on = model_types.is_search(model) or isinstance(model, RFECV)
-    splits = (takes_groups if hands_on else wants_groups)(getattr(model, "cv", None))
+    passes_groups_on = model_types.is_search(model) or isinstance(model, RFECV)
+    splits = (takes_groups if passes_groups_on else wants_groups)(getattr(model, "cv", None))
     return {"groups": groups} if splits or has_fit_parameter(model, "groups") else {}
 
 
 def addressed(model: Any, params: Mapping[str, Any]) -> dict[str, Any]:
-    """Without metadata routing, a pipeline wants each argument addressed to a step."""
+    """The arguments under the names that the model takes.
+
+    Without metadata routing, a pipeline needs ``step__name``. A bare name goes to its last step.
+    """
     if model_types.is_search(model):
         own = {key: value for key, value in params.items() if key == "groups"}
         return addressed(model.estimator, {k: v for k, v in params.items() if k not in own}) | own
-    if not isinstance(model, Pipeline) or _routes():
+    if not isinstance(model, Pipeline) or _routing_is_on():
         return dict(params)
     name, last = model.steps[-1]
     bare = addressed(last, {k: v for k, v in params.items() if "__" not in k})

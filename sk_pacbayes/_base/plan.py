@@ -1,4 +1,4 @@
-"""What the parameters of any certified estimator settle before a row is read."""
+"""The parameters that all certified estimators share, checked before any row is read."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -14,7 +14,7 @@ from sk_pacbayes._utils.parallel import Workers
 SHARE = 0.3
 """The share of rows that certify by default."""
 SHARE_IF_FROZEN = 0.7
-"""The same where the models are fitted already, and the other rows only weigh or cut them."""
+"""The same for models that are fitted already: the other rows only set weights or a threshold."""
 
 
 class Seeds(NamedTuple):

@@ -33,9 +33,9 @@ _ALLOWED = "'auto', 'oob', a share above 0 and up to 1, a count of 1 or more, or
 
 @dataclass(frozen=True)
 class Split:
-    """The sorted positions of the rows on each side.
+    """The sorted positions of the rows on each side, and any caveats on how they were picked.
 
-    ``caveats`` always hold, and ``without_prevalence`` unless the classes' shares are given.
+    The caveats in ``without_prevalence`` apply only if the user has not given the classes' shares.
     """
 
     training: Ints
@@ -62,10 +62,11 @@ def check_holdout(holdout: Any) -> None:
 
 
 def _units(rows: Rows) -> Ints:
+    """What is drawn independently: each row's group, or else the row itself."""
     return np.arange(len(rows)) if rows.groups is None else rows.groups
 
 
-def _at_random(holdout: Any, units: Ints, rows: Rows, seed: int) -> Split:
+def _random_split(holdout: Any, units: Ints, rows: Rows, seed: int) -> Split:
     total = int(units.max()) + 1
     is_count = isinstance(holdout, Integral)
     count = int(holdout) if is_count else math.ceil(holdout * total * (1 - 1e-12))
@@ -77,7 +78,10 @@ def _at_random(holdout: Any, units: Ints, rows: Rows, seed: int) -> Split:
 
 
 def _first_split(splitter: Any, rows: Rows) -> tuple[Any, bool]:
-    """The first split, and whether it took the labels. They are withheld unless it needs them."""
+    """The splitter's first (train, test) pair, and whether it needed ``y`` for that.
+
+    To find out, it is first asked without ``y``.
+    """
     groups = rows.groups if takes_groups(splitter) else None
     if isinstance(splitter, TimeSeriesSplit):  # its last split has the newest rows
         return list(splitter.split(rows.X))[-1], False
@@ -89,8 +93,11 @@ def _first_split(splitter: Any, rows: Rows) -> tuple[Any, bool]:
     return next(iter(splitter.split(rows.X, rows.y, groups)), None), True
 
 
-def _reads_rows(splitter: Any, rows: Rows, seed: int, test: Any, y: Any) -> bool:
-    """Whether a splitter that repeats itself gives other test rows for a blank table."""
+def _depends_on_X(splitter: Any, rows: Rows, seed: int, test: Any, y: Any) -> bool:
+    """Whether the splitter picks other test rows once ``X`` is replaced by zeros.
+
+    A splitter that picks other rows on every call is random, and does not count.
+    """
 
     def repeats(X: Any) -> bool:
         try:
@@ -102,10 +109,13 @@ def _reads_rows(splitter: Any, rows: Rows, seed: int, test: Any, y: Any) -> bool
     return not repeats(np.zeros((len(rows), 1))) and repeats(rows.X)
 
 
-def _bias(splitter: Any, rows: Rows, seed: int, test: Any, took_labels: bool) -> tuple[str, ...]:
+def _bias_caveats(
+    splitter: Any, rows: Rows, seed: int, test: Any, took_labels: bool
+) -> tuple[str, ...]:
+    """A caveat if the splitter picks rows by their content or their order, and not at random."""
     name = f"holdout={type(splitter).__name__}(...)"
     y = rows.y if took_labels else None
-    if not is_sklearns(splitter) and _reads_rows(splitter, rows, seed, test, y):
+    if not is_sklearns(splitter) and _depends_on_X(splitter, rows, seed, test, y):
         text = (
             f"{name} picks rows by what they hold, so the certifying rows are not independent "
             "draws. Use a share such as holdout=0.3."
@@ -121,7 +131,7 @@ def _bias(splitter: Any, rows: Rows, seed: int, test: Any, took_labels: bool) ->
     return ()
 
 
-def _by_labels(splitter: Any) -> tuple[str, ...]:
+def _stratified_caveats(splitter: Any) -> tuple[str, ...]:
     """A split that reads the labels leaves the rows independent only within each class."""
     text = (
         f"holdout={type(splitter).__name__}(...) is stratified or otherwise reads the labels, so "
@@ -131,7 +141,7 @@ def _by_labels(splitter: Any) -> tuple[str, ...]:
     return (Caveat.of("biased-split", text),)
 
 
-def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
+def _split_with_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
     name = f"holdout={type(splitter).__name__}(...)"
     check_groups_reach("holdout", splitter, rows)
     first, took_labels = _first_split(seeded(splitter, seed), rows)
@@ -156,18 +166,20 @@ def _by_splitter(splitter: Any, rows: Rows, seed: int) -> Split:
             f"{name} puts rows of one group on both sides, so the certifying groups are not new "
             "to the voters. Use GroupShuffleSplit, or a share such as holdout=0.3."
         )
-    caveats = _bias(splitter, rows, seed, first[1], took_labels)
-    return Split(training, certifying, caveats, _by_labels(splitter) if took_labels else ())
+    caveats = _bias_caveats(splitter, rows, seed, first[1], took_labels)
+    return Split(
+        training, certifying, caveats, _stratified_caveats(splitter) if took_labels else ()
+    )
 
 
-def _split_labelled(holdout: Any, rows: Rows, labelled: Ints, seed: int) -> Split:
+def _split_partly_labelled(holdout: Any, rows: Rows, labelled: Ints, seed: int) -> Split:
     """Rows without a label cannot certify. They train, unless their group certifies."""
     if is_splitter(holdout):
-        split = _by_splitter(holdout, rows, seed)
+        split = _split_with_splitter(holdout, rows, seed)
         certifying = np.intersect1d(split.certifying, labelled)
         usable = np.union1d(split.training, split.certifying)
     else:
-        split = _at_random(
+        split = _random_split(
             holdout, np.unique(_units(rows)[labelled], return_inverse=True)[1], rows, seed
         )
         certifying = labelled[split.certifying]
@@ -186,11 +198,11 @@ def split_rows(holdout: Any, rows: Rows, labelled: Ints, seed: int, *, trains: b
             raise ValueError("holdout='oob' needs 2 rows or more; got 1 sample.")
         return Split(np.arange(len(rows)), labelled)
     if labelled.size < len(rows):
-        split = _split_labelled(holdout, rows, labelled, seed)
+        split = _split_partly_labelled(holdout, rows, labelled, seed)
     elif is_splitter(holdout):
-        split = _by_splitter(holdout, rows, seed)
+        split = _split_with_splitter(holdout, rows, seed)
     else:
-        split = _at_random(holdout, _units(rows), rows, seed)
+        split = _random_split(holdout, _units(rows), rows, seed)
     if trains and not split.training.size:
         given = f"{len(rows)} sample(s)"
         if rows.groups is not None:

@@ -39,7 +39,10 @@ def confusion_of(rows: Predictions) -> tuple[Cell, ...]:
 def confusion_faults(
     cells: Sequence[Cell], claims: Sequence[Claim], n_rows: int, *, grouped: bool
 ) -> Faults:
-    """Its rows and its columns add up to the class tables, or to less if cells were left out."""
+    """Where the table contradicts the claims by class.
+
+    Its rows and columns must add up to their counts, or to less if cells were left out.
+    """
     if not cells:
         return
     pairs = {(cell.true, cell.predicted) for cell in cells}

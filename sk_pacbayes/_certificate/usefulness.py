@@ -1,4 +1,8 @@
-"""The caveat on a bound that is true but says nothing, with what would help."""
+"""Caveats on bounds that are true but useless, with what would help.
+
+A bound is "vacuous" if it holds for any model, and fails the "baseline" if a constant prediction
+does as well.
+"""
 
 import math
 from collections.abc import Sequence
@@ -19,11 +23,12 @@ from sk_pacbayes.metrics import ErrorQuantile, ErrorRate
 
 
 def asks_for_error_rate(claims: Sequence[Claim]) -> bool:
+    """Whether the user cares about the error rate: no metrics were given, or it is among them."""
     asked = [claim.metric for claim in family(claims, "metrics")]
     return claims[0].family == "overall" and (not asked or ErrorRate() in asked)
 
 
-def _advice(claims: Sequence[Claim], baseline: float, prover: Prover) -> str:
+def _what_would_help(claims: Sequence[Claim], baseline: float, prover: Prover) -> str:
     overall = claims[0]
     unit = prover.design.unit
     if 0 < baseline <= (overall.observed_loss or 0):
@@ -40,10 +45,10 @@ def _advice(claims: Sequence[Claim], baseline: float, prover: Prover) -> str:
     return f"More certifying {unit} would help."
 
 
-def _error_rate(claims: Sequence[Claim], baseline: float, prover: Prover) -> list[Caveat]:
+def _error_rate_caveats(claims: Sequence[Claim], baseline: float, prover: Prover) -> list[Caveat]:
     if claims[0].bound < (baseline or 0.5):  # rows of one class leave only a coin to beat
         return []
-    advice = _advice(claims, baseline, prover)
+    advice = _what_would_help(claims, baseline, prover)
     if baseline:
         advice = f"Always naming the commonest class errs on {percent(baseline)}. {advice}"
     if is_vacuous(claims[0]):
@@ -54,7 +59,7 @@ def _error_rate(claims: Sequence[Claim], baseline: float, prover: Prover) -> lis
     return [Caveat.of("baseline", f"The bound is no better than the baseline. {advice}")]
 
 
-def _at_its_worst(claim: Claim, prover: Prover) -> Caveat:
+def _vacuous_caveat(claim: Claim, prover: Prover) -> Caveat:
     metric = claim.metric
     units = f"certifying {prover.design.unit}"
     if isinstance(metric, ErrorQuantile):
@@ -75,7 +80,7 @@ def _at_its_worst(claim: Claim, prover: Prover) -> Caveat:
     return Caveat.of("vacuous", f"{text} {cause}")
 
 
-def _against_constants(claims: Sequence[Claim]) -> list[Caveat]:
+def _baseline_caveats(claims: Sequence[Claim]) -> list[Caveat]:
     """One caveat for all the metrics on which a constant prediction does as well."""
     beaten = []
     for claim in claims:
@@ -104,11 +109,11 @@ def with_usefulness(
     if prover.void or any(caveat.code == "label-mismatch" for caveat in kept):
         return kept
     if asks_for_error_rate(claims):
-        kept += _error_rate(claims, baseline or 0.0, prover)
+        kept += _error_rate_caveats(claims, baseline or 0.0, prover)
     if prover.decision and not prover.decision.met:
         return kept  # its safe threshold is the cause, and has a caveat of its own
     for claim in family(claims, "metrics", "coverage"):
         said_above = claim.metric == claims[0].metric and claims[0].family == "overall"
         if is_vacuous(claim) and not said_above:
-            kept.append(_at_its_worst(claim, prover))
-    return kept + _against_constants(family(claims, "metrics"))
+            kept.append(_vacuous_caveat(claim, prover))
+    return kept + _baseline_caveats(family(claims, "metrics"))

@@ -1,4 +1,7 @@
-"""Classes that the labels and the model do not share."""
+"""Noticing that ``y`` and the model name their classes differently, as "Spam" and "spam".
+
+The bound stays true then, but counts those rows as errors, which the user did not intend.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -19,7 +22,10 @@ _RARE_SHARE = 0.01
 
 
 def spelling(label: str, *, keep_case: bool) -> str:
-    """A label without what exports add to it. Signs stay: "A+" is not "A-"."""
+    """A label without the quotes, spaces, case or ".0" that a file's export may have changed.
+
+    Signs stay: "A+" is not "A-".
+    """
     text = (
         re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", " ", normalize("NFKC", label))
         .strip(" '\"")
@@ -45,7 +51,7 @@ def _shown(labels: set[Any]) -> str:
 
 
 def common_size(n_rows: int) -> float:
-    """The fewest rows of a class that is not absent from the other side by chance."""
+    """The number of rows from which a class is too common to be missed by chance."""
     return max(_RARE_ROWS, _RARE_SHARE * n_rows)
 
 

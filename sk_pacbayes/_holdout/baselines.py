@@ -7,6 +7,7 @@ and the share that the sampling design gives to each, whatever the number and or
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.metrics import Metric
 from sk_pacbayes.metrics._predictions import Predictions
 
-# The best number is sought on at most so many values, and then measured on all. A loss of unknown
+# The best constant is sought on at most so many values, and then measured on all. A loss of unknown
 # shape gets fewer, since it is tried on a hundred constants.
 _MOST_VALUES = 50_000
 _MOST_TRIED_VALUES = 2000
@@ -32,16 +33,18 @@ def with_baseline(claim: Claim, design: Design, rows: Predictions) -> Claim:
         return claim
     values, shares = design.shares(rows)
     if rows.classes is None:
-        baseline = _of_numbers(metric, values, shares)
+        baseline = _regression_baseline(metric, values, shares)
     else:
-        baseline = _of_classes(metric, Predictions(values, values, rows.classes), shares)
+        baseline = _classification_baseline(
+            metric, Predictions(values, values, rows.classes), shares
+        )
     # Where a constant is perfect no model can be better, and that says nothing about the model.
     if baseline is None or baseline == metric.value(0):
         return claim
     return replace(claim, baseline=float(baseline))
 
 
-def _of_classes(metric: Metric, truth: Predictions, shares: Floats) -> float | None:
+def _classification_baseline(metric: Metric, truth: Predictions, shares: Floats) -> float | None:
     """``truth`` has one row for each class that occurs."""
     kind = type(metric)
     if kind in (metrics.ErrorRate, metrics.AcceptedErrorRate):
@@ -64,14 +67,14 @@ def _of_classes(metric: Metric, truth: Predictions, shares: Floats) -> float | N
         named = {truth.position(label) for label in metric.labels} - {-1}
         others = [k for k in truth.truth[np.argsort(-shares)] if k not in named]
         constants = [*named, *(others or [k for k in constants if k not in named])[:1]]
-    return _best_of(metric, truth, shares, constants)
+    return _value_of_best_constant(metric, truth, shares, constants)
 
 
-def _of_numbers(metric: Metric, values: NDArray[Any], shares: Floats) -> float | None:
+def _regression_baseline(metric: Metric, values: NDArray[Any], shares: Floats) -> float | None:
     if isinstance(metric, metrics.ErrorQuantile):
-        return _narrowest(values, shares, metric.q)
+        return _best_error_quantile(values, shares, metric.q)
     if isinstance(metric, metrics.Within):
-        return _fullest(values, shares, metric.tolerance)
+        return _best_share_within(values, shares, metric.tolerance)
     if not _is_mean_of_all_rows(metric):
         return None
     if isinstance(metric, metrics.MeanAbsoluteError):
@@ -82,19 +85,25 @@ def _of_numbers(metric: Metric, values: NDArray[Any], shares: Floats) -> float |
         is_near = np.abs(np.subtract(values, constant, dtype=float)) <= metric.cap
         if is_near.any():
             constant = float(np.average(values[is_near], weights=shares[is_near]))
-    else:
-        constant = _searched(metric, values, shares)
-    return _best_of(metric, Predictions(values, values), shares, [constant])
+    else:  # a loss of unknown shape: try the percentiles and the mean
+        percentiles = np.unique(_quantiles(values, shares, np.linspace(0, 1, 101)))
+        few, few_shares = _thinned(values, shares, _MOST_TRIED_VALUES)
+        loss_of = partial(_mean_loss, metric, Predictions(few, few), few_shares)
+        constant = float(min([*percentiles.tolist(), float(shares @ values)], key=loss_of))
+    return _value_of_best_constant(metric, Predictions(values, values), shares, [constant])
 
 
 def _is_mean_of_all_rows(metric: Metric) -> bool:
-    """Recall and specificity are not, and a comparison has the old model as its baseline."""
+    """Whether the metric is a mean loss over all rows, for which a constant is a fair baseline.
+
+    Recall and specificity are on some rows only, and a comparison's baseline is the old model.
+    """
     needs_more = metric.scores or isinstance(metric, metrics.Difference | metrics.Coverage)
     return metric.is_row_mean and metric.is_on_all_rows and not needs_more
 
 
 def _mean_loss(metric: Metric, truth: Predictions, shares: Floats, predicted: Any) -> float:
-    """Infinite if the metric has no figure for that prediction."""
+    """The mean loss of always predicting ``predicted``, or infinity if the metric fails on it."""
     rows = replace(truth, predicted=np.full(len(truth), predicted))
     try:
         with np.errstate(all="ignore"):
@@ -103,9 +112,10 @@ def _mean_loss(metric: Metric, truth: Predictions, shares: Floats, predicted: An
         return math.inf
 
 
-def _best_of(
+def _value_of_best_constant(
     metric: Metric, truth: Predictions, shares: Floats, constants: Iterable[Any]
 ) -> float | None:
+    """The metric for the best of the constants, or None if that does as well as the truth."""
     least = min(_mean_loss(metric, truth, shares, each) for each in constants)
     of_the_truth = _mean_loss(metric, truth, shares, truth.truth)
     if math.isinf(least) or least <= of_the_truth < math.inf:
@@ -113,8 +123,8 @@ def _best_of(
     return metric.value(least)
 
 
-def _running(terms: Floats) -> Floats:
-    """The sum from one position up to another is the difference of two of these."""
+def _prefix_sums(terms: Floats) -> Floats:
+    """``sums[j] - sums[i]`` is the sum of ``terms[i:j]``."""
     return np.concatenate([[0.0], np.cumsum(terms)])
 
 
@@ -129,16 +139,16 @@ def _thinned(values: NDArray[Any], shares: Floats, most: int) -> tuple[NDArray[A
     return _quantiles(values, shares, (np.arange(most) + 0.5) / most), np.full(most, 1 / most)
 
 
-def _narrowest(values: NDArray[Any], shares: Floats, q: float) -> float:
+def _best_error_quantile(values: NDArray[Any], shares: Floats, q: float) -> float:
     """Half the width of the narrowest range that holds a share ``q`` of the values."""
-    below = _running(shares)
+    below = _prefix_sums(shares)
     ends = below.searchsorted(below[:-1] + q * (1 - 1e-9))  # sums of shares are rounded
     starts = np.flatnonzero(ends <= values.size)
     lasts = np.maximum(starts, ends[starts] - 1)
     return float(np.subtract(values[lasts], values[starts], dtype=float).min() / 2)
 
 
-def _fullest(values: NDArray[Any], shares: Floats, tolerance: float) -> float:
+def _best_share_within(values: NDArray[Any], shares: Floats, tolerance: float) -> float:
     """The largest share of the values that is within the tolerance of one number."""
     exact = values.astype(float)
     reach = exact + 2 * tolerance
@@ -147,51 +157,42 @@ def _fullest(values: NDArray[Any], shares: Floats, tolerance: float) -> float:
     ends = exact.searchsorted(reach, "right")
     if ends[0] == values.size:
         return 1.0
-    below = _running(shares)
+    below = _prefix_sums(shares)
     return float((below[ends] - below[:-1]).max())
 
 
-def _in_caps(values: NDArray[Any], cap: float) -> Floats:
+def _in_units_of_cap(values: NDArray[Any], cap: float) -> Floats:
     """The values in units of the cap, with wide gaps closed so that outliers cost no digits.
 
     No constant is within the cap of both sides of such a gap, so no capped loss changes.
     """
-    places = _running(np.minimum(np.diff(values.astype(float)), 3 * cap) / cap)
-    return np.asarray(places - np.median(places))
+    scaled = _prefix_sums(np.minimum(np.diff(values.astype(float)), 3 * cap) / cap)
+    return np.asarray(scaled - np.median(scaled))
 
 
 def _capped_median(values: NDArray[Any], shares: Floats, cap: float) -> float:
     """The constant with the least capped absolute error, which is one of the values."""
-    places = _in_caps(values, cap)
-    mass = _running(shares)
-    moment = _running(shares * places)
-    starts = places.searchsorted(places - 1)
-    ends = places.searchsorted(places + 1)
-    to_the_left = places * (mass[:-1] - mass[starts]) - (moment[:-1] - moment[starts])
-    to_the_right = moment[ends] - moment[:-1] - places * (mass[ends] - mass[:-1])
+    scaled = _in_units_of_cap(values, cap)
+    mass = _prefix_sums(shares)
+    moment = _prefix_sums(shares * scaled)
+    starts = scaled.searchsorted(scaled - 1)
+    ends = scaled.searchsorted(scaled + 1)
+    to_the_left = scaled * (mass[:-1] - mass[starts]) - (moment[:-1] - moment[starts])
+    to_the_right = moment[ends] - moment[:-1] - scaled * (mass[ends] - mass[:-1])
     capped = mass[starts] + (mass[-1] - mass[ends])
     return float(values[np.argmin(to_the_left + to_the_right + capped)])
 
 
 def _capped_mean(values: NDArray[Any], shares: Floats, cap: float) -> float:
     """The constant with the least capped squared error: the mean of the values within its cap."""
-    places = _in_caps(values, cap)
+    scaled = _in_units_of_cap(values, cap)
     # As a constant moves up, the values within its cap change where one enters or leaves.
-    order = np.argsort(np.concatenate([places - 1, places + 1]), kind="stable")
+    order = np.argsort(np.concatenate([scaled - 1, scaled + 1]), kind="stable")
     ends = np.cumsum(order < values.size)
     starts = np.cumsum(order >= values.size)
-    sums = (_running(shares * places**power) for power in range(3))
+    sums = (_prefix_sums(shares * scaled**power) for power in range(3))
     mass, first, second = (each[ends] - each[starts] for each in sums)
     spread = second - np.divide(first**2, mass, out=np.zeros(mass.size), where=mass > 0)
     best = np.argmin(spread - mass)
     within = slice(starts[best], ends[best])
     return float(np.average(values[within].astype(float), weights=shares[within]))
-
-
-def _searched(metric: Metric, values: NDArray[Any], shares: Floats) -> float:
-    """The best of the percentiles and the mean, for a loss of any shape."""
-    percentiles = np.unique(_quantiles(values, shares, np.linspace(0, 1, 101)))
-    constants = [*percentiles.tolist(), float(shares @ values)]
-    values, shares = _thinned(values, shares, _MOST_TRIED_VALUES)
-    truth = Predictions(values, values)
-    return float(min(constants, key=lambda each: _mean_loss(metric, truth, shares, each)))

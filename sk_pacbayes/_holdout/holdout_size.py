@@ -73,9 +73,9 @@ def holdout_size(
             f"target={target} is so close to expected_error={error} that it would take billions "
             "of rows."
         )
-    # Halve ranges of sizes until each is known to have the power throughout, or lies below a
-    # size that lacks it. No size in a range does worse than its last would with only the errors
-    # that its first allows.
+    # Find the largest size that lacks the power, without trying every size. Within a range of sizes
+    # from first to last, the power is at least that of the last size with only the errors that the
+    # first allows. Halve each range until that test clears it, or it lies below a size that fails.
     lacking = 0
     first = np.array([1])
     last = np.array([math.ceil(enough)])

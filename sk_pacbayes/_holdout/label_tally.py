@@ -1,4 +1,7 @@
-"""The labels that a monitor has met, at a cost for each row that does not grow with them."""
+"""The labels that a monitor has seen, to notice true and predicted ones that are named differently.
+
+The full check reads every label, so it runs only after a batch that may change its answer.
+"""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
@@ -9,7 +12,7 @@ from sk_pacbayes._diagnostics.label_mismatch import common_size, running_mismatc
 
 @dataclass(frozen=True)
 class LabelTally:
-    """It never changes: ``added`` gives a new one.
+    """Counts of labels. A tally never changes: ``added`` returns a new one.
 
     Attributes
     ----------
@@ -47,22 +50,18 @@ class LabelTally:
         is_early = self.n_rows < common_size(0)
         is_respelt = len(tally.spellings) < len(self.spellings) + len(texts)
         if self.is_mismatched:
-            may_change = tally._n_labels() > self._n_labels()
-        else:
-            may_change = tally._may_be_renamed(sizes)
+            may_change = len(tally.sizes) > len(self.sizes) or len(tally.predicted) > len(
+                self.predicted
+            )
+        else:  # a common class that is never predicted, beside a label that is only predicted
+            common = common_size(tally.n_rows)
+            is_missed = any(tally.sizes[x] >= common and x not in tally.predicted for x in sizes)
+            may_change = is_missed and not tally.predicted <= tally.sizes.keys()
         if is_early or is_respelt or may_change:
             return replace(tally, is_mismatched=tally.mismatch() is not None)
         return tally
 
-    def _n_labels(self) -> int:
-        return len(self.sizes) + len(self.predicted)
-
-    def _may_be_renamed(self, labels: Mapping[Any, int]) -> bool:
-        """Whether one of them is common and never predicted, while another is only predicted."""
-        common = common_size(self.n_rows)
-        is_missed = any(self.sizes[x] >= common and x not in self.predicted for x in labels)
-        return is_missed and not self.predicted <= self.sizes.keys()
-
 
 def _joined(old: frozenset[Any], new: Set[Any]) -> frozenset[Any]:
+    """The union, without a copy in the usual case that nothing is new."""
     return old if old.issuperset(new) else old.union(new)

@@ -75,20 +75,13 @@ class FittedModel:
 
 Columns = Mapping[Any, NDArray[Any]]
 Reader = Callable[[FittedModel, Any], Columns]
-"""From a model and a chunk of rows to arrays with an entry for each row."""
-
-
-def _read(shared: tuple[Reader, FittedModel], X: Any) -> Columns:
-    reader, model = shared
-    return reader(model, X)
+"""Asks a model about a chunk of rows, and gives named arrays with an entry for each row."""
 
 
 def run(reader: Reader, model: FittedModel, X: Any, rows: Ints, workers: Workers) -> Columns:
-    """What the reader gives for these increasing rows of ``X``."""
+    """Call the reader on these increasing rows of ``X``, in chunks, and join the results."""
     parts = chunks(X, rows.size, len(getattr(model.model, "classes_", ())) or 1)
-    read = list(
-        workers.map(_read, (reader, model), parts, load=lambda part: take(X, as_span(rows[part])))
-    )
+    read = list(workers.map(reader, model, parts, load=lambda part: take(X, as_span(rows[part]))))
     return {key: np.concatenate([each[key] for each in read]) for key in read[0]}
 
 
@@ -98,7 +91,7 @@ PREDICTED = ("predicted",)
 
 @dataclass(frozen=True)
 class Outputs:
-    """A reader of the predictions, and of the scores of some labels."""
+    """A ``Reader`` of the predictions, and of the scores of the labels in ``scored``."""
 
     scored: tuple[Any, ...] = ()
 

@@ -1,4 +1,8 @@
-"""A figure such as recall is an average over groups, which a reader may take as pooled."""
+"""A caveat for a figure that reads much better averaged over groups than pooled over rows.
+
+With groups, a bound on recall is about the average of each group's recall. A reader may take it for
+the recall over all rows.
+"""
 
 from dataclasses import replace
 
@@ -13,7 +17,7 @@ _STANDARD_ERRORS = 2.5
 
 
 def pooled_caveats(metric: Metric, rows: Predictions) -> list[str]:
-    """A caveat if the pooled figure is so much worse that their normal intervals do not meet."""
+    """A caveat if the pooled figure is worse by more than a few standard errors of the two."""
     if rows.groups is None or metric.is_on_all_rows or not metric.is_row_mean:
         return []
     units = np.unique(rows.groups[metric.rows(rows)], return_inverse=True)[1]

@@ -1,4 +1,8 @@
-"""Readers of a model's outputs for a decision at a threshold: a score and a prediction."""
+"""Getting a score from 0 to 1 out of a model, to compare with a threshold.
+
+The candidate thresholds are a fixed grid from 0 to 1. Probabilities are used as they are. The
+values of a ``decision_function`` are standardised, and go through the logistic function.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +20,10 @@ AS_IT_IS = (0.0, 1.0)
 
 
 def scale_for(values: Floats) -> Scale:
-    """From decision values on training rows. The thresholds suit those from about 0.1 to 10."""
+    """The centre and spread for these decision values of training rows.
+
+    The grid is fine enough for values whose size is about 0.1 to 10, so those are left as they are.
+    """
     values = values[np.isfinite(values)]
     if not values.size or not np.ptp(values):
         return AS_IT_IS
@@ -29,7 +36,7 @@ def scale_for(values: Floats) -> Scale:
 
 
 @dataclass(frozen=True)
-class _Scored(Outputs):
+class _ThresholdReader(Outputs):
     scale: Scale = AS_IT_IS
 
     def on_unit_scale(self, model: FittedModel, scores: Floats) -> Floats:
@@ -40,7 +47,7 @@ class _Scored(Outputs):
 
 
 @dataclass(frozen=True)
-class LabelScore(_Scored):
+class LabelScore(_ThresholdReader):
     """The score of ``label``, and as the prediction the best of the other classes."""
 
     label: Any = None
@@ -62,7 +69,7 @@ class LabelScore(_Scored):
 
 
 @dataclass(frozen=True)
-class Confidence(_Scored):
+class Confidence(_ThresholdReader):
     """The model's own prediction, and its score for that class."""
 
     def raw(self, model: FittedModel, X: Any) -> Floats:

@@ -1,7 +1,8 @@
-"""Category columns whose list comes from the training rows alone.
+"""Giving each categorical column of a frame the list of categories of the training rows alone.
 
-A frame's own list was made from all rows, so it knows every value of the certifying rows and not
-those of new ones. A model that kept it would treat the two differently.
+pandas and polars store a list of categories with such a column, and models such as LightGBM read
+it. That list was made from all rows. So it holds every value of the certifying rows, but not every
+value of new rows, and a model that kept it would treat the two differently.
 """
 
 import warnings
@@ -33,41 +34,35 @@ It is plain data, so that a stored model names no further class.
 """
 
 
-def _present(column: Any) -> list[Any] | None:
-    """The categories that have a row, in the order of the list."""
+def _used_categories(column: Any) -> list[Any] | None:
+    """The categories that occur in some row, or None if the column can keep its own list."""
     series = as_series(column)
     values: list[Any] = series.drop_nulls().unique().sort().to_list()
     is_plain = all(isinstance(value, str | int | float) for value in values)
-    # Intervals and dates are no plain data, and a full list of them has nothing to hide.
+    # Intervals and dates would put pandas' classes into a stored model. If all of them occur, the
+    # column's own list is the same anyway.
     return values if is_plain or len(values) < len(series.cat.get_categories()) else None
-
-
-def _needs_own_list(model: Any) -> bool:
-    """Ours and CatBoost read values and never the list. A frozen model has a list of its own."""
-    first = model
-    while isinstance(first, Pipeline) and first.steps:
-        first = first.steps[0][1]
-    return not (
-        model_types.is_ours(first)
-        or model_types.is_from(first, "catboost")
-        or model_types.frozen_parts(model)
-    )
 
 
 def training_categories(model: Any, X: Any) -> Categories:
     """What an unfitted model may know of each category column, from its training rows ``X``."""
-    if not is_frame(X) or not _needs_own_list(model):
+    first = model
+    while isinstance(first, Pipeline) and first.steps:
+        first = first.steps[0][1]
+    # Our estimators and CatBoost read values and never the list. A frozen model has its own list.
+    ignores_list = model_types.is_ours(first) or model_types.is_from(first, "catboost")
+    if not is_frame(X) or ignores_list or model_types.frozen_parts(model):
         return {}
     others = [j for j, numeric in enumerate(numeric_columns(X)) if not numeric]
     categories = {}
     for j, (_, column) in zip(others, columns_of(X, others), strict=True):
-        if is_categorical(column) and (values := _present(column)) is not None:
+        if is_categorical(column) and (values := _used_categories(column)) is not None:
             categories[j] = (values, True)
     return categories
 
 
-def _respelt(cells: list[Any], values: list[Any]) -> dict[Any, Any]:
-    """The cells that are listed under another type or spelling, as 1 is under "01"."""
+def _other_spellings(cells: list[Any], values: list[Any]) -> dict[Any, Any]:
+    """Map each cell that is listed under another type or spelling to that entry: 1 to "01"."""
     listed = set(values)
     if not (others := [cell for cell in cells if cell not in listed]):
         return {}
@@ -77,9 +72,11 @@ def _respelt(cells: list[Any], values: list[Any]) -> dict[Any, Any]:
 
 def _pandas_column(column: Any, values: list[Any], as_missing: bool) -> Any:
     column = column.astype("category")
-    ordered = column.cat.ordered  # models read it, and it must not hang on a certifying row
-    if respelt := _respelt(column.cat.categories.tolist(), values):
-        column = column.astype(object).map(lambda cell: respelt.get(cell, cell)).astype("category")
+    ordered = column.cat.ordered  # models read it, and it must not depend on a certifying row
+    if respellings := _other_spellings(column.cat.categories.tolist(), values):
+        column = (
+            column.astype(object).map(lambda cell: respellings.get(cell, cell)).astype("category")
+        )
     column = column.cat
     if not as_missing:
         values = values + column.categories.difference(values, sort=False).tolist()
@@ -87,11 +84,11 @@ def _pandas_column(column: Any, values: list[Any], as_missing: bool) -> Any:
 
 
 def _narwhals_column(column: Any, values: list[Any], as_missing: bool) -> Any:
-    """These libraries have categories of text only."""
+    """The same for polars and the like, whose categories are always text."""
     known = list(map(str, values))
     texts = column.cast(nw.String)
     cells = texts.drop_nulls().unique().sort().to_list()
-    listed = {text: text for text in known} | _respelt(cells, known)
+    listed = {text: text for text in known} | _other_spellings(cells, known)
     if not as_missing:
         listed |= {cell: cell for cell in cells if cell not in listed}
     texts = texts.replace_strict({cell: listed.get(cell) for cell in cells}, return_dtype=nw.String)
@@ -101,7 +98,7 @@ def _narwhals_column(column: Any, values: list[Any], as_missing: bool) -> Any:
 
 
 def with_categories(X: Any, categories: Categories | None) -> Any:
-    """The rows with those lists. Training, certifying and new rows all pass through here."""
+    """The frame with these lists of categories. Training, certifying and new rows all pass here."""
     if not categories or not is_frame(X) or X.shape[1] <= max(categories):
         return X
     if not is_pandas(X):
@@ -119,8 +116,8 @@ def checked_categories(
 ) -> Categories:
     """The lists to store after ``fit`` on ``X``, for a model that starts with ``steps``.
 
-    A column that the first step drops may hold names, and gets none. One in which the model takes
-    no missing value keeps new values.
+    A column that the first step drops gets no list, since it may hold people's names. A value that
+    is not listed becomes missing, unless the model fails on a missing value in that column.
     """
     dropped = dropped_columns(steps) if categories else ()
     categories = {j: own for j, own in categories.items() if j not in dropped}

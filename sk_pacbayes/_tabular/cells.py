@@ -1,4 +1,8 @@
-"""What a cell means, whichever type a reader gave its column."""
+"""Reading single cells as numbers, dates or text, whatever the type of their column.
+
+One CSV column may be read as numbers from one file and as text from the next. The same cell must
+give the same value both times.
+"""
 
 import datetime as dt
 import re

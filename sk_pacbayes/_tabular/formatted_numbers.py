@@ -15,7 +15,8 @@ _PARTS = re.compile(
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?)(?P<close>\))? ?"
     rf"(?P<after>(?:{_CURRENCY}|[%‰]|°?{_WORD}|°)?(?:/{_WORD})?[23]?)\.?(?P<late_close>\))?"
 )
-# For each decimal mark: digits in threes (or as in India) around one other mark, or without gaps.
+# For each decimal mark, the digits that it allows: grouped by one separator, as in 1,234,567.5 or
+# the Indian 12,34,567.5, or not grouped at all.
 _DIGITS = {
     mark: re.compile(
         rf"(?P<whole>[1-9]\d{{0,2}}(?P<gap>[{other}'’ ])(?:\d\d\d?(?P=gap))*\d{{3}}|\d*)"
@@ -29,7 +30,7 @@ _COMMON_UNITS = re.compile(
 )
 
 
-class _Written(NamedTuple):
+class _ParsedNumber(NamedTuple):
     sign: int
     digits: str
     unit: str
@@ -42,8 +43,8 @@ class _Written(NamedTuple):
         return self.sign * float(f"{whole}.{found['fraction'] or 0}")
 
 
-def _written(cell: Any) -> _Written | None:
-    """The parts of a text that is a number under either decimal mark."""
+def _parse_number(cell: Any) -> _ParsedNumber | None:
+    """A text's sign, digits and unit, or None if it is no number under either decimal mark."""
     found = isinstance(cell, str) and _PARTS.fullmatch(folded(cell))
     if not found or not any(pattern.fullmatch(found["digits"]) for pattern in _DIGITS.values()):
         return None
@@ -57,18 +58,18 @@ def _written(cell: Any) -> _Written | None:
     unit = (found["before"] or "") + found["after"]
     if len(unit) > 3:  # "1 year" and "2 years", but not "m" and "ms"
         unit = unit.removesuffix("s")
-    return _Written(-1 if is_negative else 1, found["digits"], unit)
+    return _ParsedNumber(-1 if is_negative else 1, found["digits"], unit)
 
 
 def unit_of(cell: Any) -> str | None:
     """For a number such as "1,5" or "$1,200" or "3 kg", its unit or "". For other cells None."""
-    written = _written(cell)
-    if written is None:
+    parsed = _parse_number(cell)
+    if parsed is None:
         return None
-    has_word = written.unit.isalnum() and not re.fullmatch(_CURRENCY, written.unit)
-    if has_word and written.digits.isdigit() and not _COMMON_UNITS.fullmatch(written.unit):
+    has_word = parsed.unit.isalnum() and not re.fullmatch(_CURRENCY, parsed.unit)
+    if has_word and parsed.digits.isdigit() and not _COMMON_UNITS.fullmatch(parsed.unit):
         return None
-    return written.unit
+    return parsed.unit
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,10 @@ class NumberFormat:
     unit: str
 
     def __call__(self, cell: Any) -> float:
-        written = _written(cell)
-        if written is None:  # a typed number, one with an exponent, or a word
+        parsed = _parse_number(cell)
+        if parsed is None:  # a typed number, one with an exponent, or a word
             return number_of(cell)
-        return written.value(self.decimal_mark) if written.unit in (self.unit, "") else nan
+        return parsed.value(self.decimal_mark) if parsed.unit in (self.unit, "") else nan
 
 
 def number_format(cells: Cells, tolerated: float) -> NumberFormat | None:
@@ -90,10 +91,10 @@ def number_format(cells: Cells, tolerated: float) -> NumberFormat | None:
 
     None if they need no format, have several, or can be read in two ways, as "1,234" can.
     """
-    numbers = [(written, count) for cell, count in cells if (written := _written(cell))]
+    numbers = [(parsed, count) for cell, count in cells if (parsed := _parse_number(cell))]
     rows_by_unit: Counter[str] = Counter()
-    for written, count in numbers:
-        rows_by_unit[written.unit] += count
+    for parsed, count in numbers:
+        rows_by_unit[parsed.unit] += count
     bare_rows = rows_by_unit.pop("", 0)
     unit, unit_rows = rows_by_unit.most_common(1)[0] if rows_by_unit else ("", 0)
     # Beside "5k" or "5%" a bare number may be on another scale, but beside "$5" it is not.
@@ -101,12 +102,13 @@ def number_format(cells: Cells, tolerated: float) -> NumberFormat | None:
     if not is_money and unit_rows <= tolerated * bare_rows:
         unit = ""
 
-    values = {mark: [written.value(mark) for written, _ in numbers] for mark in _DIGITS}
+    # Take the decimal mark that leaves the fewest rows unread.
+    values = {mark: [parsed.value(mark) for parsed, _ in numbers] for mark in _DIGITS}
     misfits = dict.fromkeys(_DIGITS, 0)
     for mark in _DIGITS:
-        for (written, count), value in zip(numbers, values[mark], strict=True):
+        for (parsed, count), value in zip(numbers, values[mark], strict=True):
             may_be_bare = is_money or value == 0
-            fits = written.unit == unit or (not written.unit and may_be_bare)
+            fits = parsed.unit == unit or (not parsed.unit and may_be_bare)
             if isnan(value) or not fits:
                 misfits[mark] += count
 
