@@ -9,6 +9,7 @@ from sk_pacbayes._ensemble.certify_votes import certify_losses, certify_votes
 from sk_pacbayes._ensemble.gibbs import GibbsClassifier
 from sk_pacbayes._ensemble.vote import PACBayesMajorityVote
 from sk_pacbayes._export.to_onnx import to_onnx
+from sk_pacbayes._holdout.audit import Audit
 from sk_pacbayes._holdout.certify import certify, certify_comparison
 from sk_pacbayes._holdout.certify_predictions import certify_predictions
 from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, SelectiveClassifier
@@ -26,6 +27,7 @@ from sk_pacbayes._report.plots.threshold_display import ThresholdDisplay
 from sk_pacbayes._version import __version__
 
 __all__ = [
+    "Audit",
     "Certificate",
     "CertificateDisplay",
     "CertificateWarning",

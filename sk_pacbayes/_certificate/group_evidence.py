@@ -16,7 +16,7 @@ from sk_pacbayes.metrics._predictions import Mask
 
 _RUNGS = 100  # on each side of the observed quantile
 _VALUES_ON_A_RUNG = 256
-_MOST_PAIRS = 2**15
+MOST_PAIRS = 2**15
 
 
 def _steps(most: int) -> Ints:
@@ -60,7 +60,7 @@ def ratio(losses: NDArray[Any], counts: Mask, groups: Ints) -> tuple[Evidence, f
     wrong = group_sums(losses, units)
     right = np.bincount(units) - wrong
     pairs = Pairs.of(wrong / sizes, right / sizes)
-    evidence = Evidence(present.size, pairs=pairs.at_most(_MOST_PAIRS))
+    evidence = Evidence(present.size, pairs=pairs.at_most(MOST_PAIRS))
     return evidence, mean_loss(pairs) if present.size else None
 
 

@@ -17,7 +17,7 @@ from sk_pacbayes._utils.labels import Labels, check_groups, distinct, union
 from sk_pacbayes.metrics import AUC, Brier, Metric
 
 
-def _given_scores(question: Question, y_score: Any, classes: Labels, n_rows: int) -> Columns:
+def scores_asked_for(question: Question, y_score: Any, classes: Labels, n_rows: int) -> Columns:
     labels = question.scored
     if (y_score is None) == bool(labels):
         if needy := [metric for metric in question.metrics if metric.scores]:
@@ -115,7 +115,7 @@ def certify_predictions(
         classes = union(distinct(y), said := distinct(predicted), "the predictions")
         caveats += mismatch_caveats(y, said, predicted)
     caveats += question.unseen_labels(positions_of(classes))
-    outputs = {PREDICTED: predicted, **_given_scores(question, y_score, classes, y.size)}
+    outputs = {PREDICTED: predicted, **scores_asked_for(question, y_score, classes, y.size)}
     rows = predictions_of(question, y, outputs, units)
     question = question.with_shares_on(rows)
     caveats += reversed_scores(rows)
