@@ -1,6 +1,6 @@
 """Count how often a check that voids the proof speaks up on clean rows.
 
-    python benchmarks/false_alarms.py [records] [estimators] [--runs 1] [--data DIR]
+    python benchmarks/false_alarms.py [records] [estimators] [pipelines] [--runs 1] [--data DIR]
 
 A false alarm costs the user the bound. ``records`` also counts the true leaks that it finds,
 since a check that never speaks has no false alarms. The exit status is 1 if more than one clean
@@ -13,24 +13,37 @@ import warnings
 from collections import Counter, defaultdict
 from itertools import product
 
+import imblearn.pipeline
 import numpy as np
+import pandas as pd
 from datasets import add_data_argument, load_sets, load_tables
+from imblearn import FunctionSampler
 from lightgbm import LGBMClassifier
 from sklearn import ensemble
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
+from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier
 
-from sk_pacbayes import CertifiedClassifier, CertifiedRegressor, PACBayesMajorityVote, certify
+from sk_pacbayes import (
+    CertifiedClassifier,
+    CertifiedRegressor,
+    PACBayesMajorityVote,
+    bound_scorer,
+    certify,
+)
 from sk_pacbayes._diagnostics import training_records
 
 MOST_FALSE_ALARMS = 0.001
@@ -183,10 +196,75 @@ class TakesValidationRows(DummyClassifier):
 def estimators_part(options):
     """Every check that reads the rows, through ``fit`` and ``certify``."""
     rng = np.random.default_rng(options.seed)
-    trials, lost, alarms = Counter(), Counter(), Counter()
     sets = [*made_sets(rng), *given_sets(options.data)]
-    for (name, X, y), _ in product(sets, range(options.runs)):
-        for use, certificate in estimator_trials(X, y, rng):
+    return count_lost_bounds(estimator_trials, sets, options.runs, rng)
+
+
+class Clips(TransformerMixin, BaseEstimator):
+    """A step as users write them, with a parameter that is open by default."""
+
+    def __init__(self, quantile=None):
+        self.quantile = quantile
+
+    def fit(self, X, y):
+        self.limits_ = np.quantile(X, self.quantile or 1, axis=0)
+        return self
+
+    def transform(self, X):
+        return np.minimum(X, self.limits_)
+
+
+def pipeline_trials(table, y, rng):
+    """For each ordinary pipeline, the certificate of one clean trial."""
+    rows = rng.permutation(len(y))[: N_ROWS // 2]
+    table, y = table.iloc[rows], y[rows]
+
+    def columns(encoder):
+        return make_column_transformer(
+            (
+                make_pipeline(SimpleImputer(), StandardScaler()),
+                table.select_dtypes("number").columns,
+            ),
+            remainder=make_pipeline(SimpleImputer(strategy="most_frequent"), encoder),
+            sparse_threshold=0,
+        )
+
+    shared = columns(OneHotEncoder())
+    ordinal = columns(OrdinalEncoder())
+    tree = DecisionTreeClassifier(max_depth=4)
+    clf = CertifiedClassifier(tree, random_state=int(rng.integers(2**31)))
+    models = {
+        "default one-hot encoder": make_pipeline(shared, clone(clf)),
+        "the same encoder again, and a selector": make_pipeline(
+            shared, SelectKBest(k=1), clone(clf)
+        ),
+        "default ordinal encoder": make_pipeline(ordinal, clone(clf)),
+        "a union": make_pipeline(ordinal, make_union(PCA(1), MaxAbsScaler()), clone(clf)),
+        "a step of one's own": make_pipeline(ordinal, Clips(0.99), clone(clf)),
+        "a sampler": imblearn.pipeline.make_pipeline(FunctionSampler(validate=False), shared, clf),
+        "a search": GridSearchCV(make_pipeline(ordinal, clf), [{}, {}], scoring=bound_scorer, cv=2),
+        "inside a wrapper": clone(clf).set_params(estimator=make_pipeline(shared, tree)),
+    }
+    for use, model in models.items():
+        model = getattr(model.fit(table, y), "best_estimator_", model)
+        yield use, (model[-1] if hasattr(model, "steps") else model).certificate_
+
+
+def pipelines_part(options):
+    """The checks of callers and steps, on pipelines as people type them."""
+    rng = np.random.default_rng(options.seed)
+    sets = [(name, pd.DataFrame(X), y) for name, (X, y) in load_sets(options.data).items()]
+    countries = pd.DataFrame({"country": (rng.zipf(1.5, 400) % 40).astype(str)})
+    sets.append(("40 long-tailed categories", countries, rng.integers(2, size=400)))
+    return count_lost_bounds(
+        pipeline_trials, [*sets, *load_tables(options.data)], options.runs, rng
+    )
+
+
+def count_lost_bounds(trials_on, sets, runs, rng):
+    trials, lost, alarms = Counter(), Counter(), Counter()
+    for (name, X, y), _ in product(sets, range(runs)):
+        for use, certificate in trials_on(X, y, rng):
             trials[use] += 1
             lost[use] += not certificate.proved
             for caveat in certificate.caveats:
@@ -200,7 +278,7 @@ def estimators_part(options):
 
 
 # Each part prints its table, and returns the share of its clean trials that raised an alarm.
-PARTS = {"records": records_part, "estimators": estimators_part}
+PARTS = {"records": records_part, "estimators": estimators_part, "pipelines": pipelines_part}
 
 
 def main():

@@ -121,8 +121,8 @@ def _fitted_twin(pipeline: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
         is_changed = digest(parameters_of(step)) != parameters
         if is_changed or has_learned_a_parameter(step, partial(transform_by, before, X), y):
             raise NoSecondPass(
-                f"{type(step).__name__} writes what it learns into its parameters, which a clone "
-                "inherits"
+                f"{type(step).__name__} fills in its parameters, so a clone may inherit what it "
+                "has learned"
             )
     return twin
 

@@ -18,7 +18,7 @@ from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.private_copies import private_copy
 
 # Defaults that leave a parameter open, for fit to choose.
-_OPEN = (None, "auto", (), [], {})
+_OPEN: tuple[Any, ...] = (None, "auto", (), [], {})
 # What a step raises if it cannot do without a value. A ValueError may as well be about the rows.
 _NEEDS_A_VALUE = (AttributeError, KeyError, TypeError)
 

@@ -113,7 +113,7 @@ class FillsWithAll(Picks):
 def test_there_is_no_bound(case):
     certificate = certificate_behind(case())
     assert certificate.bound == 1
-    assert "into its parameters" in certificate.voiding[0]
+    assert "fills in its parameters" in certificate.voiding[0]
 
 
 @cases(

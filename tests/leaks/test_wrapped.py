@@ -113,15 +113,15 @@ def test_oversampling_in_a_wrapped_search_raises_no_alarm_in_its_folds():
     assert not pipe.fit(rows, labels)[-1].certificate_.caveats
 
 
-class OnMagnitudes(Pipeline):
+class Shifts(Pipeline):
     def fit(self, X, y):
-        return super().fit(np.abs(X), y)
+        return super().fit(X + 5, y)
 
     def predict(self, X):
-        return super().predict(np.abs(X))
+        return super().predict(X + 5)
 
 
 def test_a_pipeline_with_code_of_its_own_is_certified_whole():
-    clf = CertifiedClassifier(OnMagnitudes([("vote", VOTE)]), random_state=0).fit(X, y)
+    clf = CertifiedClassifier(Shifts([("vote", VOTE)]), random_state=0).fit(X, y)
     assert pays(clf, clf, 1)
     assert clf.estimator_[-1].holdout_indices_.size < clf.holdout_indices_.size
