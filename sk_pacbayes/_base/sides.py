@@ -1,4 +1,4 @@
-"""From the arguments of ``fit`` to the two sides of the split, with all doubts about them."""
+"""Checking the arguments of ``fit``, splitting the rows, and collecting the caveats on that."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -111,18 +111,14 @@ class Sides:
     refitted: tuple[Any, ...] = ()
 
 
-def _is_semi_supervised(model: Any) -> bool:
-    parts = model_types.unfitted_parts(model)
-    return any(model_types.is_from(part, "sklearn.semi_supervised") for part in parts)
-
-
-def _target(estimator: Any, y: Any, n_rows: int) -> tuple[Labels, Ints]:
+def _checked_y(estimator: Any, y: Any, n_rows: int) -> tuple[Labels, Ints]:
     """The checked ``y``, and the positions of the rows that have a label."""
     everything = np.arange(n_rows)
     if estimator._task == "regression":
         return check_numbers(y, n_rows), everything
-    model = getattr(estimator, "estimator", None)
-    if not (_is_semi_supervised(model) and np.shape(y) == (n_rows,)):
+    parts = model_types.unfitted_parts(getattr(estimator, "estimator", None))
+    is_semi_supervised = any(model_types.is_from(part, "sklearn.semi_supervised") for part in parts)
+    if not (is_semi_supervised and np.shape(y) == (n_rows,)):
         return check_labels(y, n_rows), everything
     values = np.array(y, dtype=object)  # text labels stand beside the number -1
     labelled = np.flatnonzero([value != UNLABELLED for value in values])
@@ -132,13 +128,13 @@ def _target(estimator: Any, y: Any, n_rows: int) -> tuple[Labels, Ints]:
     return values, labelled
 
 
-def _rows(estimator: Any, given: Given) -> tuple[Rows, Ints]:
+def _checked_rows(estimator: Any, given: Given) -> tuple[Rows, Ints]:
     X = as_table(given.X)
     n_rows = X.shape[0]
     params = dict(given.params)
     if "sample_weight" in params:
         params["sample_weight"] = check_sample_weight(params["sample_weight"], n_rows)
-    y, labelled = _target(estimator, given.y, n_rows)
+    y, labelled = _checked_y(estimator, given.y, n_rows)
     # A model would read the -1 in a list of text labels as one more text.
     given_y = given.y if labelled.size == n_rows or is_pandas(given.y) else None
     return Rows(X, y, check_groups(given.groups, n_rows), params, given_y), labelled
@@ -149,7 +145,7 @@ def _steps_before(around: Surroundings) -> Steps:
 
 
 def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tuple[Sides, Split]:
-    rows, labelled = _rows(estimator, given)
+    rows, labelled = _checked_rows(estimator, given)
     can_keep_groups = takes_groups(plan.holdout) or not is_splitter(plan.holdout)
     if rows.groups is None and can_keep_groups and not plan.out_of_bag:
         rows = replace(rows, groups=groups_from_elsewhere(around.groups, rows))
@@ -206,7 +202,7 @@ def behind_steps(
     estimator: Any, sides: Sides, training: Given, certifying: Any, steps: Steps
 ) -> Sides:
     """The sides, with what steps that saw the training rows alone made of each."""
-    rows, _ = _rows(estimator, replace(training, groups=None))
+    rows, _ = _checked_rows(estimator, replace(training, groups=None))
     if not any(map(model_types.is_sampler, model_types.parts(steps))):
         rows = replace(rows, groups=sides.training.groups)
     X = as_table(certifying)
@@ -238,7 +234,7 @@ def _from_the_pipeline(estimator: Any, plan: Plan, given: Given, around: Surroun
         raise NoSecondPass(f"holdout={plan.holdout!r} leaves no training rows")
 
     # Frozen voters and validation rows are in the terms of the steps' output.
-    first_pass, _ = _rows(estimator, replace(given, groups=None))
+    first_pass, _ = _checked_rows(estimator, replace(given, groups=None))
     same_rows = len(first_pass) == as_table(outer.X).shape[0]
     suspects = split.certifying if same_rows else np.arange(len(first_pass))
     model = getattr(estimator, "estimator", None)

@@ -67,7 +67,7 @@ EVIDENCE = Shared("evidence", record_of(Evidence))
 
 
 class Price(NamedTuple):
-    """A union bound: δ is divided by ``factor`` for this reason."""
+    """One union bound: δ is divided by ``factor``, for the reason that ``name`` gives."""
 
     name: str
     factor: int
@@ -133,7 +133,7 @@ class Claim:
     loss_floor: Annotated[float, Number(0)] | None = None  # only in a two-sided certificate
     observed_loss: Annotated[float, Number(0)] | None
     baseline: float | None = None
-    # A class may pick its own λ.
+    # The λ of a claim on one class, and the number of values that it was picked from.
     lam: Positive | None = None
     n_lams: Factor | None = None
     # They follow from the claim's place in its certificate, so no file holds them.
@@ -204,6 +204,7 @@ class Claim:
 
 
 def family(claims: Iterable[Claim], *names: str) -> list[Claim]:
+    """The claims of these families. The claims of one family share δ, and so hold together."""
     return [claim for claim in claims if claim.family in names]
 
 

@@ -61,6 +61,7 @@ def _by_metric(claims: Sequence[Claim]) -> dict[Metric, list[Claim]]:
 
 
 def threshold(claims: Sequence[Claim], decision: Decision | None, n_rows: int) -> Faults:
+    """The stored threshold, its target and the claims fit together."""
     if decision is None:
         yield from require(not family(claims, "coverage"), "it has coverage but no threshold")
         return
@@ -81,10 +82,12 @@ def threshold(claims: Sequence[Claim], decision: Decision | None, n_rows: int) -
     if cut == safe:
         yield from require(not asked[0].observed_loss, "it has errors that its threshold rules out")
     if cut in (0, np.inf):
-        yield from _all_or_none(claims, asked[0], n_rows, every_row=cut == 0)
+        yield from _check_extreme_threshold(claims, asked[0], n_rows, every_row=cut == 0)
 
 
-def _all_or_none(claims: Sequence[Claim], lead: Claim, n_rows: int, *, every_row: bool) -> Faults:
+def _check_extreme_threshold(
+    claims: Sequence[Claim], lead: Claim, n_rows: int, *, every_row: bool
+) -> Faults:
     """Every score reaches a threshold of 0, and none reaches infinity."""
     cause = "its counts are not those of a threshold that takes every row or none"
     if lead.metric.rows_depend_on_model:
@@ -95,7 +98,7 @@ def _all_or_none(claims: Sequence[Claim], lead: Claim, n_rows: int, *, every_row
         yield from require(claim.observed_loss == float(not every_row), cause)
 
 
-def _histogram(evidence: Evidence, name: str) -> Faults:
+def _check_histogram(evidence: Evidence, name: str) -> Faults:
     """Its counts add up, and the sum of its losses lies between their roundings."""
     counts = np.array(evidence.counts, float)
     yield from equal(f"n of {name}", evidence.n, counts.sum())
@@ -105,7 +108,7 @@ def _histogram(evidence: Evidence, name: str) -> Faults:
         yield from require(agrees, f"the observed figure of {name} is not its histogram's mean")
 
 
-def _quantile(evidence: Evidence, observed: float, q: float, name: str) -> Faults:
+def _check_quantile(evidence: Evidence, observed: float, q: float, name: str) -> Faults:
     if evidence.limits is not None:
         shares = [(part.errors or 0) / max(part.n, 1) for part in evidence.parts or ()]
         fits = ordered(*shares[::-1]) and all(part.n == evidence.n for part in evidence.parts or ())
@@ -120,11 +123,11 @@ def _quantile(evidence: Evidence, observed: float, q: float, name: str) -> Fault
     yield from require(fits, f"the observed figure of {name} is not its quantile")
 
 
-def _observed(claim: Claim, observed: float, name: str) -> Faults:
-    """For evidence that has no sum of losses to compare the figure with."""
+def _check_observed(claim: Claim, observed: float, name: str) -> Faults:
+    """Check the observed figure, where the evidence has no sum of losses to compare it with."""
     evidence = claim.evidence
     if claim.metric.method == "quantile":
-        yield from _quantile(evidence, observed, getattr(claim.metric, "q", 0.5), name)
+        yield from _check_quantile(evidence, observed, getattr(claim.metric, "q", 0.5), name)
     elif pairs := evidence.pairs:
         yield from equal(f"n of {name}", evidence.n, sum(pairs.counts))
         agrees = ordered(1 - mean_loss(pairs.mirrored()), observed, mean_loss(pairs))
@@ -140,13 +143,13 @@ def own_evidence(claim: Claim, *, one_row_each: bool) -> Faults:
     name = name_of_claim(claim)
     for each in (evidence, *(evidence.parts or ()), *(evidence.gains or ())):
         if each.values is not None:
-            yield from _histogram(each, name)
+            yield from _check_histogram(each, name)
     unseen = not evidence.n
     yield from require((observed is None) == unseen, f"n of {name} contradicts its figure")
     if evidence.all_pairs is not None:
         yield from equal(f"the observed error of {name}", observed, evidence.all_pairs)
     if observed is not None:
-        yield from _observed(claim, observed, name)
+        yield from _check_observed(claim, observed, name)
     if one_row_each and claim.metric.scores != "ranks":
         yield from equal(f"the rows of {name}", claim.n_rows, evidence.n)
     if evidence.errors is not None and not unseen:
@@ -155,8 +158,8 @@ def own_evidence(claim: Claim, *, one_row_each: bool) -> Faults:
             yield from equal(f"errors of {name}", evidence.errors, round(evidence.errors))
 
 
-def _add_up(whole: Claim, parts: Sequence[Claim], where: str) -> Faults:
-    """The parts have the units of the whole between them, so its means are theirs."""
+def _check_parts_add_up(whole: Claim, parts: Sequence[Claim], where: str) -> Faults:
+    """The parts divide the rows of the whole, so each of its means is their weighted mean."""
     yield from equal(f"n of {where}", sum(part.evidence.n for part in parts), whole.evidence.n)
     parts = [part for part in parts if part.evidence.n]
     sizes = np.array([part.evidence.n for part in parts]) / max(whole.evidence.n, 1)
@@ -176,7 +179,7 @@ def tables_of_rows(claims: Sequence[Claim], n_rows: int) -> Faults:
     classes, predicted = (family(claims, name) for name in CLASS_TABLES)
     for name, table in zip(CLASS_TABLES, (classes, predicted), strict=True):
         if table:
-            yield from _add_up(claims[0], table, name)
+            yield from _check_parts_add_up(claims[0], table, name)
     if predicted:
         right = [
             {claim.metric.labels: claim.n - (claim.evidence.errors or 0) for claim in table}
@@ -185,10 +188,10 @@ def tables_of_rows(claims: Sequence[Claim], n_rows: int) -> Faults:
         yield from require(right[0] == right[1], "the class tables count other right predictions")
     tables = {(claim.family, claim.metric.labels): claim for claim in (*classes, *predicted)}
     for claim in family(claims, "metrics"):
-        yield from _from_class_tables(claim, tables, n_rows)
+        yield from _check_against_class_tables(claim, tables, n_rows)
 
 
-def _from_class_tables(claim: Claim, tables: dict[Any, Claim], n_rows: int) -> Faults:
+def _check_against_class_tables(claim: Claim, tables: dict[Any, Claim], n_rows: int) -> Faults:
     """The tables give a label's true and false positives and negatives, and so its metrics."""
     metric = claim.metric
     own, predicted = (tables.get((name, metric.labels)) for name in CLASS_TABLES)
@@ -208,9 +211,9 @@ def parts_and_wholes(claims: Sequence[Claim]) -> Faults:
     """Subgroups add up to their metric, and an error rate that was asked for is the overall one."""
     wholes = {claim.metric: claim for claim in family(claims, "overall", "metrics")}
     if claims[0].family == "overall":
-        yield from _add_up(claims[0], [wholes[ErrorRate()]], "the error rate")
+        yield from _check_parts_add_up(claims[0], [wholes[ErrorRate()]], "the error rate")
     for metric, parts in _by_metric(family(claims, "subgroups")).items():
         rows = sum(claim.n_rows for claim in parts)
         yield from equal(f"the rows of {metric!r} by subgroup", rows, wholes[metric].n_rows)
         if metric.scores != "ranks":
-            yield from _add_up(wholes[metric], parts, f"{metric!r} by subgroup")
+            yield from _check_parts_add_up(wholes[metric], parts, f"{metric!r} by subgroup")

@@ -18,7 +18,8 @@ Counts = Annotated[Numbers, ListOf(Number(1, 2**63, whole=True))]
 Rates = Annotated[Numbers, ListOf(Number(0, 1))]
 Losses = Annotated[Numbers, ListOf(Number(0))]
 
-_VALUES_ON_A_RUNG = 32  # of a ladder that has to be thinned
+# When a quantile's evidence is made smaller, each of its limits keeps this many distinct losses.
+_VALUES_PER_LIMIT = 32
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Pairs:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a predictor did on ``n`` independent units.
+    """What a predictor did on ``n`` independent units, which are rows or groups.
 
     What was not measured is None. In a claim, the lists are tuples.
 
@@ -128,7 +129,8 @@ class Evidence:
         kept |= {k: tuple(v.tolist()) for k, v in kept.items() if isinstance(v, np.ndarray)}
         return Evidence(**kept)
 
-    # Keeping files small. Every step is safe for an upper bound, and noted for a lower one.
+    # Keeping files small. Losses are only rounded up, which is safe for an upper bound. ``least``
+    # and ``step`` record by how much, so that a lower bound can undo it.
 
     @property
     def size(self) -> int:
@@ -151,7 +153,10 @@ class Evidence:
         )
 
     def with_few_values(self, most: int, *, weigh: bool = True) -> "Evidence":
-        """With about so many distinct losses at most. ``weigh`` keeps more where many units are."""
+        """The evidence with its losses rounded up to about ``most`` distinct values.
+
+        With ``weigh``, the values are kept closer together where many units have them.
+        """
         if self.pairs:
             return replace(self, pairs=self.pairs.at_most(most))
         if self.parts is not None:
@@ -174,7 +179,7 @@ class Evidence:
             size = max(8, most // (len(parts) + len(self.gains or ())))
             gains = self.gains and shrunk(self.gains, size)
             return replace(self, parts=shrunk(parts, size), gains=gains)
-        parts = shrunk(parts, max(_VALUES_ON_A_RUNG, most // len(parts)))
+        parts = shrunk(parts, max(_VALUES_PER_LIMIT, most // len(parts)))
         stride = math.ceil(sum(part.size for part in parts) / most)
         kept = slice((len(parts) - 1) % stride, None, stride)  # the highest limit stays
         return replace(self, limits=self.limits[kept], parts=parts[kept])

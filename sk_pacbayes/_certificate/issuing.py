@@ -1,8 +1,8 @@
-"""From a draft to a certificate.
+"""Turning a draft into a finished certificate.
 
-Code that measures builds a draft: a ``Certificate`` whose claims have the bounds that need no
-evidence. Its callers add caveats and prices with ``dataclasses.replace``, and ``issue`` computes
-the bounds.
+A draft is a ``Certificate`` that has its evidence but no bounds yet: each claim holds the trivial
+bound, such as an error rate of 100%. On its way out of ``fit``, it may gain caveats, or learn of a
+search that δ must be shared with. So the bounds are computed last, by ``issue``.
 """
 
 import math

@@ -26,9 +26,9 @@ VOTE_NAMES = {"hard": "majority vote", "soft": "soft vote (averaged probabilitie
 
 
 class Posterior(Tagged):
-    """What is bounded. What is written here holds for a model that saw no certifying row.
+    """What is bounded. The defaults here are right for one model that saw no certifying row.
 
-    A subclass with ``weights`` and ``prior`` on voters has them shown as the certificate's.
+    If a subclass has ``weights`` and ``prior`` on voters, the certificate shows them as its own.
     """
 
     @property
@@ -43,7 +43,7 @@ class Posterior(Tagged):
 
     @property
     def divergence(self) -> float | None:
-        """The nats that it pays for having seen the certifying rows, or None if it saw none."""
+        """Its KL from the prior, or None if it was fixed before the certifying rows were read."""
         return None
 
     @property
@@ -52,7 +52,10 @@ class Posterior(Tagged):
 
     @property
     def slack(self) -> float:
-        """The most by which its evidence overstates a loss. At 1, no lower bound is left."""
+        """The most by which its evidence may overstate a loss, as by a numerical allowance.
+
+        That is safe for an upper bound, but a lower bound must subtract it. At 1, none is left.
+        """
         return 0.0
 
     def method(self, name: str) -> Method:
@@ -70,7 +73,7 @@ class Posterior(Tagged):
         return {}
 
     def alternatives(self, headline: Claim) -> dict[str, Claim]:
-        """By name, the claims that ``compare_bounds`` may state. Those with an objection go."""
+        """The claims that ``compare_bounds`` may state, by name, if they hold."""
         return {headline.method: headline}
 
     # Checks
@@ -94,11 +97,11 @@ class Posterior(Tagged):
     # Words
 
     def describe(self, model: str, headline: Claim) -> str:
-        """The predictor, from the certificate's description of its parts."""
+        """The predictor in words. ``model`` describes its parts, such as the voters."""
         return model
 
     def allowances(self, headline: Claim) -> list[str]:
-        """Its choices that looked at the evidence, and that the bounds were widened for."""
+        """In words, each choice that used the certifying rows, and that the bounds allow for."""
         return []
 
 
@@ -209,16 +212,16 @@ class WeightedVoters(Posterior):
 
     def faults(self, claims: Sequence[Claim], design: Design) -> Faults:
         weights = np.array(self.weights)
-        yield from self._settings(claims)
-        yield from self._weights(weights, claims[0])
+        yield from self._contradictions_in_settings(claims)
+        yield from self._contradictions_in_weights(weights, claims[0])
         for claim in claims:
-            yield from self._evidence(weights, claim)
+            yield from self._contradictions_in_evidence(weights, claim)
         seen = [c.observed_loss for c in family(claims, "classes") if c.observed_loss is not None]
         if seen and self.kind == "vote" and not design.grouped:
             between = ordered(min(seen), claims[0].observed_loss or 0, max(seen))
             yield from require(between, "empirical_risk is no average of the classes' errors")
 
-    def _settings(self, claims: Sequence[Claim]) -> Faults:
+    def _contradictions_in_settings(self, claims: Sequence[Claim]) -> Faults:
         method = self.method(claims[0].method)
         fits = self.weighting in POSTERIORS[self.kind]
         fits = fits and (self.weighting != "auto" or method.pairwise)
@@ -233,7 +236,7 @@ class WeightedVoters(Posterior):
         if self.out_of_bag:
             yield from require(claims[0].family == "overall", "out of bag there are no metrics")
 
-    def _weights(self, weights: Floats, headline: Claim) -> Faults:
+    def _contradictions_in_weights(self, weights: Floats, headline: Claim) -> Faults:
         prior = np.array(self.prior)
         yield from equal("the sum of weights", weights.sum(), 1.0)
         yield from equal("the sum of prior", prior.sum(), 1.0)
@@ -253,7 +256,7 @@ class WeightedVoters(Posterior):
         name = f"the weights' distance from those of posterior={self.weighting!r}"
         yield from equal(name, np.abs(weights - implied).max(), 0.0)
 
-    def _evidence(self, weights: Floats, claim: Claim) -> Faults:
+    def _contradictions_in_evidence(self, weights: Floats, claim: Claim) -> Faults:
         evidence = claim.evidence
         n = evidence.n
         name = name_of_claim(claim)
@@ -299,7 +302,11 @@ class WeightedVoters(Posterior):
 
 
 def vote_rates(claim: Claim, name: str) -> Faults:
-    """On one set of rows. A vote that errs has half of the weight, or more, against it."""
+    """Contradictions among a vote's error, risk and joint error, measured on the same rows.
+
+    Where the vote errs, at least half of the weight errs. So its error is at most twice the risk,
+    and four times the joint error.
+    """
     risk = claim.evidence.risk
     joint = claim.evidence.joint_error
     if risk is not None and joint is not None:

@@ -1,6 +1,9 @@
-"""The prices and the bound of each claim, from its evidence alone.
+"""Computing the bound of each claim from its evidence alone.
 
-A new certificate gets its bounds here too, so what is stored is always enough to recheck them.
+Whenever several things must hold at once, or one was picked from several, δ is divided by their
+number (a union bound). ``Claim.prices`` lists these divisors.
+
+``fit`` and ``verify`` both use this code, so what is stored is always enough to recheck a bound.
 """
 
 import math
@@ -43,7 +46,7 @@ class Prover:
     def _terms(self) -> Terms:
         return self.posterior.terms(self.delta, self.design)
 
-    def _target(self, claim: Claim, family_size: int) -> Decision | None:
+    def _decision_that_proves(self, claim: Claim, family_size: int) -> Decision | None:
         """The search for a threshold, if it proved this claim at the level that it has now."""
         decision = self.decision
         if decision is None or (claim.family, claim.metric) != ("metrics", decision.metric):
@@ -52,7 +55,7 @@ class Prover:
         return decision if decision.met and level == decision.level else None
 
     def _has_two_sides(self, claim: Claim) -> bool:
-        """A target has one side, since its tests had the whole level."""
+        """Whether it gets an interval. A threshold's target cannot: its tests used all of its δ."""
         if not self.intervals:
             return False
         decision = self.decision
@@ -60,21 +63,21 @@ class Prover:
         has_other_side = self.posterior.method(claim.method).two_sided and self.posterior.slack < 1
         return has_other_side and not is_target
 
-    def _prices(self, claim: Claim, family_size: int) -> tuple[Price, ...]:
+    def _delta_divisors(self, claim: Claim, family_size: int) -> tuple[Price, ...]:
         factors = {"family": family_size, "search": self.n_candidates}
         factors |= self.posterior.prices(claim)
         decision = self.decision
         chosen = decision and decision.affects(claim.metric, self.design.grouped)
-        if decision and chosen and not self._target(claim, family_size):
+        if decision and chosen and not self._decision_that_proves(claim, family_size):
             factors["thresholds"] = decision.n_thresholds
         if self._has_two_sides(claim):
             factors["sides"] = 2
         return tuple(Price(name, factor) for name, factor in factors.items() if factor > 1)
 
-    def _terms_for(self, evidence: Evidence, claim: Claim, method: Method, price: int) -> Terms:
+    def _terms_for(self, evidence: Evidence, claim: Claim, method: Method, divisor: int) -> Terms:
         terms = replace(
             self._terms,
-            delta=self.delta / price,
+            delta=self.delta / divisor,
             lam=claim.lam or self._terms.lam,
             quantile=getattr(claim.metric, "q", math.nan),
         )
@@ -83,49 +86,51 @@ class Prover:
             terms = replace(terms, binary_losses=binary)
         return terms
 
-    def _bound_on(self, evidence: Evidence, claim: Claim, method_name: str, price: int) -> float:
+    def _bound_on(self, evidence: Evidence, claim: Claim, method_name: str, divisor: int) -> float:
         method = self.posterior.method(method_name)
-        return method.bound(evidence, self._terms_for(evidence, claim, method, price))
+        return method.bound(evidence, self._terms_for(evidence, claim, method, divisor))
 
-    def _floor_on(self, evidence: Evidence, claim: Claim, method_name: str, price: int) -> float:
+    def _floor_on(self, evidence: Evidence, claim: Claim, method_name: str, divisor: int) -> float:
         method = self.posterior.method(method_name)
-        terms = self._terms_for(evidence, claim, method, price)
+        terms = self._terms_for(evidence, claim, method, divisor)
         return method.floor(evidence, terms, self.posterior.slack)
 
-    def _loss_floor(self, claim: Claim, price: int) -> float:
-        """The other side, by the same rules as ``_loss_bound``."""
+    def _loss_floor(self, claim: Claim, divisor: int) -> float:
+        """The lower bound on the loss, by the same rules as ``_loss_bound``."""
         if self.void or not self._has_two_sides(claim):
             return 0.0
-        floor = self._floor_on(claim.evidence, claim, claim.method, price)
+        floor = self._floor_on(claim.evidence, claim, claim.method, divisor)
         if claim.uncopied is not None and not self.ignores_copies:
             method = method_on_a_part(self.posterior.kind, claim.method)
-            floor = min(floor, self._floor_on(claim.uncopied, claim, method, price))
+            floor = min(floor, self._floor_on(claim.uncopied, claim, method, divisor))
         return min(floor, claim.observed_loss or 0.0)
 
     def _loss_bound(self, claim: Claim, family_size: int) -> float:
+        """The upper bound on the loss. ``family_size`` claims must hold together with this one."""
         if self.void:
             return claim.worst_loss
-        price = math.prod(factor for _, factor in self._prices(claim, family_size))
-        bound = self._bound_on(claim.evidence, claim, claim.method, price)
+        divisor = math.prod(factor for _, factor in self._delta_divisors(claim, family_size))
+        bound = self._bound_on(claim.evidence, claim, claim.method, divisor)
         if claim.evidence.errors is None and claim.evidence.values is not None:
             bound = max(bound, claim.observed_loss or 0.0)  # it rests on a part of what was seen
-        if target := self._target(claim, family_size):
+        if target := self._decision_that_proves(claim, family_size):
             bound = max(bound, target.target_loss)  # the target is all that was proved
-            # The tests in a fixed order were on all rows, so other evidence pays for each one.
-            price *= target.n_thresholds
+            # The search's tests were on all rows. On the uncopied rows below, δ must be shared
+            # among all the thresholds that it could have ended on.
+            divisor *= target.n_thresholds
         if claim.uncopied is not None and not self.ignores_copies:
             # The first bound is true if the copies are natural, and this one if they are not.
             method = method_on_a_part(self.posterior.kind, claim.method)
-            bound = max(bound, self._bound_on(claim.uncopied, claim, method, price))
+            bound = max(bound, self._bound_on(claim.uncopied, claim, method, divisor))
         return bound
 
     def _proved(self, claim: Claim, family_size: int) -> Claim:
         loss_bound = self._loss_bound(claim, family_size)
         bound = claim.metric.bound(loss_bound)
-        target = self._target(claim, family_size)
+        target = self._decision_that_proves(claim, family_size)
         if target and loss_bound == target.target_loss and not self.void:
             bound = target.target  # as it was typed, and not one minus one minus that
-        prices = self._prices(claim, family_size)
+        prices = self._delta_divisors(claim, family_size)
         floor = None
         if self.intervals:
             floor = min(loss_bound, self._loss_floor(claim, math.prod(x for _, x in prices)))
@@ -137,14 +142,14 @@ class Prover:
         return tuple(self._proved(claim, sizes[claim.family]) for claim in claims)
 
     def priced(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
-        """The claims with their prices, and the bounds that they have."""
+        """The claims with their ``prices`` filled in, and their bounds left as they are."""
         sizes = Counter(claim.family for claim in claims)
-        return tuple(replace(c, prices=self._prices(c, sizes[c.family])) for c in claims)
+        return tuple(replace(c, prices=self._delta_divisors(c, sizes[c.family])) for c in claims)
 
     def with_class_lams(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
-        """Each class picks λ from the grid for its own count, and pays for it.
+        """Let each class pick its own λ from a grid for its number of rows, sharing δ among them.
 
-        The λ that suits all rows makes the bound on a small class vacuous.
+        The λ that suits all rows would make the bound on a small class vacuous.
         """
         size = len(family(claims, "classes"))
 

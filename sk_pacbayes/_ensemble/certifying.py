@@ -1,4 +1,9 @@
-"""The weights of a vote or a Gibbs classifier, and the statement about them."""
+"""Choosing the weights of a vote or a Gibbs classifier, and measuring it on the certifying rows.
+
+``certify_ensemble`` has three routes. Weights that came from the training rows make one fixed
+model, whose errors are counted. A counted vote is searched for, and its errors are counted too.
+Other weights minimise a PAC-Bayes bound, which reads the losses of the voters and of their pairs.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -70,6 +75,7 @@ class EnsemblePredictor:
     ties_err: bool = False
 
     def vote(self, weights: Floats) -> Request:
+        """What to measure for the vote with these weights."""
         exact_ties = self.settings.exact_ties
         return Request(
             self.source, self.soft, weights, exact_ties=exact_ties, ties_err=self.ties_err
@@ -82,7 +88,7 @@ class Outcome(NamedTuple):
     voter_risks: Floats
 
 
-def _fit(
+def _fit_weights_on_sample(
     predictor: EnsemblePredictor, sample: Sample, workers: Workers
 ) -> tuple[Choice, Floats, Sums]:
     """The weights, the prior that they were fitted from, and the sums that they were fitted on."""
@@ -104,7 +110,7 @@ def _fit(
     return pruned(choice, settings), prior, sums
 
 
-def _out_of_bag_vote(
+def _measure_vote_out_of_bag(
     request: Request, weights: Floats, sample: Sample, workers: Workers
 ) -> tuple[list[Evidence], Ints]:
     """Each pair has its own rows in each class, so the classes are measured one at a time."""
@@ -120,24 +126,17 @@ def _out_of_bag_vote(
     return classes, predicted
 
 
-def _vote_errors(predicted: Ints, sample: Sample, n_classes: int) -> tuple[Floats, Floats]:
-    """By true class: the rows on which the vote errs, and those on which there is a vote."""
-    voted = (predicted < n_classes) * (1.0 if sample.row_weights is None else sample.row_weights)
-    wrong = voted * (predicted != sample.truth)
-    errors, votes = (np.bincount(sample.truth, each, n_classes) for each in (wrong, voted))
-    return errors.astype(float), votes.astype(float)
-
-
-def _self_bounding(
+def _draft_from_voter_losses(
     predictor: EnsemblePredictor, weights: Floats, sums: Sums, sample: Sample, workers: Workers
 ) -> Certificate:
+    """The claims for a PAC-Bayes bound, which reads the voters' losses, not the vote's errors."""
     settings = predictor.settings
     labels = predictor.source.classes.tolist()
     request = predictor.vote(weights)
     predicted = None
     if settings.predictor == "vote" and sample.unseen is not None:
         request = replace(request, pairs=settings.rule.pairwise)
-        classes, predicted = _out_of_bag_vote(request, weights, sample, workers)
+        classes, predicted = _measure_vote_out_of_bag(request, weights, sample, workers)
     else:
         if settings.predictor == "vote":
             sums = measure(request, sample, workers)
@@ -150,7 +149,12 @@ def _self_bounding(
             e.risk if rows.any() else None for e, rows in zip(classes, sums.counted, strict=True)
         ]
     else:
-        wrong, voted = _vote_errors(predicted, sample, len(labels))
+        # Out of bag, a row on which no voter votes does not count.
+        counts = (predicted < len(labels)) * (
+            1.0 if sample.row_weights is None else sample.row_weights
+        )
+        wrong = np.bincount(sample.truth, counts * (predicted != sample.truth), len(labels))
+        voted = np.bincount(sample.truth, counts, len(labels))
         observed = min(1.0, float(wrong.sum() / voted.sum())) if voted.any() else 1.0
         by_class = [float(w / v) if v else None for w, v in zip(wrong, voted, strict=True)]
         if sample.unseen is None:
@@ -193,7 +197,7 @@ def _self_bounding(
     return replace(draft, claims=(headline, *table))
 
 
-def _fixed_vote(
+def _draft_from_vote_errors(
     predictor: EnsemblePredictor, weights: Floats, sums: Sums, sample: Sample
 ) -> Certificate:
     """The draft of the vote as one fixed predictor, with the evidence of the other vote bounds."""
@@ -209,11 +213,11 @@ def _fixed_vote(
 def _counted_vote(
     predictor: EnsemblePredictor, ballots: Ints | None, sample: Sample, workers: Workers
 ) -> Outcome:
-    """The real vote on all rows, measured as a fixed one and charged for its ballots."""
-    held = [] if ballots is None else np.flatnonzero(ballots).tolist()
+    """One counted vote, measured on all rows like a fixed model, with the KL of its ballots."""
+    used = [] if ballots is None else np.flatnonzero(ballots).tolist()
     posterior = CountedVote(
         ballots=None if ballots is None else tuple(ballots.tolist()),
-        names=tuple(predictor.names[i] for i in held),
+        names=tuple(predictor.names[i] for i in used),
         prior=tuple(predictor.prior.tolist()),
         kl=vote_kl(ballots, predictor.prior),
         voting="soft" if predictor.soft else "hard",
@@ -222,7 +226,7 @@ def _counted_vote(
     )
     weights = np.array(posterior.weights)
     sums = measure(predictor.vote(weights), sample, workers)
-    draft = _fixed_vote(predictor, weights, sums, sample)
+    draft = _draft_from_vote_errors(predictor, weights, sums, sample)
     claims = posterior.restated(draft.claims)
     if predictor.ties_err:  # precision and the confusion table depend on where each tie goes
         draft = replace(draft, confusion=())
@@ -258,11 +262,11 @@ def certify_ensemble(predictor: EnsemblePredictor, sample: Sample, workers: Work
     kl = None
     if choice is not None:
         sums = measure(predictor.vote(choice.weights), sample, workers)
-        draft = _fixed_vote(predictor, choice.weights, sums, sample)
+        draft = _draft_from_vote_errors(predictor, choice.weights, sums, sample)
     else:
-        choice, prior, sums = _fit(predictor, sample, workers)
+        choice, prior, sums = _fit_weights_on_sample(predictor, sample, workers)
         kl = divergence(choice.weights, prior)
-        draft = _self_bounding(predictor, choice.weights, sums, sample, workers)
+        draft = _draft_from_voter_losses(predictor, choice.weights, sums, sample, workers)
     posterior = replace(
         weighted_voters(settings, choice, prior),
         kl=kl,
@@ -283,8 +287,10 @@ def measured_again(
     weights = np.array(draft.weights)
     sums = measure(predictor.vote(weights), sample, workers)
     if predictor.settings.reads_the_vote:
-        return _fixed_vote(predictor, weights, sums, sample)
-    return replace(draft, claims=_self_bounding(predictor, weights, sums, sample, workers).claims)
+        return _draft_from_vote_errors(predictor, weights, sums, sample)
+    return replace(
+        draft, claims=_draft_from_voter_losses(predictor, weights, sums, sample, workers).claims
+    )
 
 
 def weighted_voters(settings: Settings, choice: Choice, prior: Floats) -> WeightedVoters:

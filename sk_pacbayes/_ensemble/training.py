@@ -1,4 +1,4 @@
-"""All that the two classifiers learn from the training rows. It is handed no others."""
+"""All that the two classifiers learn from the training rows: voters, prior, and perhaps weights."""
 
 import os
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from sklearn import get_config
 from sklearn.utils.validation import check_memory
 
 from sk_pacbayes._ensemble.training_votes import training_votes
-from sk_pacbayes._ensemble.voters.built_in import Tabular, with_drafts
+from sk_pacbayes._ensemble.voters.built_in import Tabular, with_quick_voters
 from sk_pacbayes._ensemble.voters.fit_jobs import Context
 from sk_pacbayes._ensemble.voters.recipes import Recipe, Trained
 from sk_pacbayes._ensemble.voting_plan import VotingPlan
@@ -33,7 +33,7 @@ _VERY_MANY_CLASSES = 1000
 
 @dataclass(frozen=True)
 class Learned:
-    """``choice`` holds the weights, if the method needs them fixed before certifying."""
+    """The result of training. ``choice`` has the weights, if the method needs them fixed by now."""
 
     trained: Trained
     soft: bool
@@ -98,30 +98,30 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
     settings = plan.settings
     workers = plan.workers
     _warn_of_many_classes(plan.recipe, training)
-    stored = _through_memory(plan, training, labels)
+    cached_result = _through_memory(plan, training, labels)
 
     def train(method: Callable[..., Trained], *options: Any) -> Trained:
         seeds = np.random.default_rng(plan.seeds.models)
         return method(training, Context(seeds, workers, labels, plan.out_of_bag), *options)
 
     recipe = plan.recipe
-    has_drafts = False
+    # The tabular voters are slow to cross-validate. So quick versions of them set the weights, and
+    # only the voters that get some weight are then trained in full.
     if isinstance(recipe, Tabular) and plan.needs_training_votes:
-        has_drafts = True
         fold = (plan.cv, plan.seeds.folds)
-        trained = stored(("drafts", fold), partial(train, recipe.drafts, *fold))
+        trained = cached_result(("quick voters", fold), partial(train, recipe.train_quickly, *fold))
     elif recipe.trains:
-        trained = stored("voters", partial(train, recipe.train))
+        trained = cached_result("voters", partial(train, recipe.train))
     else:
         trained = train(recipe.train)
     voters = trained.voters
-    # A search says only now what its voters are.
+    # The voters of a search are known only now, so check them again.
     settings.check_size(len(voters), plan.out_of_bag)
     plan.check_probabilities([(member.name, member.model) for member in voters.members])
     soft = plan.votes_softly(voters)
 
     how = (soft, plan.cv, plan.seeds.folds)
-    votes = cache(lambda: stored(how, lambda: training_votes(trained, *how, workers)))
+    votes = cache(lambda: cached_result(how, lambda: training_votes(trained, *how, workers)))
     prior = PriorSources(
         [name for name, _ in plan.recipe.named()] or voters.names,
         voters.weights,
@@ -133,11 +133,11 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
         own_votes = votes()
         with workers.stage("Optimising weights", None, "steps") as progress:
             choice = training_weights(settings, own_votes, prior, progress.advance)
-    if has_drafts:
+    if isinstance(recipe, Tabular) and plan.needs_training_votes:
         weights = prior if choice is None else choice.weights
         idle = [name for name, weight in zip(voters.names, weights, strict=True) if not weight]
         # A cache serves other weights too, so it gets every voter.
         skipped = idle if plan.memory is None else []
-        final = stored("voters", partial(train, recipe.train, skipped))
-        trained = with_drafts(final, trained, idle)
+        final = cached_result("voters", partial(train, recipe.train, skipped))
+        trained = with_quick_voters(final, trained, idle)
     return Learned(trained, soft, prior, choice)

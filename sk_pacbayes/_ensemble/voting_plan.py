@@ -53,6 +53,7 @@ class VotingPlan(Plan):
             raise out_of_bag_refusal(objection)
 
     def check_probabilities(self, named: list[tuple[str, Any]]) -> None:
+        """Refuse a voter without ``predict_proba`` if the settings need it."""
         if self.voting != "soft" and self.settings.posterior != "bayes":
             return
         wanted = "voting='soft'" if self.voting == "soft" else "posterior='bayes'"
@@ -65,6 +66,7 @@ class VotingPlan(Plan):
                 )
 
     def votes_softly(self, voters: Voters) -> bool:
+        """Whether to average probabilities. "auto" does if the voters and the bound allow it."""
         if self.voting != "auto":
             return self.voting == "soft"
         models = (member.model for member in voters.members)

@@ -27,7 +27,7 @@ from sk_pacbayes.metrics._predictions import Predictions
 
 
 def check_metrics(metrics: Any) -> tuple[Metric, ...]:
-    """A list of metrics, one alone, or None. One that is listed twice is paid for once."""
+    """A list of metrics, one alone, or None. One that is listed twice counts once."""
     if metrics is None:
         return ()
     listed = [metrics] if isinstance(metrics, Metric) else metrics
@@ -52,7 +52,7 @@ def _has_fractions(values: Any) -> bool:
 
 
 def task_for(metrics: tuple[Metric, ...], model: Any, *values: Any) -> str:
-    """Classification or regression: by the model's own word, else the metrics, else the values."""
+    """ "classification" or "regression": by the model's tags, else the metrics, else the values."""
     if hasattr(model, "__sklearn_tags__") and (is_regressor(model) or is_classifier(model)):
         return "regression" if is_regressor(model) else "classification"
     if task := next(filter(None, (metric.task for metric in metrics)), None):

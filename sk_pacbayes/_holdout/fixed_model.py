@@ -37,8 +37,8 @@ def positions_of(classes: Labels) -> dict[Any, int]:
 
 def _checked_scores(question: Question, outputs: Columns) -> dict[Any, Floats]:
     scores = {label: outputs[label] for label in question.scored}
-    needy = (each for each in question.metrics if each.scores == "probabilities")
-    for metric, label in ((each, label) for each in needy for label in each.labels):
+    need_probabilities = (each for each in question.metrics if each.scores == "probabilities")
+    for metric, label in ((each, label) for each in need_probabilities for label in each.labels):
         own = scores[label]
         if own.min() < -1e-6 or own.max() > 1 + 1e-6:  # float32 outputs stray that far
             raise ValueError(
@@ -80,8 +80,8 @@ def _class_shares(design: Design, rows: Predictions) -> tuple[ClassShare, ...]:
     return tuple(ClassShare(labels[k], float(x)) for k, x in zip(*design.shares(rows), strict=True))
 
 
-def _table(claims: Iterable[Claim]) -> list[Claim]:
-    """The claims, with few enough distinct losses between them for a file."""
+def _within_size_limit(claims: Iterable[Claim]) -> list[Claim]:
+    """The claims, with their losses rounded up to few enough distinct values for a file."""
     claims = list(claims)
     sizes = np.array([claim.evidence.size for claim in claims])
     if sizes.sum() <= _VALUES_IN_A_TABLE:
@@ -103,7 +103,7 @@ def class_tables(design: Design, rows: Predictions, labels: Sequence[Any]) -> li
         ("classes", Recall, rows.truth),
         ("predicted_classes", Precision, rows.predicted),
     ]
-    return _table(
+    return _within_size_limit(
         design.claim(metric(label), own, family)
         for family, metric, parts in tables
         for label, own in zip(classes, rows.split(parts, len(classes)), strict=True)
@@ -125,11 +125,11 @@ def metric_claims(
     design: Design, metrics: Sequence[Metric], rows: Predictions, subgroups: Subgroups | None
 ) -> list[Claim]:
     """The metrics on all rows, then in each subgroup. Without any, the error rate by subgroup."""
-    claims = _table(design.claim(metric, rows, "metrics") for metric in metrics)
+    claims = _within_size_limit(design.claim(metric, rows, "metrics") for metric in metrics)
     if subgroups is None:
         return claims
     parts = list(rows.split(subgroups.of_row, len(subgroups.names)))
-    return claims + _table(
+    return claims + _within_size_limit(
         replace(design.claim(metric, part, "subgroups"), subgroup=name)
         for metric in metrics or [ErrorRate()]
         for name, part in zip(subgroups.names, parts, strict=True)

@@ -25,7 +25,7 @@ from sk_pacbayes.metrics._predictions import Mask, Predictions
 
 
 def counterpart_of(metric: Metric) -> Metric:
-    """What meeting a target on this metric costs."""
+    """The metric that gets worse as a threshold improves this one."""
     if isinstance(metric, AcceptedErrorRate):
         return Coverage()
     return (Specificity if isinstance(metric, Recall) else Recall)(metric.labels[0])
@@ -36,7 +36,7 @@ def n_units(rows: Predictions) -> int:
 
 
 class ClassRates(NamedTuple):
-    """With known class shares, what a metric shows at each candidate. It plans, and proves nothing.
+    """With known class shares, what a metric shows at each candidate. It only guides a search.
 
     Attributes
     ----------
@@ -79,7 +79,10 @@ class ClassRates(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoredRows:
-    """Rows with a score each. ``decided`` gives the predictions, from those that reach a cut."""
+    """Rows with a score each.
+
+    ``decided`` takes a mask of the rows whose score reaches a threshold, and gives the predictions.
+    """
 
     scores: Floats
     decided: Callable[[Mask], Predictions]
@@ -105,7 +108,9 @@ class ScoredRows:
         """For each candidate, the sum over the rows that do not reach it; last, over all rows."""
         return np.cumsum(np.bincount(self._n_reached, weights, CANDIDATES.size + 1))
 
-    def _each(self, read: Callable[[Predictions], Any], order: Iterable[int]) -> Iterator[Any]:
+    def _at_each_candidate(
+        self, read: Callable[[Predictions], Any], order: Iterable[int]
+    ) -> Iterator[Any]:
         """A figure at each candidate in turn. Those with no score between them share one."""
         n_below = self._sums_below()
         last = None
@@ -123,7 +128,7 @@ class ScoredRows:
                 losses = metric.unit_losses(rows)
                 return losses.sum(), losses.size
 
-            return np.array(list(self._each(totals, range(CANDIDATES.size))), float).T
+            return np.array(list(self._at_each_candidate(totals, range(CANDIDATES.size))), float).T
 
         def sums(rows: Predictions) -> NDArray[Any]:
             counts = metric.rows(rows) & among
@@ -158,7 +163,7 @@ class ScoredRows:
             claim = self.design.claim(metric, rows, "metrics")
             return model.method(claim.method).bound(claim.evidence, terms)
 
-        return self._each(bound, order)
+        return self._at_each_candidate(bound, order)
 
     def observed(self, metric: Metric) -> Floats:
         """The metric at each candidate, or NaN where no row counts."""
@@ -170,12 +175,14 @@ class ScoredRows:
 
 
 def likely_bound(errors: Floats | float, n: Floats | float, level: float) -> Floats:
-    """The binomial bound at counts that need not be whole. It plans, and proves nothing."""
+    """The binomial bound at counts that need not be whole. It only guides a search."""
     with np.errstate(all="ignore"):
         return np.asarray(np.nan_to_num(1 - betaincinv(n - errors, errors + 1, level), nan=1.0))
 
 
-def _order(metric: Metric, level: float, rows: ScoredRows, training: ScoredRows | None) -> Ints:
+def _test_order(
+    metric: Metric, level: float, rows: ScoredRows, training: ScoredRows | None
+) -> Ints:
     """The candidates in the order of their tests, from the training rows and counts alone."""
     upwards = np.arange(CANDIDATES.size)
     if training is None:
@@ -196,7 +203,7 @@ def find_threshold(
     safe = safe_threshold(metric)
     n_thresholds = CANDIDATES.size + (safe not in CANDIDATES)
     unmet = Decision(metric, target, safe, n_thresholds, level, met=False)
-    order = _order(metric, level, rows, training)
+    order = _test_order(metric, level, rows, training)
     tests = (bound <= unmet.target_loss for bound in rows.bounds(metric, level, order))
     if n_passed := sum(takewhile(bool, tests)):
         threshold = float(CANDIDATES[order[n_passed - 1]])

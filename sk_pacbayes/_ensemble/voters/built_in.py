@@ -33,8 +33,8 @@ _VOTERS = {
     "linear": models.LinearVoter,
     "network": models.NetworkVoter,
 }
-# Drafts only set the weights, and a shorter training shows as well where each voter errs.
-_DRAFTS = _VOTERS | {
+# Quick versions, which only set the weights. A short training shows well enough where each errs.
+_QUICK_VOTERS = _VOTERS | {
     "extra-trees": models.ExtraTreesDraft,
     "boosting": models.BoostingDraft,
     "network": models.NetworkDraft,
@@ -77,7 +77,7 @@ class Tabular(Recipe):
         params = {k: v for k, v in rows.params.items() if k.partition("__")[0] not in skipped}
         return replace(wanted.train(replace(rows, params=params), context), steps=steps)
 
-    def drafts(self, rows: Rows, context: Context, cv: Any, seed: int) -> Trained:
+    def train_quickly(self, rows: Rows, context: Context, cv: Any, seed: int) -> Trained:
         """Quick voters, with the rows of one fold that they did not learn, to set the weights."""
         rows, steps, categorical = _encoded(rows)
         learned = left_out = rows  # where they are too few for a fold
@@ -87,13 +87,13 @@ class Tabular(Recipe):
                 left_out = rows.take(others)
                 break
         return Trained(
-            _listed(_DRAFTS, categorical).train(learned, context).voters, left_out, steps
+            _listed(_QUICK_VOTERS, categorical).train(learned, context).voters, left_out, steps
         )
 
 
-def with_drafts(final: Trained, drafts: Trained, idle: Collection[str]) -> Trained:
-    """The final voters, and in place of each ``idle`` one its draft."""
-    voters = drafts.voters.with_classes(final.voters.classes)
+def with_quick_voters(final: Trained, quick: Trained, idle: Collection[str]) -> Trained:
+    """The final voters. An ``idle`` one has no weight, so its quick version stands in for it."""
+    voters = quick.voters.with_classes(final.voters.classes)
     finished = {member.name: member for member in final.voters.members}
     members = tuple(each if each.name in idle else finished[each.name] for each in voters.members)
     return replace(final, voters=replace(voters, members=members))
