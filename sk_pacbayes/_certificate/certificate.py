@@ -13,6 +13,7 @@ from sk_pacbayes._certificate import consistency, json_files
 from sk_pacbayes._certificate.caveats import Caveat, CaveatForm, announce, as_caveats
 from sk_pacbayes._certificate.claims import Claim, ClassShare, Decision, MissedClass, family
 from sk_pacbayes._certificate.confusion import Cell, confusion_faults
+from sk_pacbayes._certificate.copy_caveats import with_both_bounds
 from sk_pacbayes._certificate.designs import Design, IndependentRows
 from sk_pacbayes._certificate.faults import Faults, differs, equal, require
 from sk_pacbayes._certificate.frozen_dict import FrozenDict
@@ -169,7 +170,8 @@ class Certificate:
         """Write the bounds into this certificate, which must be one that nobody holds yet."""
         prover = self.prover
         claims = prover.proved(self.claims)
-        caveats = with_usefulness(self.caveats, claims, self.baseline, prover)
+        caveats = list(with_both_bounds(self.caveats, self.voiding, claims, prover))
+        caveats = with_usefulness(caveats, claims, self.baseline, prover)
         vars(self).update(claims=claims, bound=claims[0].bound, caveats=as_caveats(caveats))
 
     @property

@@ -1,7 +1,14 @@
-"""Rows that are copies of each other, and so may be no independent draws.
+"""Finding rows that are copies of each other, and keeping them from flattering a bound.
 
-Independent draws may repeat too. So copies are judged by their effect, unless they are so many
-that somebody must have made them.
+A certifying row with a copy among the training rows makes a model look better than it is. But
+independent draws may be equal too, and then the bound is true as it stands. The rows alone seldom
+tell which it is. So there are three outcomes:
+
+- Some classes were doubled by copies and others were not. That changes the classes' shares, which
+  no choice of rows undoes, so there is no bound: the caveat ``oversampled``.
+- All rows were entered several times, or the model does clearly worse on the rows that have no
+  copy. Then each bound must hold on those rows as well: the caveat ``copied-rows``.
+- Otherwise nothing changes.
 """
 
 import math
@@ -12,9 +19,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
+from sk_pacbayes._certificate.copy_caveats import copy_caveat
 from sk_pacbayes._certificate.designs import IndependentRows
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.figures import observed_of
@@ -27,139 +34,154 @@ from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import Prints, fingerprints
 from sk_pacbayes._utils.rows import Rows, take, thinned
 
-_FEWEST_ROWS = 4
-_SAMPLE = 500
-_CELLS = 50_000
-_LEVEL = 0.05
+_SMALLEST_CLASS = 4  # in a smaller one, two equal rows would count as doubling
+_SAMPLE_ROWS = 500
+_SAMPLE_CELLS = 50_000
 
 
 class Copies(NamedTuple):
-    """Positions among the certifying rows.
+    """Which of the certifying rows have copies, as positions among them.
 
     Attributes
     ----------
-    uncopied : those that equal no training row
-    distinct : the first of each set of equal rows among those
-    were_made : whether all rows were plainly entered several times
-    entered_twice : the first of each set of the other rows, if chance cannot have repeated them
+    all_doubled : whether all rows were plainly entered several times
+    distinct : the rows that equal no training row, each once. The safe bound rests on these
+    ordinary : all rows but those that are common by nature
+    uncopied : the ordinary rows that equal no training row
+    entered_twice : the other ordinary rows, each once, if chance cannot have repeated them
     """
 
-    uncopied: Ints
+    all_doubled: bool
     distinct: Ints
-    were_made: bool
+    ordinary: Ints
+    uncopied: Ints
     entered_twice: Ints
 
 
-def _sampled_columns(X: Any, among: Ints, most: int = _SAMPLE) -> Any:
-    """``among`` is sorted by fingerprint, since in the table's order a column may have a period."""
+def _sampled_columns(X: Any, among: Ints, most: int = _SAMPLE_ROWS) -> Any:
+    """The columns of a sample of the rows at the positions ``among``.
+
+    It takes every n-th position. So they must be sorted by fingerprint, which is as good as
+    shuffled: in the table's own order, a column may repeat with just that period.
+    """
     sample = take(X, np.sort(thinned(among, most)))
     if sparse.issparse(sample):
         sample = sample[:, np.unique(sample.indices)[:10_000]].toarray()
     return cell_prints(sample).T
 
 
-def _chance_of_a_copy(X: Any, among: Ints) -> float:
-    """The chance that two rows agree by accident, if the columns were independent."""
+def _chance_of_equal_rows(X: Any, among: Ints) -> float:
+    """The chance that two rows are equal by accident, if the columns were independent."""
     if len(X.shape) == 1:  # whole documents
         return 0.0
-    # No column's chance comes out below one in the sample's size, so few columns need more rows.
+    # A sample of n rows cannot show a chance below 1/n for a column. In a table of two measurements
+    # 500 rows would make real copies look like accidents, so a narrow table gets a larger sample.
     width = max(1, math.prod(X.shape[1:]))
-    columns = _sampled_columns(X, among, max(_SAMPLE, _CELLS // width))
+    columns = _sampled_columns(X, among, max(_SAMPLE_ROWS, _SAMPLE_CELLS // width))
     shares = (np.unique(column, return_counts=True)[1] / column.size for column in columns)
     return float(np.prod([np.sum(share * share) for share in shares]))
 
 
-def _has_a_key(X: Any, distinct: Ints) -> bool:
-    """Whether one column tells all distinct rows apart, as a name, a text or a measure does."""
-    return any(np.unique(column).size == column.size for column in _sampled_columns(X, distinct))
+def _doubled_classes(
+    rows: Rows, prints: Prints, labelled: Prints, classes: Ints
+) -> tuple[Any, ...]:
+    """For each class: whether copies have doubled it, its rows, and its distinct rows.
+
+    ``labelled`` has the fingerprint of each row together with its label.
+    """
+    kept = np.arange(len(rows))
+    if rows.groups is not None:  # copies within one group stay on one side, and do no harm
+        kept = np.unique(prints + rows.groups.astype(np.uint64), return_index=True)[1]
+    _, firsts, counts = np.unique(labelled[kept], return_index=True, return_counts=True)
+    firsts = kept[firsts]
+    sizes = np.bincount(classes[kept], minlength=classes.max() + 1)
+    n_distinct = np.bincount(classes[firsts], minlength=sizes.size)
+    doubled = (sizes >= _SMALLEST_CLASS) & (sizes >= 2 * n_distinct)
+    if doubled.any():
+        # Drawing copies until a class has doubled repeats 63% of its rows, and a copy keeps its
+        # label. One common row among many single ones, or a row with several labels, is natural.
+        _, which, n_labels = np.unique(prints[firsts], return_inverse=True, return_counts=True)
+        is_copied = (counts > 1) & (n_labels[which] == 1)
+        doubled &= np.bincount(classes[firsts], is_copied, sizes.size) >= 0.4 * n_distinct
+        # So are the repeats in a table of a few discrete columns.
+        doubled &= n_distinct * _chance_of_equal_rows(rows.X, firsts) < 0.05
+    return doubled, sizes, n_distinct
 
 
-def _once_each(positions: Ints, prints: Prints) -> Ints:
+def _is_common_by_nature(prints: Prints) -> Any:
+    """For each row, whether it is like an inactive customer's zeros or a stock phrase.
+
+    Where most distinct rows occur once, no accident makes one of them fill 2% of the table.
+    """
+    _, which, counts = np.unique(prints, return_inverse=True, return_counts=True)
+    most_are_single = np.mean(counts == 1) > 0.5
+    return most_are_single & (counts[which] >= max(10, 0.02 * prints.size))
+
+
+def _first_of_each(positions: Ints, prints: Prints) -> Ints:
     return np.sort(positions[np.unique(prints[positions], return_index=True)[1]])
 
 
-class _Repeats(NamedTuple):
-    """For each class: its rows, its distinct rows, and whether copies have doubled it."""
-
-    sizes: Ints
-    n_distinct: Ints
-    doubled: Any
-
-
-def _repeats(rows: Rows, prints: Prints, labelled: Prints, classes: Ints) -> _Repeats:
-    """Count each class's copies, and judge whether somebody made them.
-
-    Rows also repeat by nature: in a few discrete columns, as one common row among many lone ones,
-    or under several labels. Copies within one group do no harm.
-    """
-    kept = np.arange(len(rows))
-    if rows.groups is not None:
-        kept = np.unique(prints + rows.groups.astype(np.uint64), return_index=True)[1]
-    n_classes = int(classes.max()) + 1
-    sizes = np.bincount(classes[kept], minlength=n_classes)
-    _, firsts, counts = np.unique(labelled[kept], return_index=True, return_counts=True)
-    firsts = kept[firsts]
-    n_distinct = np.bincount(classes[firsts], minlength=n_classes)
-    doubled = (sizes >= _FEWEST_ROWS) & (sizes >= 2 * n_distinct)
-    if doubled.any():
-        _, which, n_labels = np.unique(prints[firsts], return_inverse=True, return_counts=True)
-        copied = (counts > 1) & (n_labels[which] == 1)
-        # Drawing copies until a class has doubled repeats 63% of its rows.
-        doubled &= np.bincount(classes[firsts], copied, n_classes) >= 0.4 * n_distinct
-    if doubled.any():
-        doubled &= n_distinct * _chance_of_a_copy(rows.X, firsts) < 0.05
-    return _Repeats(sizes, n_distinct, doubled)
-
-
-def _oversampled(rows: Rows, classes: Ints, repeats: _Repeats, out_of_bag: bool) -> list[str]:
-    """Copying some classes changes their shares. Out of bag, no row is left to allow for copies."""
-    rates = repeats.sizes / np.maximum(repeats.n_distinct, 1)
-    worst = int(np.argmax(repeats.doubled * rates))
-    least = rates[repeats.sizes >= _FEWEST_ROWS].min()
-    if rates[worst] < 1.5 * least and not out_of_bag:
-        return []
-    whose = "There are"
-    if classes.any():
-        whose = f"Class {rows.y[classes == worst][:1].tolist()[0]!r} has"
-    text = (
-        f"{whose} {repeats.sizes[worst]:,} rows but only {repeats.n_distinct[worst]:,} distinct "
-        "ones, as if they were oversampled or duplicated before the split. Oversample inside an "
-        "imbalanced-learn Pipeline, or drop the copies."
+def _copies_across(
+    X: Any, prints: Prints, labelled: Prints, training: Ints, certifying: Ints, all_doubled: bool
+) -> Copies | None:
+    """The certifying rows that equal a training row, unless nature explains them all."""
+    is_copy = np.isin(prints[certifying], prints[training])
+    is_ordinary = ~_is_common_by_nature(prints)
+    ordinary = np.flatnonzero(is_ordinary[certifying])
+    copied = ordinary[is_copy[ordinary]]
+    if not all_doubled:
+        if not copied.size:
+            return None
+        # In a few discrete columns most rows repeat by accident. The others are rare and hard, so
+        # a model does worse on them although nothing is wrong.
+        order = np.argsort(prints)
+        chance = _chance_of_equal_rows(X, order[is_ordinary[order]])
+        if is_ordinary[training].sum() * chance > copied.size / ordinary.size / 2:
+            return None
+    # If one column tells all distinct rows apart, as a name or a measurement does, no copy is luck.
+    columns = _sampled_columns(X, np.unique(prints, return_index=True)[1])
+    has_a_key = any(np.unique(column).size == column.size for column in columns)
+    return Copies(
+        all_doubled=all_doubled,
+        distinct=_first_of_each(np.flatnonzero(~is_copy), labelled[certifying]),
+        ordinary=ordinary,
+        uncopied=ordinary[~is_copy[ordinary]],
+        entered_twice=_first_of_each(copied if has_a_key else copied[:0], labelled[certifying]),
     )
-    return [Caveat.of("oversampled", text)]
 
 
 def _find(
     rows: Rows, prints: Prints, training: Ints, certifying: Ints, task: str
 ) -> tuple[Copies | None, list[str]]:
-    ordered = np.sort(prints)
-    if not np.any(ordered[1:] == ordered[:-1]):
+    if np.all(np.diff(np.sort(prints))):  # no two rows are equal, which is the usual case
         return None, []
     labels = fingerprints(rows.y)
     labelled = prints + labels
     classes = np.zeros(len(rows), np.intp)
     if task == "classification":
         classes = np.unique(labels, return_inverse=True)[1]
+    # Out of bag every row trains, so no rows are left for a bound that allows for copies.
     out_of_bag = training.size == certifying.size == len(rows)
-    repeats = _repeats(rows, prints, labelled, classes)
-    were_made = bool(repeats.doubled.any())
-    caveats = _oversampled(rows, classes, repeats, out_of_bag) if were_made else []
 
-    is_copy = np.isin(prints[certifying], prints[training])
-    if caveats or out_of_bag or not (were_made or is_copy.any()):
-        return None, caveats
-    # In a few discrete columns most rows repeat of themselves, and the others are rare and hard.
-    by_chance = training.size * _chance_of_a_copy(rows.X, np.argsort(prints))
-    if not were_made and by_chance > is_copy.mean() / 2:
+    # Rows that look common by nature count here: a rare class that was copied up looks so too.
+    doubled, sizes, n_distinct = _doubled_classes(rows, prints, labelled, classes)
+    rates = sizes / np.maximum(n_distinct, 1)
+    worst = np.argmax(doubled * rates)
+    if doubled.any() and (
+        out_of_bag or rates[worst] >= 1.5 * rates[sizes >= _SMALLEST_CLASS].min()
+    ):
+        label = rows.y[classes == worst][:1].tolist()[0]
+        text = (
+            f"{f'Class {label!r} has' if classes.any() else 'There are'} {sizes[worst]:,} rows but "
+            f"only {n_distinct[worst]:,} distinct ones, as if they were oversampled or duplicated "
+            "before the split. If so, oversample inside an imbalanced-learn Pipeline, or drop the "
+            "copies."
+        )
+        return None, [copy_caveat("oversampled", text)]
+    if out_of_bag:
         return None, []
-    uncopied = np.flatnonzero(~is_copy)
-    has_a_key = _has_a_key(rows.X, np.unique(prints, return_index=True)[1])
-    return Copies(
-        uncopied=uncopied,
-        distinct=_once_each(uncopied, labelled[certifying]),
-        were_made=were_made,
-        entered_twice=_once_each(np.flatnonzero(is_copy & has_a_key), labelled[certifying]),
-    ), []
+    return _copies_across(rows.X, prints, labelled, training, certifying, bool(doubled.any())), []
 
 
 class Repetition(NamedTuple):
@@ -186,46 +208,40 @@ def find_copies(rows: Rows, training: Ints, certifying: Ints, task: str) -> Repe
 
 
 def _refutes(found: Claim, loss_bound: float) -> bool:
-    """Whether this evidence shows, at 95%, that the loss is above the bound."""
+    """Whether the claim's evidence shows, with 95% confidence, that the loss is above the bound."""
     if found.observed_loss is None or found.observed_loss <= loss_bound:
         return False
     # Whatever chose the predictor made it look better on these rows, so here it counts as fixed.
     evidence = found.evidence
-    name = found.method
-    if name not in METHODS["model"]:
-        name = "binomial" if evidence.values is None else "mean"
-    if name == "binomial":
+    method = found.method
+    if method not in METHODS["model"]:
+        method = "binomial" if evidence.values is None else "mean"
+    if method == "binomial":
         evidence = Evidence(evidence.n, errors=found.observed_loss * evidence.n)
-    terms = FixedModel().terms(_LEVEL, IndependentRows())
+    terms = FixedModel().terms(0.05, IndependentRows())
     terms = replace(terms, quantile=getattr(found.metric, "q", np.nan))
-    return METHODS["model"][name].floor(evidence, terms) > loss_bound
+    return METHODS["model"][method].floor(evidence, terms) > loss_bound
 
 
-def _refuted(draft: Certificate, uncopied: Certificate) -> str | None:
-    """The first claim that the rows without a copy refute, in words."""
-    bounded = replace(draft.prover, void=False).proved(draft.claims)
-    bounds = {(claim.family, claim.metric, claim.subgroup): claim for claim in bounded}
-    for found in uncopied.claims:
-        claim = bounds.get((found.family, found.metric, found.subgroup))
-        if claim and _refutes(found, claim.loss_bound):
-            return f"On the others {found.metric.title} is clearly worse: {observed_of(found)}."
-    return None
-
-
-def _finding(
+def _why_copies_matter(
     draft: Certificate, copies: Copies, on_part: Callable[[Ints], Certificate]
 ) -> str | None:
-    """Why the copies must be allowed for, if they must."""
-    if copies.were_made:
+    """A sentence that says why the bounds must allow for the copies, if they must."""
+    if copies.all_doubled:
         return "All rows look entered several times."
     if not copies.uncopied.size:
         return None
-    uncopied = on_part(copies.uncopied)
-    finding = _refuted(draft, uncopied)
-    if finding is None and copies.entered_twice.size:
-        # A few copies lower a bound without refuting it. Their own bound shows that they flatter.
-        finding = _refuted(on_part(copies.entered_twice), uncopied)
-    return finding
+    uncopied = on_part(copies.uncopied).claims
+    # The rows without a copy may refute a bound on all rows. A few copies lower that bound too
+    # little for this, but a bound on the copies alone still shows that they flatter.
+    for rows in filter(len, (copies.ordinary, copies.entered_twice)):
+        suspect = draft if rows.size == draft.n_rows else on_part(rows)
+        claims = replace(suspect.prover, void=False).proved(suspect.claims)
+        bounds = {(each.family, each.metric, each.subgroup): each.loss_bound for each in claims}
+        for found in uncopied:
+            if _refutes(found, bounds.get((found.family, found.metric, found.subgroup), np.inf)):
+                return f"On the others {found.metric.title} is clearly worse: {observed_of(found)}."
+    return None
 
 
 def allowing_for_copies(
@@ -234,14 +250,15 @@ def allowing_for_copies(
     """If copies flatter any claim, every claim must also hold on the rows without a copy.
 
     Those count once each, since a row that was entered twice is no more evidence than one.
+    ``on_part`` measures the same claims on the certifying rows at some positions.
     """
-    if copies is None or not (finding := _finding(draft, copies, on_part)):
+    if copies is None or not (reason := _why_copies_matter(draft, copies, on_part)):
         return draft
     n_copies = draft.n_rows - copies.distinct.size
     text = (
-        f"{n_copies:,} of the {draft.n_rows:,} certifying rows are copies of other rows. {finding} "
+        f"{n_copies:,} of the {draft.n_rows:,} certifying rows are copies of other rows. {reason} "
         f"So each bound is the worse of those on all rows and on the {copies.distinct.size:,} "
-        "without copies. Drop the copies, or give them one group, for tighter bounds."
+        "without copies. If the copies are a mistake, drop them, or give them one group."
     )
-    draft = replace(draft, caveats=(*draft.caveats, Caveat.of("copied-rows", text)))
+    draft = replace(draft, caveats=(*draft.caveats, copy_caveat("copied-rows", text)))
     return with_uncopied(draft, on_part(copies.distinct) if copies.distinct.size else None)

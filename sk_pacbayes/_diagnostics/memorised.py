@@ -1,4 +1,8 @@
-"""Signs that a fitted model, wherever it stands, was trained on the rows that certify."""
+"""Caveats for a fitted model, wherever it stands, that was trained on the rows that certify.
+
+``nested_models`` finds the fitted models. Our own have a sketch of their training rows, and some of
+other libraries keep records that ``training_records`` can read.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,37 +14,45 @@ from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics import nested_models, training_records
 from sk_pacbayes._diagnostics.argument_checks import validation_leaks
 from sk_pacbayes._diagnostics.failed_checks import reports_failure
+from sk_pacbayes._diagnostics.model_input import stop_if_refused
+from sk_pacbayes._diagnostics.nested_models import Placed, Sketched, Steps
 from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.rows import Rows, as_table, thinned
 
-_MOST_MODELS = 40
-_UNFITTED = ", or pass it unfitted as estimator"
-_NEXT_TIME = ". When retraining, let each row keep its side, with holdout=PredefinedSplit(...)"
+_MOST_MODELS = 40  # each costs a pass over the rows, and the members of an ensemble are alike
+_IF_FROZEN = ", or pass it unfitted as estimator"
+_IF_FITTED = ". When retraining, let each row keep its side, with holdout=PredefinedSplit(...)"
 
 
-def _is_sketched(model: nested_models.Sketched, steps: nested_models.Steps, rows: Rows) -> bool:
-    """A sketch is of the rows before any of the steps, if its estimator had them fitted again."""
+def _sketch_knows(model: Sketched, steps: Steps, rows: Rows) -> bool:
+    """Try the rows before each of the steps, and after the last.
+
+    If the steps were fitted together with our estimator, its sketch is of the rows before them.
+    If they were put in front later, it is of the rows after them.
+    """
     X = rows.X
     for step in next(nested_models.likely_steps(steps, rows)):
         if model.sketch.knows(X, step):
             return True
-        try:
-            X = transformed_by([step], X)
-        except Exception:  # then the model was not trained behind this step
+        before, X = X, None
+        with stop_if_refused():
+            X = transformed_by([step], before)
+        if X is None:  # a step that refuses these rows has not handed them on to the model
             return False
     return model.sketch.knows(X, model.estimator)
 
 
-def _first_trained_on(found: Iterable[nested_models.Placed], rows: Rows) -> str | None:
-    placed = []
+def _first_trained_on(found: Iterable[Placed], rows: Rows) -> str | None:
+    """The name of the first of these models that looks trained on the rows."""
+    with_records = []
     for model, steps in found:
-        if not isinstance(model, nested_models.Sketched):
-            placed.append((model, steps))
-        elif _is_sketched(model, steps, rows):
+        if not isinstance(model, Sketched):
+            with_records.append((model, steps))
+        elif _sketch_knows(model, steps, rows):
             return type(model.estimator).__name__
-    for model, steps in thinned(placed, _MOST_MODELS):
+    for model, steps in thinned(with_records, _MOST_MODELS):
         for before in nested_models.likely_steps(steps, rows):
             if training_records.matches(model, before, rows.X, rows.y):
                 return type(model).__name__
@@ -56,7 +68,7 @@ def seen_rows(model: Any, rows: Rows, *, is_fitted: bool) -> list[str]:
         texts.append(
             f"The {name} looks trained on rows that certify it: they match its records of the "
             "rows that trained it, or that chose its weights, threshold or parameters. Certify it "
-            f"on rows that it never saw{_NEXT_TIME if is_fitted else _UNFITTED}."
+            f"on rows that it never saw{_IF_FITTED if is_fitted else _IF_FROZEN}."
         )
     for argument, value in rows.params.items():
         if name := _first_trained_on(nested_models.in_argument(model, argument, value), rows):
@@ -87,7 +99,8 @@ def model_caveats(
     model: Any, rows: Rows, certifying: Ints, *, is_fitted: bool = False, hand_picked: bool = False
 ) -> list[str]:
     """The checks of a model as the user gave it, and of the arguments of its ``fit``."""
-    # Rows chosen by hand may rightly leave a frozen model's own rows on the training side.
+    # A random split leaves a part of any old rows on the certifying side, and all rows together
+    # show them best. A split by hand may rightly keep them on the training side.
     suspect = rows.take(certifying) if hand_picked else rows
     return [
         *validation_leaks(rows, certifying),

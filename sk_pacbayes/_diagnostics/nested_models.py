@@ -2,8 +2,9 @@
 
 import importlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +12,18 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import RFE
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from sk_pacbayes._diagnostics import training_records
+from sk_pacbayes._diagnostics.booster_records import is_booster
+from sk_pacbayes._diagnostics.model_input import columns_at, stop_if_refused, voters_of
 from sk_pacbayes._diagnostics.sketch import Sketch
+from sk_pacbayes._diagnostics.training_records import keeps_records
 from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._tabular.models import TabularVoter
 from sk_pacbayes._utils import model_types
+from sk_pacbayes._utils.columns import chosen_positions
 from sk_pacbayes._utils.private_copies import private_copy
-from sk_pacbayes._utils.rows import Rows, thinned
+from sk_pacbayes._utils.rows import Rows, column_names, thinned
 
 _MOST_MEMBERS = 20
 # The argument of each library's fit that holds a model to go on from, or its file.
@@ -43,8 +48,16 @@ class Sketched(NamedTuple):
     sketch: Sketch
 
 
-def _columns(columns: Any) -> _Unfitted:
-    return _Unfitted(ColumnTransformer([("columns", "passthrough", columns)]))
+def _columns(columns: Any) -> FunctionTransformer:
+    """A step that picks the columns which a ``ColumnTransformer`` gives to one of its parts."""
+
+    def pick(X: Any) -> Any:
+        chosen = columns(X) if callable(columns) else columns
+        table = SimpleNamespace(feature_names_in_=column_names(X), n_features_in_=X.shape[1])
+        positions = [int(position) for position in chosen_positions(table, chosen)]
+        return columns_at(X, positions[0] if np.isscalar(chosen) else positions)
+
+    return FunctionTransformer(pick)
 
 
 def _members(model: Any) -> list[Any]:
@@ -64,9 +77,9 @@ def in_fitted(model: Any, steps: Steps = ()) -> Iterator[Placed]:
     model = model_types.thawed(model)
     if isinstance(sketch := getattr(model, "_sketch", None), Sketch):
         yield Sketched(model, sketch), steps
-    if voters := training_records.voters_of(model):
+    if voters := voters_of(model):
         steps += voters.steps
-    if training_records.keeps_records(model):
+    if keeps_records(model):
         yield model, steps
         yield from in_fitted(getattr(model, "init_", None), steps)
     elif isinstance(model, Pipeline):
@@ -114,7 +127,7 @@ def _parts(value: Any, steps: Steps) -> Iterator[Placed]:
 def in_unfitted(model: Any) -> Iterator[Placed]:
     """Each model with a record of its rows, among the parts that stay fitted in a clone."""
     for part, steps in _parts(model, ()):
-        if model_types.is_frozen(part) or training_records.is_booster(part):
+        if model_types.is_frozen(part) or is_booster(part):
             yield from in_fitted(part, steps)
         elif hasattr(getattr(part, "__self__", None), "fit"):  # as in FunctionTransformer(m.apply)
             yield from in_fitted(part.__self__, steps)
@@ -126,19 +139,9 @@ def in_argument(model: Any, name: str, value: Any) -> Iterator[Placed]:
     takers = [steps for part, steps in _parts(model, ()) if model_types.is_from(part, package)]
     if takers and isinstance(value, str | os.PathLike):
         value = importlib.import_module(package).Booster(model_file=os.fspath(value))
-    if hasattr(value, "fit") or training_records.is_booster(value):
+    if hasattr(value, "fit") or is_booster(value):
         for steps in takers or [()]:
             yield from in_fitted(value, steps)
-
-
-def _fitted_on(steps: Sequence[Any], rows: Rows) -> Steps:
-    """The steps, with a clone fitted on these rows for each that is unfitted."""
-    fitted: list[Any] = []
-    for step in steps:
-        if isinstance(step, _Unfitted):
-            step = clone(step.step).fit(private_copy(transformed_by(fitted, rows.X)), rows.y)
-        fitted.append(step)
-    return tuple(fitted)
 
 
 def likely_steps(steps: Steps, rows: Rows) -> Iterator[Steps]:
@@ -150,8 +153,12 @@ def likely_steps(steps: Steps, rows: Rows) -> Iterator[Steps]:
     learning = [step.step for step in steps if isinstance(step, _Unfitted)]
     yield tuple(step for step in steps if not isinstance(step, _Unfitted))
     if learning and all(map(model_types.is_sklearns, model_types.unfitted_parts(learning))):
-        try:
-            refitted = _fitted_on(steps, rows)
-        except Exception:  # then the model was not trained behind them
-            return
-        yield refitted
+        fitted: list[Any] = []
+        with stop_if_refused():  # steps that refuse these rows have not handed them on to a model
+            for step in steps:
+                if isinstance(step, _Unfitted):
+                    X = private_copy(transformed_by(fitted, rows.X))
+                    step = clone(step.step).fit(X, rows.y)
+                fitted.append(step)
+        if len(fitted) == len(steps):
+            yield tuple(fitted)

@@ -1,7 +1,13 @@
-"""Fingerprints of rows by their values, since readers guess a column's type anew for each file."""
+"""Fingerprints of rows that go by the values of their cells, whatever the columns' types.
+
+A CSV reader guesses each column's type anew for each file. So the same row may hold the number 5 in
+one table and the text "5" in another, and it must get the same fingerprint in both. The sketches in
+stored models rest on these fingerprints, so they must never change.
+"""
 
 import datetime as dt
 import re
+from contextlib import suppress
 from math import isnan, nan
 from typing import Any
 
@@ -9,7 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sk_pacbayes._tabular.cells import date_of, is_blank, number_of
-from sk_pacbayes._utils.fingerprints import Prints, Reader, as_typed, cells, fingerprints, mixed
+from sk_pacbayes._utils.fingerprints import (
+    NO_FLOAT,
+    Prints,
+    Reader,
+    as_typed,
+    cells,
+    fingerprints,
+    mixed,
+)
 
 # A longer whole number is an identifier, whose last digits a float would lose.
 _NUMBER = r"[-+]?(?:\d{1,15}(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
@@ -21,7 +35,10 @@ _VALUES = (int, float, np.integer, np.floating, dt.date)
 
 
 def _of_numbers(numbers: NDArray[Any]) -> NDArray[np.uint32]:
-    """Whole numbers that a float32 would round, as it does identifiers, keep their digits."""
+    """A code for each number: its bits as a float32, so that rounding on the way does not matter.
+
+    A float32 would make neighbouring identifiers equal. So large whole numbers are hashed whole.
+    """
     found = as_typed(numbers)
     large = np.abs(found.view(np.float32)) >= 2**24
     if large.any():
@@ -37,13 +54,15 @@ def _value_of(cell: Any) -> float | None:
         _VALUE_OR_BLANK.fullmatch(cell) if isinstance(cell, str) else isinstance(cell, _VALUES)
     ):
         return None
-    for value_in in (number_of, date_of):
-        if not isnan(value := value_in(cell)):
-            return value
+    with suppress(*NO_FLOAT):
+        for value_in in (number_of, date_of):
+            if not isnan(value := value_in(cell)):
+                return value
     return nan if is_blank(cell) else None
 
 
 def _of_objects(objects: NDArray[Any]) -> NDArray[np.uint32]:
+    """A code for each cell: that of its number or date if it has one, or else its own."""
     values = list(map(_value_of, objects))
     has_value = np.array([value is not None for value in values], bool)
     found = np.empty(objects.size, np.uint32)
@@ -52,13 +71,8 @@ def _of_objects(objects: NDArray[Any]) -> NDArray[np.uint32]:
     return found
 
 
-def _of_texts(texts: list[str]) -> list[int]:
-    distinct = list(set(texts))
-    found = dict(zip(distinct, _of_objects(np.array(distinct, object)).tolist(), strict=True))
-    return [found[text] for text in texts]
-
-
 def _by_value(values: NDArray[Any]) -> NDArray[np.uint32]:
+    """A code for each cell of an array of any type."""
     if values.dtype.kind in "biuf":
         return _of_numbers(values)
     if values.dtype.kind not in "OU":
@@ -66,21 +80,29 @@ def _by_value(values: NDArray[Any]) -> NDArray[np.uint32]:
     flat = values.ravel()
     is_text = np.fromiter((isinstance(cell, str) for cell in flat), bool, flat.size)
     found = np.empty(flat.size, np.uint32)
-    found[is_text] = _of_texts(flat[is_text].tolist())
-    try:  # the usual case, and far faster
+
+    # To read a text is slow, and a column of categories has few distinct ones.
+    texts = flat[is_text].tolist()
+    distinct = list(set(texts))
+    code_of = dict(zip(distinct, _of_objects(np.array(distinct, object)).tolist(), strict=True))
+    found[is_text] = [code_of[text] for text in texts]
+
+    try:  # the other cells are usually plain numbers, which is far faster
         found[~is_text] = _of_numbers(flat[~is_text].astype(float))
-    except (TypeError, ValueError):
+    except NO_FLOAT:
         found[~is_text] = _of_objects(flat[~is_text])
     return found.reshape(values.shape)
 
 
 def _reader(X: Any) -> Reader:
-    return _by_value if len(X.shape) > 1 else as_typed  # documents stay text
+    return _by_value if len(X.shape) > 1 else as_typed  # a document is text, even if it is "5"
 
 
 def cell_prints(X: Any) -> NDArray[np.uint32]:
+    """A number for each cell of a dense table, which equal cells share."""
     return cells(X, _reader(X))
 
 
 def row_prints(X: Any) -> Prints:
+    """A number for each row, which equal rows share."""
     return fingerprints(X, _reader(X))

@@ -7,25 +7,32 @@ values, so they must never change.
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from sk_pacbayes._utils.rows import (
+    as_series,
     chunks,
     columns_of,
     is_frame,
     is_missing,
     is_numeric,
+    is_pandas,
     numbers_of,
     take,
 )
 
 Prints = NDArray[np.uint64]
 Reader = Callable[[NDArray[Any]], NDArray[np.uint32]]
+# What float() raises for a cell such as a list, a duration, a huge whole number or a tensor. Such a
+# cell is hashed by its text.
+NO_FLOAT = (TypeError, ValueError, ArithmeticError, RuntimeError)
 
 
 def _hash_numbers(values: Any) -> NDArray[np.uint32]:
@@ -41,8 +48,9 @@ def _hash_object(value: Any) -> int:
         return zlib.crc32(value.encode(errors="backslashreplace"), 1)
     if isinstance(value, np.ndarray):
         return zlib.crc32(repr(value.tolist()).encode())
-    if isinstance(value, Real | np.bool_) or is_missing(value):
-        return int(_hash_numbers([np.nan if is_missing(value) else float(value)])[0])
+    with suppress(*NO_FLOAT):
+        if isinstance(value, Real | np.bool_) or is_missing(value):
+            return int(_hash_numbers([np.nan if is_missing(value) else float(value)])[0])
     return zlib.crc32(ascii(value).encode())
 
 
@@ -51,10 +59,8 @@ def as_typed(values: NDArray[Any]) -> NDArray[np.uint32]:
     if values.dtype.kind in "biuf":
         return _hash_numbers(values)
     if values.dtype.kind == "O" and not any(isinstance(value, str) for value in values.flat):
-        try:
+        with suppress(*NO_FLOAT):
             return _hash_numbers(values)
-        except (TypeError, ValueError):
-            pass
     return np.fromiter(map(_hash_object, values.flat), np.uint32).reshape(values.shape)
 
 
@@ -64,6 +70,8 @@ def cells(X: Any, read: Reader = as_typed) -> NDArray[np.uint32]:
         columns = []
         for _, column in columns_of(X):
             if is_numeric(column):
+                if not is_pandas(column):  # NumPy has no type for the 128-bit integers of polars
+                    column = as_series(column).cast(nw.Float64).to_native()
                 columns.append(read(numbers_of(column)))
             else:
                 columns.append(read(np.asarray(column, dtype=object)))

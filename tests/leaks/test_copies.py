@@ -1,5 +1,8 @@
 """Copies of rows across the split give a true bound, for every claim."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from support.certificates import damaged
 from support.tools import both, cases, clopper_pearson, data, quiet, training_rows
 
 from sk_pacbayes import (
@@ -170,6 +174,82 @@ def test_one_common_row_among_measured_ones_is_no_record_entered_twice():
     assert "copied-rows" not in codes(vote().fit(rows, labels))
 
 
+def customers(seed, n=2000):
+    """Two in five are inactive: their row is all zeros, and their label is always the same."""
+    rng = np.random.default_rng(seed)
+    is_active = rng.random(n) < 0.6
+    table = rng.exponential(50, (n, 5)).round(2) * is_active[:, None]
+    return table, is_active & (rng.random(n) < 0.5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_row_that_is_common_by_nature_raises_no_bound(seed):
+    table, labels = customers(seed)
+    clf = vote().fit(table, labels)
+    held = clf.holdout_indices_
+    errors = np.sum(clf.predict(table[held]) != labels[held])
+    assert clf.bound_ == pytest.approx(clopper_pearson(errors, held.size))
+
+
+def test_nor_do_stock_phrases():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(map(str, words)) for words in rng.integers(10, 5000, (600, 8))]
+    texts += ["no comment"] * 300 + ["all fine"] * 100
+    labels = np.r_[rng.integers(2, size=600), [0] * 300, [1] * 100]
+    model = make_pipeline(TfidfVectorizer(), KNeighborsClassifier(1))
+    assert "copied-rows" not in codes(CertifiedClassifier(model, random_state=0).fit(texts, labels))
+
+
+def test_a_common_row_hides_no_other_copies():
+    """The model errs on half of the active customers, which is 30% of all."""
+    table, labels = customers(0)
+    rows = np.r_[:2000, :700]
+    clf = vote().fit(table[rows], labels[rows])
+    assert clf.certificate_.assuming("copied-rows").bound < 0.3 < clf.bound_
+
+
+def test_a_rare_class_that_was_copied_up_is_not_common_by_nature():
+    rows = np.r_[np.flatnonzero(y == 0), np.tile(np.flatnonzero(y)[:10], 30)]
+    assert codes(vote().fit(X[rows], y[rows])) == ["oversampled"]
+
+
+def figures_in(certificate, code):
+    [caveat] = [each for each in certificate.caveats if each.code == code]
+    assert f"certificate.assuming('{code}')" in caveat
+    return [float(each) / 100 for each in re.findall(r"at most ([\d.]+)%", caveat)]
+
+
+@pytest.mark.parametrize("delta", [0.05, 0.001])
+def test_the_caveat_gives_both_bounds_at_the_confidence_of_its_certificate(delta):
+    certificate = vote().fit(X[TWICE], y[TWICE]).certificate_.at(delta)
+    natural = certificate.assuming("copied-rows")
+    expected = [natural.bound, certificate.bound]
+    for each in (certificate, natural, Certificate.from_json(certificate.to_json())):
+        assert figures_in(each, "copied-rows") == pytest.approx(expected, abs=1e-4)
+    leaked = replace(certificate, caveats=(*certificate.caveats, "Seen. [trained-on-rows]"))
+    assert not figures_in(leaked, "copied-rows")
+
+
+@cases({"vote": vote(), "wrapped vote": CertifiedClassifier(vote(), random_state=0)})
+def test_so_does_the_caveat_on_oversampling(case):
+    rows = np.r_[:600, np.tile(np.flatnonzero(y), 2)]
+    certificate = case.fit(X[rows], y[rows]).certificate_
+    natural = certificate.assuming("oversampled").bound
+    assert certificate.bound == 1 and "Otherwise there is no bound" in certificate.caveats[0]
+    assert figures_in(certificate, "oversampled") == pytest.approx([natural], abs=1e-4)
+    assert Certificate.from_json(certificate.to_json()) == certificate and certificate.verify()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_damaged_file_with_that_caveat_prints_or_is_refused():
+    rows = np.r_[:600, np.tile(np.flatnonzero(y), 2)]
+    for text in damaged(vote().fit(X[rows], y[rows])._certificate.to_json()):
+        try:
+            assert str(Certificate.from_json(text))
+        except ValueError as error:
+            assert "certificate" in str(error), text
+
+
 def test_copies_without_effect_change_nothing():
     assert "copied-rows" not in codes(vote(GaussianNB()).fit(X[TWICE], y[TWICE]))
 
@@ -198,7 +278,7 @@ def test_a_check_that_fails_says_so_and_quotes_no_row(monkeypatch):
     def fails(*arguments):
         raise KeyError("Jane Doe")
 
-    monkeypatch.setattr(copies, "_repeats", fails)
+    monkeypatch.setattr(copies, "_doubled_classes", fails)
     caveats = vote().fit(X[TWICE], y[TWICE]).certificate_.caveats
     assert "failed with KeyError" in caveats[0] and "Jane" not in caveats[0]
 

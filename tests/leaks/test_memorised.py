@@ -14,15 +14,17 @@ from sklearn.ensemble import (
     BaggingRegressor,
     GradientBoostingClassifier,
     GradientBoostingRegressor,
+    RandomForestClassifier,
     RandomForestRegressor,
     StackingClassifier,
     VotingClassifier,
 )
-from sklearn.feature_selection import RFE, SelectFromModel, SelectKBest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import RFE, SelectFromModel, SelectKBest, chi2
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
@@ -163,6 +165,10 @@ HOLES = np.where(np.random.default_rng(0).random(ALL.shape) < 0.1, np.nan, ALL)
     {
         "linear xgboost": (XGBClassifier(booster="gblinear", n_estimators=2, n_jobs=1), ALL),
         "dart": (XGBClassifier(booster="dart", n_estimators=2, n_jobs=1), ALL),
+        "xgboost with vector leaves": (
+            XGBClassifier(multi_strategy="multi_output_tree", n_estimators=2, n_jobs=1),
+            ALL,
+        ),
         "xgboost of one leaf": (XGBClassifier(gamma=1e9, n_estimators=2, n_jobs=1), ALL),
         "lightgbm of one leaf": (clone(LGBM).set_params(min_child_samples=999), ALL),
         "xgboost with categories": (clone(XGB).set_params(enable_categorical=True), FRAME),
@@ -184,6 +190,82 @@ def test_check_that_fails_says_so():
     model.predict = lambda rows: named
     del model.estimators_[0].tree_
     assert says(certify(model, NEW, NEW_Y), FAILED)
+
+
+@pytest.mark.parametrize("error", [MemoryError, RuntimeError, TypeError, ValueError])
+@cases({"tree": TREE, "forest": forest(), "behind a step": make_pipeline(Normalizer(), forest())})
+def test_a_check_that_cannot_read_rows_which_the_model_takes_gives_no_bound(
+    case, error, monkeypatch
+):
+    def fails(*arguments, **options):
+        raise error
+
+    model = clone(case).fit(X, y)
+    monkeypatch.setattr(DecisionTreeClassifier, "apply", fails)
+    certificate = certify(model, NEW, NEW_Y)
+    assert says(certificate, FAILED) and not certificate.proved
+
+
+@cases({"records": forest(), "sketch": PACBayesMajorityVote([GaussianNB()])})
+def test_a_step_that_runs_out_of_memory_in_the_check_has_refused_no_rows(case):
+    def fails(rows):
+        raise MemoryError
+
+    model = make_pipeline(FunctionTransformer(), clone(case)).fit(X, y)
+    model[0].func = fails
+    [caveat] = found_in(model, NEW, NEW_Y)
+    assert caveat.endswith(FAILED)
+
+
+class OnTwoColumns(RandomForestClassifier):
+    def fit(self, X, y):
+        return super().fit(X[:, :2], y)
+
+    def predict_proba(self, X):
+        return super().predict_proba(X[:, :2])
+
+
+@cases(
+    {
+        "a subclass that converts its rows": OnTwoColumns(5),
+        "members with columns of their own": BaggingClassifier(
+            KNeighborsClassifier(), 3, max_features=2
+        ),
+        "a kernel of the user's": SVC(kernel=lambda a, b: a @ b.T),
+    }
+)
+def test_a_model_for_which_there_is_no_check_keeps_its_bound(case):
+    assert certify(clone(case).fit(X, y), NEW, NEW_Y).proved
+
+
+def test_a_selector_behind_a_column_of_text_is_found():
+    words = np.random.default_rng(0).integers(10, 60, (600, 8))
+    frame = pd.DataFrame({"text": [" ".join(map(str, row)) for row in words]})
+    text = make_pipeline(CountVectorizer(), SelectKBest(chi2))
+    model = make_pipeline(make_column_transformer((text, "text")), MultinomialNB())
+    model.fit(frame[:300], y)
+    assert says(certify(model, frame[:300], y), SEEN)
+    assert certify(model, frame[300:], NEW_Y).proved
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in TREE.get_params(), reason="needs scikit-learn 1.10"
+)
+@pytest.mark.parametrize("form", ["codes", "words"])
+@pytest.mark.parametrize("kind", ["tree", "forest", "bagging"])
+def test_trees_that_encode_their_categories_are_found(kind, form):
+    codes = np.random.default_rng(0).integers(5, 15, size=600)
+    rows = np.c_[codes, ALL[:, 0]]
+    if form == "words":
+        rows = pd.DataFrame({"kind": [f"k{code}" for code in codes], "size": ALL[:, 0]})
+    tree = clone(TREE).set_params(categorical_features=[0])
+    model = {
+        "tree": tree,
+        "forest": forest(25).set_params(categorical_features=[0]),
+        "bagging": BaggingClassifier(tree, 25, random_state=0),
+    }[kind].fit(rows[:300], y)
+    assert says(certify(model, rows[299::-1], y[::-1]), SEEN)
+    assert certify(model, rows[300:], NEW_Y).proved
 
 
 def test_the_tabular_voters_records_are_read():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn import config_context
 from sklearn.dummy import DummyClassifier
@@ -24,6 +25,15 @@ def vote(model=None):
     return PACBayesMajorityVote([model or KNeighborsClassifier(1)], random_state=0)
 
 
+class Tensor:
+    """Like PyTorch's, it is neither a number nor true or false."""
+
+    def __float__(self, other=None):
+        raise RuntimeError
+
+    __ne__ = __float__
+
+
 @cases(
     {
         "images": X[:, :4].reshape(-1, 2, 2),
@@ -40,6 +50,12 @@ def vote(model=None):
                 "list": [[i] for i in range(600)],
             }
         ),
+        "durations": np.arange(600).astype("timedelta64[D]"),
+        "huge whole numbers": pd.DataFrame(
+            {"bits": pd.Series([2**2000 + i for i in range(600)], dtype=object)}
+        ),
+        "long identifiers": pl.DataFrame({"id": pl.Series(range(600), dtype=pl.Int128)}),
+        "tensors": np.array([Tensor() for _ in range(600)]),
         "no columns": X[:, :0],
     }
 )

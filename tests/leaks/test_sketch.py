@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import stats
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
@@ -25,6 +26,8 @@ from sk_pacbayes import (
     certify,
     certify_comparison,
 )
+from sk_pacbayes._diagnostics import sketch
+from sk_pacbayes._diagnostics.row_prints import row_prints
 
 pytestmark = quiet
 ALL_X, ALL_Y = data(3000, classes=2)
@@ -52,10 +55,10 @@ def is_refused(model, rows):
         "in a search": GridSearchCV(make_pipeline(StandardScaler(), wrapped()), {}, cv=2),
     }
 )
-def test_a_tenth_of_old_rows_voids_the_bound_and_new_rows_do_not(case):
+def test_a_quarter_of_old_rows_voids_the_bound_and_new_rows_do_not(case):
     model = pickle.loads(pickle.dumps(case.fit(X, y)))
     old = training_rows(wrapped().fit(X, y), 1000)
-    assert is_refused(model, np.r_[NEW[:900], old[:100]])
+    assert is_refused(model, np.r_[NEW[:750], old[:250]])
     assert not is_refused(model, NEW)
     assert not is_refused(model, np.setdiff1d(np.arange(1000), old))
 
@@ -117,15 +120,88 @@ def test_rows_that_repeat_by_nature_raise_no_alarm(n_values):
         assert certify(model, rows[600:], labels[600:]).proved
 
 
-def test_its_size_is_fixed_and_it_still_knows_rows_among_very_many():
+def test_a_part_of_old_rows_is_found_among_very_many_at_a_byte_for_each():
     rng = np.random.default_rng(0)
-    rows, labels = rng.normal(size=(500_000, 2)), rng.integers(2, size=500_000)
-    few, many = (wrapped(GaussianNB()).set_params(holdout=2000) for _ in range(2))
-    few.fit(rows[:2100], labels[:2100])
-    many.fit(rows[2000:], labels[2000:])
-    assert len(pickle.dumps(many)) < 1.01 * len(pickle.dumps(few))
-    assert not certify(many, rows[1000:3000], labels[1000:3000]).proved
-    assert certify(many, rows[:2000], labels[:2000]).proved
+    rows, labels = rng.normal(size=(450_000, 2)), rng.integers(2, size=450_000)
+    model = wrapped(GaussianNB()).set_params(holdout=2000).fit(rows[:420_000], labels[:420_000])
+    assert len(pickle.dumps(model)) < 450_000
+    for start in range(0, 3000, 1000):
+        new = 420_000 + np.arange(3 * start, 3 * start + 2550)
+        mixed = np.r_[start : start + 450, new]
+        assert not certify(model, rows[mixed], labels[mixed]).proved
+        assert certify(model, rows[new], labels[new]).proved
+
+
+def test_past_its_largest_size_it_keeps_a_share_of_the_rows(monkeypatch):
+    monkeypatch.setattr(sketch, "_MOST_BYTES", 2**10)
+    rows = np.random.default_rng(0).normal(size=(42_000, 2))
+    model = wrapped(GaussianNB()).fit(rows[:40_000], rows[:40_000, 0] > 0)
+    assert model._sketch.bits.size == 2**10
+    assert not certify(model, rows[:3000], rows[:3000, 0] > 0).proved
+    assert certify(model, rows[40_000:], rows[40_000:, 0] > 0).proved
+
+
+def has_its_bit_set(model, rows):
+    """What a reader of the model's file can find out for each row."""
+    bits = np.unpackbits(model._sketch.bits)
+    return bits[sketch._bit_positions(row_prints(rows), 1.0, bits.size)] == 1
+
+
+@pytest.mark.parametrize("times", [1, 5])
+def test_a_bit_changes_the_odds_on_its_row_by_a_factor_of_three_at_most(times, monkeypatch):
+    """Even with so many bits that no two rows share one, and for a row that was entered 5 times."""
+    monkeypatch.setattr(sketch, "_FEWEST_BYTES", 2**21)
+    old, new = np.random.default_rng(0).normal(size=(2, 60_000, 3))
+    rows = np.repeat(old, times, axis=0)
+    model = wrapped(GaussianNB()).set_params(holdout=100).fit(rows, rows[:, 0] > 0)
+    if_trained, if_new = has_its_bit_set(model, old).mean(), has_its_bit_set(model, new).mean()
+    assert 2.9 < if_trained / if_new < 3.06
+    assert 2.9 < (1 - if_new) / (1 - if_trained) < 3.06
+
+
+def test_guessing_a_dropped_cell_of_a_known_patient_does_not_reveal_it():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(20, 90, size=(1000, 4)), columns=["age", "zip", "day", "lab"])
+    step = make_column_transformer((StandardScaler(), ["age"]))
+    model = make_pipeline(step, wrapped()).fit(frame, y)[-1]
+    patients = frame.iloc[training_rows(model, 1000)[:200]]
+    is_set = np.array([has_its_bit_set(model, patients.assign(lab=lab)) for lab in range(20, 90)])
+    assert is_set.sum(axis=0).min() > 5  # of the 70 values
+    assert np.mean(20 + is_set.argmax(axis=0) == patients["lab"]) < 0.1
+
+
+def test_the_noise_repeats_for_the_same_fit_and_for_no_other():
+    """Two sketches with the same noise would differ in the bits of their training rows alone."""
+
+    def bits(rows=X, seed=0):
+        model = wrapped(GaussianNB()).set_params(random_state=seed).fit(rows, y)
+        return np.unpackbits(model._sketch.bits)
+
+    changed = X.copy()
+    changed[wrapped().fit(X, y).holdout_indices_[0], 0] += 1
+    assert np.array_equal(bits(), bits())
+    assert np.mean(bits() != bits(seed=1)) > 0.3
+    assert np.mean(bits() != bits(changed)) > 0.3
+
+
+@pytest.mark.parametrize("n_values", [300, 3000, 10**9])
+def test_the_alarm_keeps_its_level_whether_or_not_rows_repeat(n_values, monkeypatch):
+    """At a level of 10%, so that a few hundred trials can show it."""
+    monkeypatch.setattr(sketch, "_FALSE_ALARMS", 0.1)
+    rng = np.random.default_rng(0)
+    alarms = 0
+    for _ in range(200):
+        own, new = rng.integers(n_values, size=(2, 400, 1))
+        source = sketch.Source(own, row_prints(own), np.arange(300), np.arange(300, 400))
+        alarms += source.sketch([], certifying_are_new=True).knows(new, None)
+    assert stats.binomtest(alarms, 200, 0.1, alternative="greater").pvalue > 0.01
+
+
+def test_a_common_row_does_not_hide_the_old_ones_whatever_its_bit():
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        rows = rng.normal(size=(1000, 3)) * (rng.random((1000, 1)) < 0.6)
+        assert not certify(wrapped(GaussianNB()).fit(rows, y), rows, y).proved
 
 
 FRAME = pd.DataFrame(ALL_X.round(3)).add_prefix("x")
@@ -197,3 +273,10 @@ def test_dates_and_truth_values_are_known_as_text_and_in_each_library():
     model = PACBayesMajorityVote(n_voters=5, random_state=0).fit(text, y)
     for table in (typed, pl.from_pandas(typed).cast({"day": pl.Datetime("us")})):
         assert not certify(model, table, y).proved
+
+
+def test_old_rows_are_known_as_an_array_where_the_model_picks_columns_by_position():
+    step = make_column_transformer((StandardScaler(), [1, 2, 3]))
+    model = make_pipeline(step, wrapped()).fit(FRAME[:1000], y)
+    assert not certify(model, FRAME[:1000].to_numpy(), y).proved
+    assert certify(model, FRAME[1000:].to_numpy(), ALL_Y[1000:]).proved
