@@ -34,9 +34,10 @@ from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.cloning import cloneable
 from sk_pacbayes._utils.columns import check_columns, record_columns
+from sk_pacbayes._utils.fingerprints import count_distinct_rows
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.parallel import Workers
-from sk_pacbayes._utils.rows import Rows, as_table
+from sk_pacbayes._utils.rows import Rows, as_table, take, thinned
 
 
 class Measured(NamedTuple):
@@ -64,6 +65,7 @@ class CertifiedEstimator(BaseEstimator):
         "_column_labels",
         "_steps_before",
         "_sketch",
+        "_n_distinct_rows",
     )
 
     delta: float
@@ -131,6 +133,11 @@ class CertifiedEstimator(BaseEstimator):
         if on_part is not None:
             draft = allowing_for_copies(draft, sides.copies, on_part)
         self._sketch = _sketch(self, sides, draft)
+        # to_onnx tests its graph on as many distinct rows as certify, but on 1,000 at most. So
+        # a few thousand of them are enough to count.
+        self._n_distinct_rows = sides.source and count_distinct_rows(
+            take(sides.source.X, thinned(sides.source.certifying, 4000))
+        )
         self._certificate = issue(draft)
         if handover is None:  # otherwise the wrapper gives the warnings
             announce(warned_in_fit(self._certificate.caveats))

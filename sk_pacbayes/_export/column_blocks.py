@@ -170,13 +170,13 @@ def _start_with_array(X: Any) -> tuple[Graph, Table, dict[str, Any]]:
     except (TypeError, ValueError) as error:
         raise cannot_export(
             "X",
-            f"an array becomes one input of numbers ({error}). Fit on a data frame, and pass one.",
+            f"an array becomes one input of numbers ({error}). Text needs a data frame.",
         ) from None
     if len(X.shape) != 2 or X.dtype.kind in "Mm":
         raise cannot_export(
             "X", f"it must be a table of numbers; got the shape {X.shape} and the type {X.dtype}."
         )
-    graph = Graph(feeds)
+    graph = Graph(feeds, rounds_rows=X.dtype != np.float32)
     # The steps go on in the type that they compute in for such an array.
-    dtype = np.float32 if X.dtype == np.float32 else np.float64
+    dtype = np.float64 if graph.rounds_rows else np.float32
     return graph, [as_numbers(graph, [Block("X", np.float32, X.shape[1])], dtype)], feeds

@@ -58,8 +58,10 @@ def frame_encoder(graph: Graph, encoder: Any, table: Table) -> Table:
         if categories == []:  # a column of identifiers, which the voters get as missing
             name = graph.repeat([nan])
         elif categories:
-            codes = np.append(np.arange(len(categories)), nan)
-            name = graph.take(codes, _codes(graph, block, categories, read))
+            # The encoder knows a cell of any type, such as an interval, by its text. onnxruntime
+            # makes the same text of it.
+            found = _codes(graph, replace(block, unreadable_type=None), categories, read)
+            name = graph.take(np.append(np.arange(len(categories)), nan), found)
         elif encoder.first_dates_ and encoder.first_dates_[j] is not None:
             raise cannot_export(
                 block.title,

@@ -80,16 +80,18 @@ class Graph:
 
     Attributes
     ----------
+    rounds_rows : whether it gets as float32 what the fitted model gets as float64
     results : by the ``id`` of each step or model that was added, the name of a method and the
         ``Table`` that stands for its output. Only ``first_difference.py`` reads them.
     """
 
-    def __init__(self, feeds: Mapping[str, Any]) -> None:
+    def __init__(self, feeds: Mapping[str, Any], *, rounds_rows: bool = False) -> None:
         """``feeds`` has some rows of each input, which show its type and its width."""
         self._inputs = [
             helper.make_tensor_value_info(name, element_type(rows.dtype), ["rows", rows.shape[1]])
             for name, rows in feeds.items()
         ]
+        self.rounds_rows = rounds_rows
         self.results: dict[int, tuple[Any, list[Any]]] = {}
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []

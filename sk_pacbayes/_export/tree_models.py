@@ -122,6 +122,9 @@ def add_boosting(graph: Graph, model: Any, table: Table) -> Outputs:
     nodes = np.concatenate([tree.nodes for tree in all_trees])
     if model.is_categorical_ is not None:
         table = _as_numeric_splits(graph, model, table, all_trees, nodes)
+    if graph.rounds_rows:
+        # A threshold is often a value of the data, and such a row must still go left once rounded.
+        nodes["num_threshold"] = nodes["num_threshold"].astype(np.float32)
     # A leaf's code is its position among the nodes of all trees.
     ends = np.cumsum([tree.nodes.size for tree in all_trees])
     fields = ("feature_idx", "num_threshold", "missing_go_to_left", "left", "right")

@@ -120,7 +120,10 @@ def _embed_converted(graph: Graph, model: Any, table: Table) -> tuple[list[str],
             return graph.embed(converted, block.name), types
     reason = str(failure).strip().partition("\n")[0][:300]
     why = f"its converter failed ({reason}). Use other settings, or another model or step."
-    if isinstance(failure, MissingConverter | MissingShapeCalculator):
+    # A model inside another that has no converter gives a KeyError, whose key is its class.
+    if isinstance(failure, MissingConverter | MissingShapeCalculator) or reason.startswith(
+        "<class"
+    ):
         why = (
             f"skl2onnx lacks a converter ({reason}). Use another model or step, or register one "
             "for that type with skl2onnx.update_registered_converter."

@@ -64,10 +64,11 @@ def with_every_voter(X, y):
         (4, pl.from_pandas),
         (2, lambda X: X.convert_dtypes().astype({"colour": "category", "empty": float})),
         (3, lambda X: X[["colour", "shop"]]),
+        (2, lambda X: X.assign(amount=pd.cut(X.amount, [0, 0.5, 2, 100]))),
         (3, lambda X: X[["amount", "paid", "empty"]].to_numpy(np.float32)),
         (2, lambda X: X[["order", "empty", "paid"]]),
     ],
-    ids=["pandas", "polars", "nullable", "only text", "array", "no category to split"],
+    ids=["pandas", "polars", "nullable", "only text", "intervals", "array", "no category to split"],
 )
 def test_the_default_vote_on_categories_and_missing_values(n_classes, form):
     X, y = orders(600, 0, n_classes)
@@ -81,6 +82,13 @@ def test_the_default_vote_on_categories_and_missing_values(n_classes, form):
     assert stored_certificate(exported)
     assert_same(exported, vote, form(new), ROUNDING)
     assert_same(exported, vote, form(new)[:1], ROUNDING)
+
+
+def test_a_float64_value_on_a_threshold_of_boosting_goes_the_same_way():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 2)).round(2)  # so many values repeat that quantiles fall on them
+    vote = with_every_voter(X, X.sum(axis=1) > rng.normal(size=1500))
+    assert_same(to_onnx(vote, X), vote, X, 1e-5)
 
 
 def test_wide_sparse_rows_with_missing_values():

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification, make_regression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
@@ -235,8 +236,12 @@ def test_a_search_stores_the_certificate_that_pays_for_it():
             vote([GaussianNB(), NearestCentroid()], posterior="prior"),
             "NearestCentroid: skl2onnx lacks",
         ),
+        (
+            CertifiedClassifier(CalibratedClassifierCV(NearestCentroid(), cv=2)),
+            "CalibratedClassifierCV: skl2onnx lacks.*NearestCentroid",
+        ),
     ],
-    ids=["gibbs", "linear gibbs", "dummy", "no converter"],
+    ids=["gibbs", "linear gibbs", "dummy", "no converter", "none inside"],
 )
 def test_what_cannot_be_exported_is_refused_by_name(model, named):
     X, y, _ = rows()
