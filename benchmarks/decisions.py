@@ -34,10 +34,10 @@ from support.simulated_decisions import (
     WORLDS,
     best_that_passes,
     certified,
-    decider,
     flagged,
     read_weekly,
     watched,
+    wrapper,
 )
 
 
@@ -108,7 +108,7 @@ def against_mapie(goal, target, label, seed, X, y, X_test, y_test):
     """What each gains on the test rows, and the time of each."""
     from mapie.risk_control import BinaryClassificationController
 
-    ours, our_time = timed(decider(Forest(seed), goal, target, label, seed).fit, X, y)
+    ours, our_time = timed(wrapper(Forest(seed), goal, target, label, seed).fit, X, y)
     held, order = ours.holdout_indices_, [1 - label, label]
     theirs = BinaryClassificationController(
         lambda X: ours.estimator_.predict_proba(X)[:, order],

@@ -11,7 +11,7 @@ from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._certificate.json_forms import Amount, Rate
-from sk_pacbayes._certificate.methods import COUNTED, METHODS, Terms
+from sk_pacbayes._certificate.methods import COUNTED, METHODS, BoundTerms
 from sk_pacbayes._certificate.posterior import VOTE_NAMES, Posterior, vote_rates
 from sk_pacbayes.bounds._counted import MOST_BALLOTS, vote_kl
 
@@ -63,9 +63,9 @@ class CountedVote(Posterior):
         """
         return tuple(replace(c, method="occam") if c.method == "binomial" else c for c in claims)
 
-    def terms(self, delta: float, design: Design) -> Terms:
+    def terms(self, delta: float, design: Design) -> BoundTerms:
         weights = np.array(self.weights)
-        return Terms(delta, self.kl, weights, np.array(self.prior), not design.grouped)
+        return BoundTerms(delta, self.kl, weights, np.array(self.prior), not design.grouped)
 
     def alternatives(self, headline: Claim) -> dict[str, Claim]:
         claims = {name: replace(headline, method=name) for name in self.compared}

@@ -9,7 +9,7 @@ from sk_pacbayes._certificate.consistency import name_of_claim
 from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.json_forms import Amount, Factor, Positive
-from sk_pacbayes._certificate.methods import METHODS, Terms
+from sk_pacbayes._certificate.methods import METHODS, BoundTerms
 from sk_pacbayes._certificate.posterior import Posterior
 
 # The Gibbs bounds that read only the mean loss and the divergence hold for any set of hypotheses.
@@ -56,7 +56,7 @@ class Gaussian(Posterior):
     def slack(self) -> float:
         return 1e-9 * (2 + len(self.distances))  # well above the allowance for the quadrature
 
-    def terms(self, delta: float, design: Design) -> Terms:
+    def terms(self, delta: float, design: Design) -> BoundTerms:
         return replace(super().terms(delta, design), binary_losses=False, lam=self.lam or math.nan)
 
     def prices(self, claim: Claim) -> dict[str, int]:
@@ -71,7 +71,7 @@ class Gaussian(Posterior):
         on_errors = all(claim.family in ("overall", "classes") for claim in claims)
         yield from require(on_errors, "a Gaussian has claims on its error rates alone")
 
-    def objection(self, claim: Claim) -> str | None:
+    def why_invalid(self, claim: Claim) -> str | None:
         if self.method(claim.method).grid and not (self.lam and self.n_lams):
             return f"method={claim.method!r} needs a λ that was fixed beforehand."
         return None

@@ -27,7 +27,7 @@ from sk_pacbayes.bounds._vote import Tangent, c_bound_tangent, chebyshev_tangent
 
 
 @dataclass(frozen=True)
-class Terms:
+class BoundTerms:
     """All that a bound needs beside the evidence. ``delta`` is what is left after every price."""
 
     delta: float
@@ -79,7 +79,7 @@ class Method:
     def arguments(self, evidence: Evidence) -> list[Any]:
         return [getattr(evidence, name) for name in ("n", *self.reads)]
 
-    def bound(self, evidence: Evidence, terms: Terms) -> float:
+    def bound(self, evidence: Evidence, terms: BoundTerms) -> float:
         # Voters that are judged one by one do not depend on the smallest count.
         unseen = not evidence.n and "voter_counts" not in self.reads
         arguments = self.arguments(evidence)
@@ -88,7 +88,7 @@ class Method:
             return self.worst
         return self.formula(terms, *arguments, *(getattr(evidence, x) for x in self.may_read))
 
-    def floor(self, evidence: Evidence, terms: Terms, slack: float = 0.0) -> float:
+    def floor(self, evidence: Evidence, terms: BoundTerms, slack: float = 0.0) -> float:
         """The lower bound, for a method that is ``two_sided``. ``slack`` is as in ``mirrored``."""
         if math.isinf(self.worst):
             other = replace(terms, quantile=1 - terms.quantile)
@@ -102,45 +102,47 @@ _binomial_bound = lru_cache(4096)(bounds.binomial_bound)
 _binomial_with_kl = lru_cache(4096)(binomial_with_kl)
 
 
-def _binomial(t: Terms, n: int, errors: float) -> float:
+def _binomial(t: BoundTerms, n: int, errors: float) -> float:
     if t.binary_losses:
         return _binomial_bound(round(errors), n, delta=t.delta)
     return chernoff(min(1.0, errors / n), n, t.delta)  # for any loss from 0 to 1
 
 
-def _mean(t: Terms, n: int, values: Numbers, counts: Numbers, all_pairs: float | None) -> float:
+def _mean(
+    t: BoundTerms, n: int, values: Numbers, counts: Numbers, all_pairs: float | None
+) -> float:
     # An AUC claim that 0.3 stored may have all_pairs. Its bound was raised by as much as the pairs
     # that it rested on did better than all pairs, and it keeps that figure.
     raised_by = max(0.0, (all_pairs or 0.0) - float(np.dot(values, counts)) / n)
     return min(1.0, bounds.mean_bound(values, counts, delta=t.delta) + raised_by)
 
 
-def _auc(t: Terms, n: int, errors: float, in_order: Numbers) -> float:
+def _auc(t: BoundTerms, n: int, errors: float, in_order: Numbers) -> float:
     return auc_loss_bound(min(1.0, errors / n), in_order, n, t.delta)
 
 
-def _running(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
+def _running(t: BoundTerms, n: int, values: Numbers, counts: Numbers) -> float:
     return bounds.running_bound(values, counts, delta=t.delta)
 
 
-def _quantile(t: Terms, n: int, values: Numbers, counts: Numbers) -> float:
+def _quantile(t: BoundTerms, n: int, values: Numbers, counts: Numbers) -> float:
     """The j-th smallest value, for the smallest j with ``Pr[Bin(n, q) ≥ j] ≤ δ``."""
     # The margin covers the rounding of the tail.
     proved = stats.binom.sf(np.cumsum(counts) - 1, n, t.quantile) <= t.delta * (1 - 1e-10)
     return float(values[int(proved.argmax())]) if proved.any() else math.inf
 
 
-def _ratio(t: Terms, n: int, pairs: Pairs) -> float:
+def _ratio(t: BoundTerms, n: int, pairs: Pairs) -> float:
     return ratio_bound(pairs.wrong, pairs.right, pairs.counts, t.delta)
 
 
-def _of_part(t: Terms, part: Evidence) -> float:
+def _of_part(t: BoundTerms, part: Evidence) -> float:
     """The bound on the mean loss of one fixed predictor, in one of a claim's parts."""
     method = _FIXED["binomial" if part.values is None else "mean"]
     return method.bound(part, replace(t, binary_losses=True))
 
 
-def _ladder(t: Terms, n: int, limits: Numbers, parts: tuple[Evidence, ...]) -> float:
+def _ladder(t: BoundTerms, n: int, limits: Numbers, parts: tuple[Evidence, ...]) -> float:
     """The least limit that at most ``1 − q`` of the errors are proved to exceed.
 
     The mean bound falls as the limit grows. So if a limit below the true quantile passes, the test
@@ -151,7 +153,7 @@ def _ladder(t: Terms, n: int, limits: Numbers, parts: tuple[Evidence, ...]) -> f
 
 
 def _prevalence(
-    t: Terms, n: int, parts: tuple[Evidence, ...], gains: tuple[Evidence, ...] | None
+    t: BoundTerms, n: int, parts: tuple[Evidence, ...], gains: tuple[Evidence, ...] | None
 ) -> float:
     """``B/(B + G)``, with each class's losses bounded from above and its gains from below."""
     each = replace(t, delta=t.delta / max(1, len(parts) + len(gains or ())))
@@ -162,7 +164,7 @@ def _prevalence(
     return round_up(wrong / (wrong + right)) if right else 1.0
 
 
-def _pooled_sum(t: Terms, parts: Sequence[Evidence]) -> float:
+def _pooled_sum(t: BoundTerms, parts: Sequence[Evidence]) -> float:
     """A bound on the weighted sum of the classes' mean losses, from all their rows at once.
 
     The rows are independent but not alike, which is enough for Hoeffding's theorem. Each adds at
@@ -184,7 +186,7 @@ def _pooled_sum(t: Terms, parts: Sequence[Evidence]) -> float:
 
 
 def _pooled_prevalence(
-    t: Terms, n: int, parts: tuple[Evidence, ...], gains: tuple[Evidence, ...] | None
+    t: BoundTerms, n: int, parts: tuple[Evidence, ...], gains: tuple[Evidence, ...] | None
 ) -> float:
     """``B/(B + G)``, with one bound on each of the two sums in place of one for each class."""
     if gains is None:
@@ -196,27 +198,27 @@ def _pooled_prevalence(
     return round_up(wrong / (wrong + right)) if right > 0 else 1.0
 
 
-def _kl(t: Terms, n: int, risk: float) -> float:
+def _kl(t: BoundTerms, n: int, risk: float) -> float:
     return round_up(kl_upper(risk, kl_budget(t.kl, n, t.delta, t.epsilon)))
 
 
-def _mcallester(t: Terms, n: int, risk: float) -> float:
+def _mcallester(t: BoundTerms, n: int, risk: float) -> float:
     return pinsker(risk, kl_budget(t.kl, n, t.delta, t.epsilon))
 
 
-def _catoni(t: Terms, n: int, risk: float) -> float:
+def _catoni(t: BoundTerms, n: int, risk: float) -> float:
     return bounds.catoni_bound(risk, t.kl, n, lam=t.lam, delta=t.delta)
 
 
-def _hoeffding(t: Terms, n: int, risk: float) -> float:
+def _hoeffding(t: BoundTerms, n: int, risk: float) -> float:
     return bounds.hoeffding_bound(risk, t.kl, n, lam=t.lam, delta=t.delta)
 
 
-def _localized(t: Terms, n: int, risk: float) -> float:
+def _localized(t: BoundTerms, n: int, risk: float) -> float:
     return bounds.localized_bound(risk, n, lam=t.lam, delta=t.delta)
 
 
-def voter_bounds(t: Terms, voter_risks: Numbers, voter_counts: Numbers) -> Floats:
+def voter_bounds(t: BoundTerms, voter_risks: Numbers, voter_counts: Numbers) -> Floats:
     """A bound on each voter, at its own share of δ. They do not depend on the weights."""
     risks = np.asarray(voter_risks, float)
     counts = np.asarray(voter_counts, float)
@@ -227,23 +229,25 @@ def voter_bounds(t: Terms, voter_risks: Numbers, voter_counts: Numbers) -> Float
     return np.array([chernoff(*case) for case in cases])
 
 
-def _occam(t: Terms, n: int, voter_risks: Numbers, voter_counts: Numbers) -> float:
+def _occam(t: BoundTerms, n: int, voter_risks: Numbers, voter_counts: Numbers) -> float:
     return round_up(float(t.weights @ voter_bounds(t, voter_risks, voter_counts)))
 
 
-def _first_order(t: Terms, n: int, risk: float) -> float:
+def _first_order(t: BoundTerms, n: int, risk: float) -> float:
     return min(1.0, 2 * _kl(t, n, risk))
 
 
-def _tandem(t: Terms, n: int, n_pairs: int, joint_error: float) -> Tangent:
+def _tandem(t: BoundTerms, n: int, n_pairs: int, joint_error: float) -> Tangent:
     return tandem_tangent(joint_error, t.kl, n_pairs, t.delta)
 
 
-def _chebyshev(t: Terms, n: int, n_pairs: int, risk: float, joint_error: float) -> Tangent:
+def _chebyshev(t: BoundTerms, n: int, n_pairs: int, risk: float, joint_error: float) -> Tangent:
     return chebyshev_tangent(risk, joint_error, t.kl, n, n_pairs, t.delta)
 
 
-def _c_bound(t: Terms, n: int, n_pairs: int, joint_error: float, disagreement: float) -> Tangent:
+def _c_bound(
+    t: BoundTerms, n: int, n_pairs: int, joint_error: float, disagreement: float
+) -> Tangent:
     return c_bound_tangent(joint_error, disagreement, t.kl, n_pairs, t.delta)
 
 
@@ -266,14 +270,14 @@ def _of_one_predictor(formula: Callable[..., float], *reads: str, worst: float =
     )
 
 
-def _counted(t: Terms, n: int, errors: float) -> float:
+def _counted(t: BoundTerms, n: int, errors: float) -> float:
     if t.binary_losses:
         return _binomial_with_kl(round(errors), n, t.delta, t.kl)
     return chernoff(min(1.0, errors / n), n, t.delta, t.kl)
 
 
 def _counted_mean(
-    t: Terms, n: int, values: Numbers, counts: Numbers, all_pairs: float | None
+    t: BoundTerms, n: int, values: Numbers, counts: Numbers, all_pairs: float | None
 ) -> float:
     level = t.delta * math.exp(-t.kl)
     if level >= LEAST_LEVEL:
@@ -285,7 +289,7 @@ def _counted_mean(
 def _at_its_chance(method: Method) -> Method:
     """A bound on one fixed predictor holds for all counted votes at once, if each takes ``δπ``."""
 
-    def formula(t: Terms, *evidence: Any) -> float:
+    def formula(t: BoundTerms, *evidence: Any) -> float:
         level = t.delta * math.exp(-t.kl)
         if level < 1e-300:  # floats lose their precision, and then reach 0
             return method.worst
@@ -297,7 +301,7 @@ def _at_its_chance(method: Method) -> Method:
 def _by_its_weights(method: Method) -> Method:
     """A bound on all weights at once pays their divergence, and not the price of the ballots."""
 
-    def formula(t: Terms, *evidence: Any) -> float:
+    def formula(t: BoundTerms, *evidence: Any) -> float:
         return method.formula(replace(t, kl=divergence(t.weights, t.prior)), *evidence)
 
     return replace(method, formula=formula, offered=False)

@@ -16,8 +16,8 @@ from sk_pacbayes._certificate.consistency import name_of_claim
 from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.faults import Faults, equal, ordered, require
 from sk_pacbayes._certificate.json_forms import Amount, Factor, Positive, Rate, Tagged
-from sk_pacbayes._certificate.methods import METHODS, Method, Terms
-from sk_pacbayes._certificate.validity import POSTERIORS, Combination, objection
+from sk_pacbayes._certificate.methods import METHODS, BoundTerms, Method
+from sk_pacbayes._certificate.validity import POSTERIORS, Combination, why_invalid
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.bounds._kl import divergence
 from sk_pacbayes.posteriors import conditioned_posterior, tempered_posterior
@@ -63,10 +63,10 @@ class Posterior(Tagged):
 
     # Bounds
 
-    def terms(self, delta: float, design: Design) -> Terms:
+    def terms(self, delta: float, design: Design) -> BoundTerms:
         """What its methods need beside the evidence."""
         nothing = np.zeros(0)
-        return Terms(delta, self.divergence or 0.0, nothing, nothing, not design.grouped)
+        return BoundTerms(delta, self.divergence or 0.0, nothing, nothing, not design.grouped)
 
     def prices(self, claim: Claim) -> dict[str, int]:
         """By name, the factors that divide δ for choices among a few values."""
@@ -86,7 +86,7 @@ class Posterior(Tagged):
             elif None in self.method(claim.method).arguments(claim.evidence):
                 yield f"method={claim.method!r} needs statistics that are not there"
 
-    def objection(self, claim: Claim) -> str | None:
+    def why_invalid(self, claim: Claim) -> str | None:
         """Why the claim's method, though in the table of this kind, does not hold here."""
         return None
 
@@ -156,8 +156,8 @@ class WeightedVoters(Posterior):
     def out_of_bag(self) -> bool:
         return self.holdout == "oob"
 
-    def terms(self, delta: float, design: Design) -> Terms:
-        return Terms(
+    def terms(self, delta: float, design: Design) -> BoundTerms:
+        return BoundTerms(
             delta=delta,
             kl=self.kl or 0.0,  # weights that saw no certifying row are their own prior
             weights=np.array(self.weights),
@@ -196,7 +196,7 @@ class WeightedVoters(Posterior):
             yield "a Gibbs classifier needs its risk and those of its voters"
         yield from require(set(self.compared) <= set(METHODS[self.kind]), "compared is unknown")
 
-    def objection(self, claim: Claim) -> str | None:
+    def why_invalid(self, claim: Claim) -> str | None:
         method = self.method(claim.method)
         name = f"method={claim.method!r}"
         left_at_prior = self.weighting == "prior"  # a private one is refused below
@@ -208,7 +208,7 @@ class WeightedVoters(Posterior):
             return f"{name} holds only on the rows that the weights were tempered on."
         prior = "fixed" if self.epsilon is None else "private"
         settings = (self.weighting, prior, self.voting, self.holdout)
-        return objection(Combination(self.kind, claim.method, *settings))
+        return why_invalid(Combination(self.kind, claim.method, *settings))
 
     def faults(self, claims: Sequence[Claim], design: Design) -> Faults:
         weights = np.array(self.weights)

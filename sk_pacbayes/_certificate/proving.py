@@ -18,7 +18,7 @@ from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.faults import TOLERANCE, Faults, differs
 from sk_pacbayes._certificate.json_forms import is_same
-from sk_pacbayes._certificate.methods import Method, Terms, method_on_a_part
+from sk_pacbayes._certificate.methods import BoundTerms, Method, method_on_a_part
 from sk_pacbayes._certificate.posterior import Posterior
 
 
@@ -43,7 +43,7 @@ class Prover:
     intervals: bool = False
 
     @cached_property
-    def _terms(self) -> Terms:
+    def _terms(self) -> BoundTerms:
         return self.posterior.terms(self.delta, self.design)
 
     def _decision_that_proves(self, claim: Claim, family_size: int) -> Decision | None:
@@ -74,7 +74,9 @@ class Prover:
             factors["sides"] = 2
         return tuple(Price(name, factor) for name, factor in factors.items() if factor > 1)
 
-    def _terms_for(self, evidence: Evidence, claim: Claim, method: Method, divisor: int) -> Terms:
+    def _terms_for(
+        self, evidence: Evidence, claim: Claim, method: Method, divisor: int
+    ) -> BoundTerms:
         terms = replace(
             self._terms,
             delta=self.delta / divisor,
@@ -170,13 +172,13 @@ class Prover:
             name: claim
             for name, claim in posterior.alternatives(headline).items()
             if None not in posterior.method(claim.method).arguments(claim.evidence)
-            and not posterior.objection(claim)
+            and not posterior.why_invalid(claim)
         }
         return {name: self._loss_bound(claim, len(valid)) for name, claim in valid.items()}
 
     def faults(self, claims: Sequence[Claim]) -> Faults:
         """Methods that do not hold here, and bounds that the evidence does not give."""
-        yield from filter(None, map(self.posterior.objection, claims))
+        yield from filter(None, map(self.posterior.why_invalid, claims))
         if self.decision and not self.posterior.method(claims[0].method).needs_fixed_predictor:
             yield "a threshold needs a fixed predictor"
         for stated, fresh in zip(claims, self.proved(claims), strict=True):

@@ -25,7 +25,7 @@ class Combination(NamedTuple):
     holdout: str
 
 
-def objection(combination: Combination) -> str | None:
+def why_invalid(combination: Combination) -> str | None:
     """Why the combination has no proof, or None if it has one."""
     methods = METHODS[combination.predictor] | choices_for(combination.predictor)
     method = methods[combination.method]
@@ -60,7 +60,7 @@ def combinations() -> Iterator[Combination]:
 
 
 def valid_combinations() -> list[Combination]:
-    return [each for each in combinations() if objection(each) is None]
+    return [each for each in combinations() if why_invalid(each) is None]
 
 
 def _changes(given: Combination, other: Combination) -> list[str]:
@@ -75,7 +75,7 @@ def _changes(given: Combination, other: Combination) -> list[str]:
 
 def require_proof(combination: Combination) -> None:
     """Refuse a combination without a proof, and name the nearest that has one."""
-    reason = objection(combination)
+    reason = why_invalid(combination)
     if reason is not None:
         others = (each for each in valid_combinations() if each.predictor == combination.predictor)
         nearest = min((_changes(combination, each) for each in others), key=len)

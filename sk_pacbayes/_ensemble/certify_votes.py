@@ -12,7 +12,7 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.designs import claim_from_losses, design_for
 from sk_pacbayes._certificate.issuing import announced
-from sk_pacbayes._certificate.methods import Terms, choices_for
+from sk_pacbayes._certificate.methods import BoundTerms, choices_for
 from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats
 from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble, weighted_voters
@@ -21,7 +21,7 @@ from sk_pacbayes._ensemble.voters.ensemble_members import describe_names
 from sk_pacbayes._ensemble.weights.losses import Losses
 from sk_pacbayes._ensemble.weights.prior import PriorSources, prior_kind
 from sk_pacbayes._ensemble.weights.self_bounding import fit_weights
-from sk_pacbayes._ensemble.weights.settings import Choice, Settings, resolve_settings
+from sk_pacbayes._ensemble.weights.settings import FittedWeights, Settings, resolve_settings
 from sk_pacbayes._utils.checks import (
     Floats,
     Ints,
@@ -180,7 +180,7 @@ def certify_votes(
         predictor = replace(
             predictor,
             settings=replace(settings, posterior="prior"),
-            choice=Choice(weights),
+            choice=FittedWeights(weights),
             model=f"{model}, with ties going to the first class in sorted order",
         )
     caveats = index_caveats(votes=votes, y=y, groups=groups)
@@ -205,7 +205,9 @@ def _tempered(
         binary = binary and bool(np.all((losses == 0) | (losses == 1)))
     n = round(weights.sum())
     found = Losses(np.minimum(1, sums / n), np.full(size, float(n)))
-    choice = fit_weights(settings, found, Terms(settings.delta, 0.0, prior, prior, binary), int)
+    choice = fit_weights(
+        settings, found, BoundTerms(settings.delta, 0.0, prior, prior, binary), int
+    )
     evidence = found.evidence(choice.weights).only(("risk", "voter_risks", "voter_counts"))
     claim = Claim(
         metric=metric,

@@ -20,18 +20,23 @@ from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.methods import (
     METHODS,
     SELF_BOUNDING,
-    Terms,
+    BoundTerms,
     method_on_a_part,
     methods_for,
 )
 from sk_pacbayes._certificate.posterior import WeightedVoters
-from sk_pacbayes._ensemble.measuring import Request, Sample, measure
+from sk_pacbayes._ensemble.measuring import MeasureRequest, Sample, measure
 from sk_pacbayes._ensemble.tallies import VoteSource
-from sk_pacbayes._ensemble.weights.losses import NO_PAIRS, Losses, Sums, evidence_from
+from sk_pacbayes._ensemble.weights.losses import NO_PAIRS, Losses, LossSums, evidence_from
 from sk_pacbayes._ensemble.weights.margin_table import read_margin_table
 from sk_pacbayes._ensemble.weights.prior import draw_private
 from sk_pacbayes._ensemble.weights.self_bounding import fit_weights
-from sk_pacbayes._ensemble.weights.settings import MAX_PAIRWISE_VOTERS, Choice, Settings, pruned
+from sk_pacbayes._ensemble.weights.settings import (
+    MAX_PAIRWISE_VOTERS,
+    FittedWeights,
+    Settings,
+    pruned,
+)
 from sk_pacbayes._ensemble.weights.vote_search import search_ballots
 from sk_pacbayes._holdout.asked_metrics import Question
 from sk_pacbayes._holdout.fixed_model import fixed_draft, positions_of
@@ -68,29 +73,29 @@ class EnsemblePredictor:
     model: str
     names: Sequence[str]
     soft: bool = False
-    choice: Choice | None = None
+    choice: FittedWeights | None = None
     epsilon: float | None = None
     seed: int = 0
     known: Labels | None = None
     ties_err: bool = False
 
-    def vote(self, weights: Floats) -> Request:
+    def vote(self, weights: Floats) -> MeasureRequest:
         """What to measure for the vote with these weights."""
         exact_ties = self.settings.exact_ties
-        return Request(
+        return MeasureRequest(
             self.source, self.soft, weights, exact_ties=exact_ties, ties_err=self.ties_err
         )
 
 
 class Outcome(NamedTuple):
     draft: Certificate
-    choice: Choice
+    choice: FittedWeights
     voter_risks: Floats
 
 
 def _fit_weights_on_sample(
     predictor: EnsemblePredictor, sample: Sample, workers: Workers
-) -> tuple[Choice, Floats, Sums]:
+) -> tuple[FittedWeights, Floats, LossSums]:
     """The weights, the prior that they were fitted from, and the sums that they were fitted on."""
     settings = predictor.settings
     prior = predictor.prior
@@ -98,20 +103,22 @@ def _fit_weights_on_sample(
     pairs = settings.pairwise
     if sample.unseen is not None and settings.predictor == "vote":
         pairs = len(source) <= MAX_PAIRWISE_VOTERS  # out of bag, no other pass gives them
-    request = Request(source, predictor.soft, pairs=pairs, log_loss=settings.posterior == "bayes")
+    request = MeasureRequest(
+        source, predictor.soft, pairs=pairs, log_loss=settings.posterior == "bayes"
+    )
     sums = measure(request, sample, workers)
     losses = Losses.from_sums(sums)
     if predictor.epsilon is not None:
         prior = draw_private(prior, losses, predictor.epsilon, predictor.seed)
     binary = not predictor.soft and sample.groups is None
-    terms = Terms(settings.delta, 0.0, prior, prior, binary, epsilon=predictor.epsilon)
+    terms = BoundTerms(settings.delta, 0.0, prior, prior, binary, epsilon=predictor.epsilon)
     with workers.stage("Optimising weights", None, "steps") as progress:
         choice = fit_weights(settings, losses, terms, progress.advance)
     return pruned(choice, settings), prior, sums
 
 
 def _measure_vote_out_of_bag(
-    request: Request, weights: Floats, sample: Sample, workers: Workers
+    request: MeasureRequest, weights: Floats, sample: Sample, workers: Workers
 ) -> tuple[list[Evidence], Ints]:
     """Each pair has its own rows in each class, so the classes are measured one at a time."""
     classes = [NO_PAIRS] * request.source.classes.size
@@ -127,7 +134,7 @@ def _measure_vote_out_of_bag(
 
 
 def _draft_from_voter_losses(
-    predictor: EnsemblePredictor, weights: Floats, sums: Sums, sample: Sample, workers: Workers
+    predictor: EnsemblePredictor, weights: Floats, sums: LossSums, sample: Sample, workers: Workers
 ) -> Certificate:
     """The claims for a PAC-Bayes bound, which reads the voters' losses, not the vote's errors."""
     settings = predictor.settings
@@ -198,7 +205,7 @@ def _draft_from_voter_losses(
 
 
 def _draft_from_vote_errors(
-    predictor: EnsemblePredictor, weights: Floats, sums: Sums, sample: Sample
+    predictor: EnsemblePredictor, weights: Floats, sums: LossSums, sample: Sample
 ) -> Certificate:
     """The draft of the vote as one fixed predictor, with the evidence of the other vote bounds."""
     classes = positions_of(predictor.source.classes)
@@ -232,7 +239,7 @@ def _counted_vote(
         draft = replace(draft, confusion=())
         claims = tuple(claim for claim in claims if claim.family != "predicted_classes")
     draft = replace(draft, claims=claims, posterior=posterior)
-    return Outcome(draft, Choice(weights), Losses.from_sums(sums).risks)
+    return Outcome(draft, FittedWeights(weights), Losses.from_sums(sums).risks)
 
 
 def _best_counted_vote(predictor: EnsemblePredictor, sample: Sample, workers: Workers) -> Outcome:
@@ -293,7 +300,7 @@ def measured_again(
     )
 
 
-def weighted_voters(settings: Settings, choice: Choice, prior: Floats) -> WeightedVoters:
+def weighted_voters(settings: Settings, choice: FittedWeights, prior: Floats) -> WeightedVoters:
     names: dict[str, Any] = {"combination": settings.predictor, "weighting": settings.posterior}
     return WeightedVoters(
         weights=tuple(choice.weights.tolist()),

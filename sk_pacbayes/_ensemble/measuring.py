@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sk_pacbayes._base.sides import Certifying
 from sk_pacbayes._ensemble.tallies import VoteSource, hard_tally, snap_ties, soft_tally
-from sk_pacbayes._ensemble.weights.losses import Sums
+from sk_pacbayes._ensemble.weights.losses import LossSums
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels, positions
 from sk_pacbayes._utils.parallel import Workers
@@ -65,7 +65,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Request:
+class MeasureRequest:
     """What to measure, beside each voter's loss.
 
     With ``weights``, the weighted vote's predictions. With ``pairs``, the joint loss of each pair
@@ -84,7 +84,7 @@ class Request:
     ties_err: bool = False
 
 
-def _soft_losses(request: Request, chunk: Sample) -> tuple[Floats, Floats | None]:
+def _soft_losses(request: MeasureRequest, chunk: Sample) -> tuple[Floats, Floats | None]:
     """Each voter's loss on each row, and the vote's tally, from one call of each voter."""
     loss = np.empty((len(request.source), chunk.rows.size))
 
@@ -116,7 +116,7 @@ def _sums_by_class(table: NDArray[Any], chunk: Sample, n_classes: int) -> Floats
 
 
 def _pair_sums(loss: NDArray[Any], chunk: Sample) -> dict[str, NDArray[Any]]:
-    """The fields of ``Sums`` that have an entry for each pair of voters."""
+    """The fields of ``LossSums`` that have an entry for each pair of voters."""
     if chunk.row_weights is not None:
         loss = loss * np.sqrt(chunk.row_weights)
     # Counts are exact in float32, since a chunk has far fewer than 2²⁴ rows.
@@ -131,7 +131,7 @@ def _pair_sums(loss: NDArray[Any], chunk: Sample) -> dict[str, NDArray[Any]]:
     return {"joint": loss @ loss.T, "lone": lone, "shared": unseen @ unseen.T}
 
 
-def _top_classes(request: Request, tally: Floats, truth: Ints) -> Ints:
+def _top_classes(request: MeasureRequest, tally: Floats, truth: Ints) -> Ints:
     tally = snap_ties(tally, request.exact_ties)
     if request.ties_err:  # take the least possible amount from the true class
         own = np.arange(truth.size), truth
@@ -140,7 +140,12 @@ def _top_classes(request: Request, tally: Floats, truth: Ints) -> Ints:
 
 
 def _vote_predictions(
-    request: Request, weights: Floats, wrong_weight: Floats, chunk: Sample, votes: Any, tally: Any
+    request: MeasureRequest,
+    weights: Floats,
+    wrong_weight: Floats,
+    chunk: Sample,
+    votes: Any,
+    tally: Any,
 ) -> Ints:
     """The vote's class on each row, from a soft vote's ``tally`` or a hard vote's ``votes``.
 
@@ -173,7 +178,7 @@ def _round_for_exact_sums(values: NDArray[Any], most: int) -> Floats:
     return (values.astype(float) + top) - top
 
 
-def _measure_chunk(shared: tuple[Request, int], chunk: Sample) -> Sums:
+def _measure_chunk(shared: tuple[MeasureRequest, int], chunk: Sample) -> LossSums:
     request, n_rows = shared
     n_classes = request.source.classes.size
     votes = None
@@ -213,10 +218,10 @@ def _measure_chunk(shared: tuple[Request, int], chunk: Sample) -> Sums:
         sums["log_loss"] = _round_for_exact_sums(
             _sum_over_rows(log_losses, chunk.row_weights), 37 * n_rows
         )
-    return Sums(**sums, predicted=predicted)
+    return LossSums(**sums, predicted=predicted)
 
 
-def measure(request: Request, sample: Sample, workers: Workers) -> Sums:
+def measure(request: MeasureRequest, sample: Sample, workers: Workers) -> LossSums:
     n_rows = sample.rows.size
     parts = chunks(sample.X, n_rows, max(len(request.source), request.source.classes.size))
     with workers.stage("Evaluating voters", n_rows, "rows") as progress:

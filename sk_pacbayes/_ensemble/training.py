@@ -20,7 +20,7 @@ from sk_pacbayes._ensemble.voters.recipes import Recipe, Trained
 from sk_pacbayes._ensemble.voting_plan import VotingPlan
 from sk_pacbayes._ensemble.weights.from_training import training_weights
 from sk_pacbayes._ensemble.weights.prior import PriorSources
-from sk_pacbayes._ensemble.weights.settings import Choice
+from sk_pacbayes._ensemble.weights.settings import FittedWeights
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, warn_caller
 from sk_pacbayes._utils.labels import Labels, distinct
@@ -38,7 +38,7 @@ class Learned:
     trained: Trained
     soft: bool
     prior: Floats
-    choice: Choice | None
+    choice: FittedWeights | None
 
 
 def _warn_of_many_classes(recipe: Recipe, training: Rows) -> None:
@@ -128,7 +128,7 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
         votes if len(voters) > 1 else None,
         needs_variety=settings.reads_the_vote or settings.rule.pairwise,
     ).weights(plan.prior)
-    choice = Choice(prior) if settings.needs_fixed_predictor else None
+    choice = FittedWeights(prior) if settings.needs_fixed_predictor else None
     if plan.weighs_on_training_rows and len(voters) > 1:
         own_votes = votes()
         with workers.stage("Optimising weights", None, "steps") as progress:

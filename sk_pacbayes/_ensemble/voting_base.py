@@ -23,13 +23,13 @@ from sk_pacbayes._ensemble.training import Learned, learn
 from sk_pacbayes._ensemble.voters.built_in import Tabular, built_in_recipe
 from sk_pacbayes._ensemble.voters.composites import recipe_for
 from sk_pacbayes._ensemble.voters.ensemble_members import describe_voters, position_caveats
-from sk_pacbayes._ensemble.voting_plan import VotingPlan, remarks_on
+from sk_pacbayes._ensemble.voting_plan import VotingPlan, unused_parameter_warnings
 from sk_pacbayes._ensemble.weights.prior import prior_kind
 from sk_pacbayes._ensemble.weights.settings import resolve_settings
 from sk_pacbayes._tabular.column_caveats import check_batch, table_caveats
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, Ints, warn_caller
-from sk_pacbayes._utils.cloning import copying
+from sk_pacbayes._utils.cloning import isolated
 from sk_pacbayes._utils.labels import Labels, union
 from sk_pacbayes._utils.rows import Rows
 from sk_pacbayes._utils.splitters import check_cv
@@ -96,7 +96,9 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
                 self.estimator, X, self.n_voters, self._predictor, out_of_bag=out_of_bag
             )
         else:
-            recipe = recipe_for(copying(self.estimator), self.n_voters, self.get_params(deep=False))
+            recipe = recipe_for(
+                isolated(self.estimator), self.n_voters, self.get_params(deep=False)
+            )
         names = [name for name, _ in recipe.named()]
         kind = prior_kind(self.prior, names or None)
         settings = resolve_settings(
@@ -133,7 +135,7 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
     def _train(self, plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
         plan.check(training)
         learned = learn(plan, training, labels)
-        for remark in remarks_on(self.get_params(deep=False), plan, learned.trained):
+        for remark in unused_parameter_warnings(self.get_params(deep=False), plan, learned.trained):
             warn_caller(remark, UserWarning)
         return learned
 

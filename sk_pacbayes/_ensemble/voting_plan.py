@@ -76,7 +76,9 @@ class VotingPlan(Plan):
         return self.settings.reads_the_vote and able and not voters.votes_hard
 
 
-def remarks_on(params: Mapping[str, Any], plan: VotingPlan, trained: Trained) -> Iterator[str]:
+def unused_parameter_warnings(
+    params: Mapping[str, Any], plan: VotingPlan, trained: Trained
+) -> Iterator[str]:
     """Warnings on parameters without effect. They are no errors, since a search may mix any."""
     settings = plan.settings
     voters = trained.voters

@@ -24,7 +24,7 @@ from sk_pacbayes._export.tree_models import (
     leaf_sums,
 )
 from sk_pacbayes._export.via_skl2onnx import add_converted_model
-from sk_pacbayes._holdout.decider_base import Decider
+from sk_pacbayes._holdout.decider_base import ThresholdWrapper
 from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, SelectiveClassifier
 from sk_pacbayes._holdout.wrapper_base import CertifiedWrapper
 from sk_pacbayes._tabular.models import TabularVoter
@@ -161,7 +161,7 @@ def _wrapper(graph: Graph, wrapper: CertifiedWrapper, table: Table) -> Outputs:
     return outputs
 
 
-def _unit_scores(graph: Graph, wrapper: Decider, outputs: Outputs) -> str:
+def _unit_scores(graph: Graph, wrapper: ThresholdWrapper, outputs: Outputs) -> str:
     """Each class's score, on the scale of ``threshold_``."""
     if outputs.probabilities is not None:
         return graph.add("Max", outputs.probabilities, 0.0)

@@ -18,7 +18,7 @@ from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns, run
 from sk_pacbayes._holdout.shortfall import falls_short, shortfall_caveat
 from sk_pacbayes._holdout.threshold_scores import AS_IT_IS, SCORE, scale_for
 from sk_pacbayes._holdout.thresholds import ScoredRows, counterpart_of, find_threshold
-from sk_pacbayes._holdout.wrapper_base import WrapperPlan, fit_whole
+from sk_pacbayes._holdout.wrapper_base import WrapperPlan, fit_wrapped_model
 from sk_pacbayes._holdout.wrappers import WrappedClassifier
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes._utils.labels import Labels, union
@@ -41,7 +41,7 @@ class Start(NamedTuple):
     scores: ScoredRows | None
 
 
-class Decider(WrappedClassifier):
+class ThresholdWrapper(WrappedClassifier):
     """A wrapper that cuts a score at a threshold. The first of its metrics has the target."""
 
     _picks_threshold = True
@@ -113,7 +113,7 @@ class Decider(WrappedClassifier):
             # A fold may lack a class or a category that the model needs. Nobody will use its model,
             # and the fit that counts has given its own warnings.
             with warnings.catch_warnings(action="ignore"), suppress(ValueError):
-                model = fit_whole(self._clone(winner, plan), rows.take(own), known)
+                model = fit_wrapped_model(self._clone(winner, plan), rows.take(own), known)
                 others = np.sort(others)
                 parts.append((others, run(self._reader(), model, rows.X, others, plan.workers)))
         if not parts:
@@ -173,9 +173,9 @@ class Decider(WrappedClassifier):
         return Measured(draft, lambda chosen: draft_of(question.on(chosen), decided.take(chosen)))
 
 
-def draws_at_random(decider: Decider) -> ValueError:
+def draws_at_random(wrapper: ThresholdWrapper) -> ValueError:
     return ValueError(
-        f"{type(decider).__name__} needs a model that gives a row the same prediction and score "
-        f"each time, and {describe_model(decider.estimator_)} draws them at random. Use a model "
+        f"{type(wrapper).__name__} needs a model that gives a row the same prediction and score "
+        f"each time, and {describe_model(wrapper.estimator_)} draws them at random. Use a model "
         "that does not, such as PACBayesMajorityVote in place of GibbsClassifier."
     )

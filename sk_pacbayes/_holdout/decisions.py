@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from sk_pacbayes._holdout.asked_metrics import check_metrics
-from sk_pacbayes._holdout.decider_base import Decider, Start, draws_at_random
+from sk_pacbayes._holdout.decider_base import Start, ThresholdWrapper, draws_at_random
 from sk_pacbayes._holdout.model_outputs import PREDICTED
 from sk_pacbayes._holdout.threshold_scores import SCORE, Confidence, LabelScore
 from sk_pacbayes._holdout.wrapper_base import WrapperPlan
@@ -19,7 +19,7 @@ from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, Metric, Precision, 
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 
 
-class CertifiedThresholdClassifier(Decider):
+class CertifiedThresholdClassifier(ThresholdWrapper):
     """A classifier whose threshold is proved to meet a target of recall, specificity or precision.
 
     It names ``metric``'s label where that label's score is at least ``threshold_``, and else the
@@ -101,7 +101,7 @@ class CertifiedThresholdClassifier(Decider):
     0.85
     """
 
-    _private_state = (*Decider._private_state, "_label")
+    _private_state = (*ThresholdWrapper._private_state, "_label")
 
     def __init__(
         self,
@@ -156,7 +156,7 @@ class CertifiedThresholdClassifier(Decider):
         return predicted if kind.kind == "U" else predicted.astype(kind)
 
 
-class SelectiveClassifier(Decider):
+class SelectiveClassifier(ThresholdWrapper):
     """A classifier that says which rows it can handle at a proved error rate.
 
     It predicts as its model does. ``accepts`` marks the rows whose score for the predicted class is

@@ -32,7 +32,7 @@ from sk_pacbayes._tabular.categories import (
 from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints, noting, refusal
-from sk_pacbayes._utils.cloning import cloneable, copying
+from sk_pacbayes._utils.cloning import cloneable, isolated
 from sk_pacbayes._utils.columns import other_names_of_fit, with_columns
 from sk_pacbayes._utils.labels import Labels, distinct
 from sk_pacbayes._utils.model_names import describe_model
@@ -42,7 +42,7 @@ from sk_pacbayes._utils.rows import Rows, as_table, column_names, take
 from sk_pacbayes.metrics import Metric
 
 
-def fit_whole(model: Any, rows: Rows, labels: Labels) -> FittedModel:
+def fit_wrapped_model(model: Any, rows: Rows, labels: Labels) -> FittedModel:
     """Fit a clone of ours as it is. ``labels`` are the classes of all rows, if they have any."""
     categories = training_categories(model, rows.X)
     found = set(rows.y.tolist()) if labels.size else set()
@@ -157,8 +157,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
 
     def _clone(self, model: Any, plan: Plan) -> Any:
         if self.random_state is None:  # a seed would make a random predict repeat after loading
-            return clone(cloneable(copying(model)))
-        return seeded_clone(copying(model), np.random.default_rng(plan.seeds.models))
+            return clone(cloneable(isolated(model)))
+        return seeded_clone(isolated(model), np.random.default_rng(plan.seeds.models))
 
     def _question(self, plan: WrapperPlan, labels: Labels, groups: Ints | None) -> Question:
         """The plan's question, held to the classes of all rows."""
@@ -181,7 +181,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             refuse_unused(training.params)
         else:
             fit_arguments.check_arguments(None, self.estimator_, training.params)
-            fitted = fit_whole(self.estimator_, training, labels)
+            fitted = fit_wrapped_model(self.estimator_, training, labels)
             if self._inner() is None:
                 self._categories = fitted.categories
         if self._task == "regression":

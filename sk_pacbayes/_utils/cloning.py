@@ -68,7 +68,7 @@ def _with_own_frozen(model: Any) -> Any:
     return deepcopy(model, twins)
 
 
-def copying(model: Any) -> Any:
+def isolated(model: Any) -> Any:
     """The model, or a twin that shares nothing that could be changed under a certificate.
 
     Its frozen models are copies, since the user may refit the originals. And it has ``copy=True``

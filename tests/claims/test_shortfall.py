@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier
-from support.simulated_decisions import GOALS, Scores, decider, flagged
+from support.simulated_decisions import GOALS, Scores, flagged, wrapper
 from support.tools import cases
 
 from sk_pacbayes import Certificate, CertificateWarning
@@ -17,7 +17,7 @@ MODEL = FrozenEstimator(Scores().fit())
 
 def advised(goal, target, scores, y, model=MODEL, **arguments):
     with pytest.warns(CertificateWarning) as caught:
-        clf = decider(model, goal, target).fit(scores[:, None], y, **arguments)
+        clf = wrapper(model, goal, target).fit(scores[:, None], y, **arguments)
     return clf, str(caught[0].message)
 
 
@@ -55,7 +55,7 @@ def test_with_the_rows_that_it_asks_for_an_imperfect_model_passes_about_half_of_
     n = figure(advised("abstention", 0.96, scores, y)[1], "about {} rows in all")
     with pytest.warns(CertificateWarning):
         fits = [
-            decider(MODEL, "abstention", 0.96).fit(s[:, None], y) for s, y in map(sample, [n] * 30)
+            wrapper(MODEL, "abstention", 0.96).fit(s[:, None], y) for s, y in map(sample, [n] * 30)
         ]
     assert 7 <= sum(clf.target_met_ for clf in fits) <= 23
 
@@ -77,7 +77,7 @@ def test_a_target_that_few_rows_reach_is_not_called_hopeless(prevalence):
     for rng in map(np.random.default_rng, range(25)):
         scores = rng.beta(0.5, 9.5, 300)
         y = (rng.random(300) < scores).astype(int)
-        clf = decider(MODEL, "precision", 0.4).set_params(prevalence=prevalence)
+        clf = wrapper(MODEL, "precision", 0.4).set_params(prevalence=prevalence)
         with pytest.warns(CertificateWarning) as caught:
             clf.fit(scores[:, None], y)
         texts.append(str(caught[0].message))
@@ -91,7 +91,7 @@ def test_a_target_that_few_rows_reach_is_not_called_hopeless(prevalence):
 def test_a_near_miss_is_hopeless_only_on_enough_rows(n, is_shown, goal, prevalence):
     y = np.arange(n) % 2
     scores = np.where(np.arange(n) < 0.12 * n, 1 - y, y).astype(float)
-    clf = decider(MODEL, goal, 0.905).set_params(prevalence=prevalence)
+    clf = wrapper(MODEL, goal, 0.905).set_params(prevalence=prevalence)
     with pytest.warns(CertificateWarning) as caught:
         clf.fit(scores[:, None], y)
     assert ("no number of rows would do" in str(caught[0].message)) == is_shown
@@ -126,7 +126,7 @@ def test_without_a_row_of_the_class_it_asks_for_some():
 
 def test_a_class_that_only_trains_still_gives_the_rows_in_all():
     tree, (scores, y) = DecisionTreeClassifier(), perfect(1000)
-    y[decider(tree, "recall", 0.5).fit(scores[:, None], y).holdout_indices_] = 0
+    y[wrapper(tree, "recall", 0.5).fit(scores[:, None], y).holdout_indices_] = 0
     text = advised("recall", 0.999, scores, y, tree)[1]
     assert figure(text, "about {} rows in all") == pytest.approx(2995 / (0.3 * y.mean()), abs=1)
 

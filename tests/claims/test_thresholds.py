@@ -11,8 +11,8 @@ from support.simulated_decisions import (
     Scores,
     best_that_passes,
     certified,
-    decider,
     flagged,
+    wrapper,
 )
 from support.tools import clopper_pearson, quiet
 
@@ -58,7 +58,7 @@ def test_the_threshold_is_the_last_before_the_first_failure(goal, rows_in_a_grou
     scores = rng.beta(0.5, 0.5, 900).round(decimals)
     y = (rng.random(900) < scores).astype(int)
     given = {"groups": groups} if rows_in_a_group > 1 else {}
-    clf = decider(MODEL, goal, 0.85).fit(scores[:, None], y, **given)
+    clf = wrapper(MODEL, goal, 0.85).fit(scores[:, None], y, **given)
     held = np.isin(np.arange(900), clf.holdout_indices_)
     sides = ([each[side] for each in (scores, y, groups)] for side in (~held, held))
     assert clf.target_met_ and clf.threshold_ == by_hand(goal, 0.85, *sides)
@@ -74,7 +74,7 @@ def test_a_threshold_that_passes_after_a_failure_is_not_taken():
     scores = np.tile([0.95, 0.8] + [0.6] * 8, 300)
     y = np.tile([1, 0] + [1] * 8, 300)
     y[2::50] = 0
-    clf = decider(MODEL, "precision", 0.8).fit(scores[:, None], y)
+    clf = wrapper(MODEL, "precision", 0.8).fit(scores[:, None], y)
     assert clopper_pearson(np.sum(y == 0), y.size) < 0.15  # flagging every row would pass
     assert 0.8 < clf.threshold_ <= 0.95
 
@@ -83,12 +83,12 @@ def test_the_start_does_not_follow_the_certifying_rows():
     scores = np.tile([0.95, 0.6], 500)
     held = np.isin(
         range(1000),
-        decider(MODEL, "precision", 0.8).fit(scores[:, None], scores > 0.9).holdout_indices_,
+        wrapper(MODEL, "precision", 0.8).fit(scores[:, None], scores > 0.9).holdout_indices_,
     )
     # The training rows point to the top, but only a lower threshold would pass on the others.
     y = np.where(held, (scores < 0.9) | (np.arange(1000) % 8 > 0), scores > 0.9).astype(int)
     assert clopper_pearson(np.sum(y[held] == 0), held.sum()) < 0.2
-    assert not decider(MODEL, "precision", 0.8).fit(scores[:, None], y).target_met_
+    assert not wrapper(MODEL, "precision", 0.8).fit(scores[:, None], y).target_met_
 
 
 @pytest.mark.parametrize(

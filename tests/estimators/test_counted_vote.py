@@ -23,7 +23,7 @@ from sk_pacbayes import (
     certify_predictions,
     certify_votes,
 )
-from sk_pacbayes._certificate.methods import COUNTED, METHODS, Terms
+from sk_pacbayes._certificate.methods import COUNTED, METHODS, BoundTerms
 from sk_pacbayes.metrics import AUC, F1, Brier, ErrorRate, Precision, Recall
 from sk_pacbayes.priors import LearnedPrior, PrivatePrior
 
@@ -306,7 +306,7 @@ def codes(clf):
 
 @pytest.mark.parametrize("price", [200, 300, 800])
 def test_the_mean_of_any_loss_is_bounded_at_any_price(price):
-    terms = Terms(0.05, price, np.ones(1), np.ones(1), binary_losses=False)
+    terms = BoundTerms(0.05, price, np.ones(1), np.ones(1), binary_losses=False)
     bound = METHODS[COUNTED]["mean"].formula(terms, 10_000, (0.0, 0.5), (8000, 2000), None)
     chernoff = bounds.kl_inverse(0.1, (price + math.log(20)) / 10_000)
     # With this chance, all rows miss a further share of rows whose loss is 1.

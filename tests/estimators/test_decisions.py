@@ -49,7 +49,7 @@ Y = NAMES[POSITIONS]
 each_goal = pytest.mark.parametrize("goal", [Recall, Specificity, Precision, AcceptedErrorRate])
 
 
-def decider(goal, model=None, label="fig", **options):
+def wrapper(goal, model=None, label="fig", **options):
     model, options = GaussianNB() if model is None else model, {"random_state": 0} | options
     if goal is AcceptedErrorRate:
         return SelectiveClassifier(model, 0.2, **options)
@@ -85,14 +85,14 @@ def assert_certifies_what_it_predicts(clf, X, y):
     }
 )
 def test_any_model_is_certified_as_it_predicts(goal, case):
-    assert_certifies_what_it_predicts(decider(goal, case).fit(X, Y), X, Y)
+    assert_certifies_what_it_predicts(wrapper(goal, case).fit(X, Y), X, Y)
 
 
 @each_goal
 def test_a_frozen_model_keeps_rows_back_only_where_a_start_is_needed(goal):
     X, y = data(900)
     model = FrozenEstimator(GaussianNB().fit(X[600:], NAMES[y[600:]]))
-    clf = decider(goal, model).fit(X[:600], NAMES[y[:600]])
+    clf = wrapper(goal, model).fit(X[:600], NAMES[y[:600]])
     assert clf.holdout_indices_.size == (600 if goal in (Recall, Specificity) else 420)
     assert_certifies_what_it_predicts(clf, X[:600], NAMES[y[:600]])
 
@@ -110,13 +110,13 @@ def test_a_frozen_model_keeps_rows_back_only_where_a_start_is_needed(goal):
 )
 def test_labels_keep_their_type(goal, case):
     X, y, label = case
-    clf = decider(goal, LogisticRegression(), label).fit(X, y)
+    clf = wrapper(goal, LogisticRegression(), label).fit(X, y)
     assert clf.predict(X).dtype == clf.estimator_.predict(X).dtype
     assert_certifies_what_it_predicts(clf, X, y)
 
 
 def test_below_the_threshold_the_best_other_class_is_named():
-    clf = decider(Specificity).fit(X, Y)
+    clf = wrapper(Specificity).fit(X, Y)
     scores = clf.estimator_.predict_proba(X)  # apple, fig, pear
     other = np.where(scores[:, 0] >= scores[:, 2], "apple", "pear")
     assert_array_equal(clf.predict(X), np.where(scores[:, 1] >= clf.threshold_, "fig", other))
@@ -125,7 +125,7 @@ def test_below_the_threshold_the_best_other_class_is_named():
 
 @pytest.mark.parametrize("label", [False, True])
 def test_a_decision_function_of_two_classes_scores_either_label(label):
-    clf = decider(Recall, RidgeClassifier(), label).fit(X, Y == "fig")
+    clf = wrapper(Recall, RidgeClassifier(), label).fit(X, Y == "fig")
     scores = expit(clf.decision_function(X) * (1 if label else -1))
     assert_array_equal(clf.predict(X) == label, scores >= clf.threshold_)
     assert not hasattr(clf, "predict_proba")
@@ -153,7 +153,7 @@ def level_of(claim):
 
 def test_what_the_threshold_can_flatter_pays_for_all_candidates():
     asked = [Specificity("fig"), Precision("fig"), AUC("fig")]
-    clf = decider(Recall, metrics=asked).fit(X, Y, by=np.arange(600) % 2 == 0)
+    clf = wrapper(Recall, metrics=asked).fit(X, Y, by=np.arange(600) % 2 == 0)
     claim = clf.certificate_.claim
     assert claim(Recall("fig")).bound == 0.8
     assert (
@@ -171,7 +171,7 @@ def test_what_the_threshold_can_flatter_pays_for_all_candidates():
 def test_with_groups_the_target_rests_on_groups_and_nothing_is_free(goal):
     groups = np.arange(600) // 2
     free = {"metrics": [Specificity("fig")]} if goal is Recall else {}
-    clf = decider(goal, cv=GroupKFold(2), holdout=0.5, **free).fit(X, Y, groups=groups)
+    clf = wrapper(goal, cv=GroupKFold(2), holdout=0.5, **free).fit(X, Y, groups=groups)
     target, *others = (c for c in clf.certificate_.claims if c.family == "metrics")
     assert clf.target_met_ and target.bound == (0.8 if target.metric.at_least else 0.2)
     assert target.method == "mean" and target.n <= 150 and clf.certificate_.verify()
@@ -179,7 +179,7 @@ def test_with_groups_the_target_rests_on_groups_and_nothing_is_free(goal):
 
 
 def test_another_delta_restates_the_target_at_the_price_of_all_thresholds():
-    certificate = decider(Recall).fit(X, Y).certificate_
+    certificate = wrapper(Recall).fit(X, Y).certificate_
     claim = (restated := certificate.at(0.025)).claim(Recall("fig"))
     assert level_of(claim) == 0.05 / (2 * 256)
     assert "The target is NOT proved" in " ".join(str(restated).split())
@@ -187,9 +187,9 @@ def test_another_delta_restates_the_target_at_the_price_of_all_thresholds():
 
 
 def test_a_search_around_it_is_paid_for_in_each_test():
-    search = GridSearchCV(decider(Recall), {"estimator__var_smoothing": [1e-9] * 8}, cv=2)
+    search = GridSearchCV(wrapper(Recall), {"estimator__var_smoothing": [1e-9] * 8}, cv=2)
     search.fit(X, Y)
-    alone, stricter = (decider(Recall, delta=delta).fit(X, Y) for delta in (0.05, 0.05 / 8))
+    alone, stricter = (wrapper(Recall, delta=delta).fit(X, Y) for delta in (0.05, 0.05 / 8))
     assert search.best_estimator_.threshold_ == stricter.threshold_ < alone.threshold_
     claim = certificate_of(search).claim(Recall("fig"))
     assert (claim.bound, claim.prices) == (0.8, (("search", 8),))
@@ -199,7 +199,7 @@ def test_a_search_around_it_is_paid_for_in_each_test():
 def test_the_folds_see_training_rows_alone_and_their_own_weights(goal):
     X, y = numbered(600)
     seen = watch()
-    clf = decider(goal, Spy(), 2).fit(X, y, sample_weight=1 + X[:, 0])
+    clf = wrapper(goal, Spy(), 2).fit(X, y, sample_weight=1 + X[:, 0])
     assert [call["rows"].size for call in seen] == [420, 280, 280, 280]
     for call in seen:
         assert not np.isin(call["rows"], clf.holdout_indices_).any()
@@ -207,22 +207,22 @@ def test_the_folds_see_training_rows_alone_and_their_own_weights(goal):
 
 
 def test_folds_may_overlap_or_fail():
-    assert decider(Precision, cv=ShuffleSplit(2, test_size=0.5)).fit(X, Y).target_met_
+    assert wrapper(Precision, cv=ShuffleSplit(2, test_size=0.5)).fit(X, Y).target_met_
     model = GaussianNB(priors=[0.3, 0.3, 0.39, 0.01])  # a fold lacks the fourth class
     y = Y.copy()
-    y[np.setdiff1d(np.arange(600), decider(Recall).fit(X, Y).holdout_indices_)[0]] = "yam"
-    assert decider(Precision, model).fit(X, y).target_met_
+    y[np.setdiff1d(np.arange(600), wrapper(Recall).fit(X, Y).holdout_indices_)[0]] = "yam"
+    assert wrapper(Precision, model).fit(X, y).target_met_
 
 
 def test_the_certificates_of_a_vote_in_the_folds_raise_no_warning():
     vote = PACBayesMajorityVote(n_voters=5, holdout=2)  # two rows would prove nothing
     with warnings.catch_warnings(action="error"):
-        assert decider(AcceptedErrorRate, vote).fit(X, Y).target_met_
+        assert wrapper(AcceptedErrorRate, vote).fit(X, Y).target_met_
 
 
 @each_goal
 def test_a_stored_or_reconfigured_estimator_decides_the_same(goal):
-    clf = decider(goal).fit(X, Y)
+    clf = wrapper(goal).fit(X, Y)
     decide = getattr(type(clf), "accepts", type(clf).predict)
     expected, stored = decide(clf, X), skops.io.dumps(clf)
     trusted = skops.io.get_untrusted_types(data=stored)
@@ -237,15 +237,15 @@ def test_a_stored_or_reconfigured_estimator_decides_the_same(goal):
 
 @cases(
     {
-        "another metric": (decider(F1), "metric must be Recall"),
-        "a metric's name": (decider(str), "metric must be Recall"),
-        "a percentage": (decider(Recall).set_params(target=95), "target must be"),
+        "another metric": (wrapper(F1), "metric must be Recall"),
+        "a metric's name": (wrapper(str), "metric must be Recall"),
+        "a percentage": (wrapper(Recall).set_params(target=95), "target must be"),
         "no error at all": (SelectiveClassifier(GaussianNB(), 0), "max_error must be"),
-        "an unknown label": (decider(Recall, label="Fig"), "not among the classes"),
-        "no scores": (decider(Recall, OutputCodeClassifier(GaussianNB())), "needs scores"),
-        "a Gibbs classifier": (decider(Recall, GibbsClassifier(n_voters=2)), "method='binomial'"),
-        "one fold": (decider(Precision, cv=1), "cv must be"),
-        "folds without groups": (decider(Precision, cv=GroupKFold(2)), "needs groups"),
+        "an unknown label": (wrapper(Recall, label="Fig"), "not among the classes"),
+        "no scores": (wrapper(Recall, OutputCodeClassifier(GaussianNB())), "needs scores"),
+        "a Gibbs classifier": (wrapper(Recall, GibbsClassifier(n_voters=2)), "method='binomial'"),
+        "one fold": (wrapper(Precision, cv=1), "cv must be"),
+        "folds without groups": (wrapper(Precision, cv=GroupKFold(2)), "needs groups"),
     }
 )
 def test_bad_settings_are_refused_and_leave_it_unfitted(case):
@@ -256,7 +256,7 @@ def test_bad_settings_are_refused_and_leave_it_unfitted(case):
         clf.predict(X)
 
 
-ESTIMATORS = [decider(goal, LogisticRegression(), 1) for goal in (Recall, AcceptedErrorRate)]
+ESTIMATORS = [wrapper(goal, LogisticRegression(), 1) for goal in (Recall, AcceptedErrorRate)]
 
 
 def expected_failures(estimator):

@@ -20,7 +20,7 @@ def flagged(failures):
     return stats.binom.sf(np.sum(failures) - 1, len(failures), DELTA) < SIGNIFICANCE
 
 
-def decider(model, goal, target, label=1, seed=0):
+def wrapper(model, goal, target, label=1, seed=0):
     """For abstention, ``target`` is the accuracy on the accepted rows."""
     if goal == "abstention":
         return SelectiveClassifier(model, 1 - target, random_state=seed)
@@ -99,7 +99,7 @@ def certified(world, goal, rng):
     """One fit: whether its target is missed, whether another bound fails, and whether it is met."""
     X, y, groups = world.sample(rng)
     target, kinds = world.hard_target(goal), world.scores[:, None]
-    clf = decider(FrozenEstimator(Scores().fit()), goal, target).fit(X, y, groups=groups)
+    clf = wrapper(FrozenEstimator(Scores().fit()), goal, target).fit(X, y, groups=groups)
     predicted = clf.predict(kinds) == 1
     if goal == "abstention":
         passes = clf.accepts(kinds)

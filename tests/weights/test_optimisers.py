@@ -10,7 +10,7 @@ from support import by_hand
 from support.by_hand import SELF_BOUNDING
 
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote, bounds, certify_votes
-from sk_pacbayes._certificate.methods import METHODS, Terms
+from sk_pacbayes._certificate.methods import METHODS, BoundTerms
 from sk_pacbayes._ensemble.weights import descent
 from sk_pacbayes._ensemble.weights import self_bounding as weights
 from sk_pacbayes._ensemble.weights.losses import Losses
@@ -140,7 +140,7 @@ def test_the_descent_follows_the_true_gradient(method, risk, joint_error, out_of
         return minimize(objective, *args, **options)
 
     monkeypatch.setattr(descent, "minimize", spy)
-    terms = Terms(0.05, 0.0, PRIOR, PRIOR, binary_losses=True)
+    terms = BoundTerms(0.05, 0.0, PRIOR, PRIOR, binary_losses=True)
     weights._minimising_weights(
         weights._Bound(METHODS["vote"][method], losses, terms, lambda: None)
     )

@@ -48,7 +48,7 @@ class Piped(Recipe):
     def named(self) -> list[tuple[str, Any]]:
         return self.last.named()
 
-    def _for_last(self, params: Mapping[str, Any]) -> dict[str, Any]:
+    def _arguments_for_last_step(self, params: Mapping[str, Any]) -> dict[str, Any]:
         prefixes = tuple(f"{name}__" for name, _ in self.steps)
         return {
             key.removeprefix(f"{self.last_name}__"): value
@@ -60,7 +60,7 @@ class Piped(Recipe):
         for name, step in self.steps:
             if model_types.is_frozen(step):
                 refuse_unused({k: v for k, v in params.items() if k.startswith(f"{name}__")})
-        self.last.check_arguments(self._for_last(params))
+        self.last.check_arguments(self._arguments_for_last_step(params))
 
     def out_of_bag_objection(self) -> str | None:
         for name, step in self.steps:
@@ -132,7 +132,9 @@ class Piped(Recipe):
         if len(rows):  # frozen voters may leave no training rows
             for name, step in steps:
                 rows = self._fit_step(name, step, rows)
-        trained = self.last.train(replace(rows, params=self._for_last(rows.params)), context)
+        trained = self.last.train(
+            replace(rows, params=self._arguments_for_last_step(rows.params)), context
+        )
         kept = [step for _, step in steps if not model_types.is_sampler(step)]
         return replace(trained, steps=(*kept, *trained.steps))
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sk_pacbayes._ensemble.weights.descent import OnStep, descend, lam_range
-from sk_pacbayes._ensemble.weights.settings import Choice, Settings, pruned
+from sk_pacbayes._ensemble.weights.settings import FittedWeights, Settings, pruned
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes.bounds._kl import divergence
 from sk_pacbayes.posteriors import log_partition, tempered_posterior
@@ -89,7 +89,7 @@ class TrainingVotes:
         return 1 - mean * ratio, self.vote_matrix.T @ by_tally.ravel()
 
 
-def _tempered_weights(votes: TrainingVotes, prior: Floats, lam: float | None) -> Choice:
+def _tempered_weights(votes: TrainingVotes, prior: Floats, lam: float | None) -> FittedWeights:
     """The tempered posterior at ``lam``, or else at the λ whose vote errs least."""
     risks = votes.risks()
     lams = lam_range(votes.m) if lam is None else np.union1d(lam_range(votes.m), [lam])
@@ -101,12 +101,12 @@ def _tempered_weights(votes: TrainingVotes, prior: Floats, lam: float | None) ->
         "bound": np.full(lams.size, np.nan),  # only the chosen weights meet the certifying rows
     }
     best = int(np.argmin(curve["risk"]) if lam is None else np.searchsorted(lams, lam))
-    return Choice(path[best], float(lams[best]), curve=curve)
+    return FittedWeights(path[best], float(lams[best]), curve=curve)
 
 
 def training_weights(
     settings: Settings, votes: TrainingVotes, prior: Floats, on_step: OnStep
-) -> Choice:
+) -> FittedWeights:
     """The weights that the settings ask for, from training votes alone."""
     if settings.posterior == "tempered":
         return pruned(_tempered_weights(votes, prior, settings.lam), settings)
@@ -116,7 +116,9 @@ def training_weights(
         value, gradient = votes.c_bound(weights)
         return value + penalty * kl, gradient, penalty
 
-    return pruned(Choice(descend(penalised_c_bound, prior, prior, _STEPS, on_step)), settings)
+    return pruned(
+        FittedWeights(descend(penalised_c_bound, prior, prior, _STEPS, on_step)), settings
+    )
 
 
 def prior_lam(votes: TrainingVotes, base: Floats, needs_variety: bool) -> float:

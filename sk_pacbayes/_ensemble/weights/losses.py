@@ -10,7 +10,7 @@ from sk_pacbayes._utils.checks import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Sums:
+class LossSums:
     """Sums over rows, which add from chunk to chunk. With groups a row counts 1/(its group's size).
 
     Attributes
@@ -34,10 +34,10 @@ class Sums:
     squared: Floats | None = None
     predicted: tuple[Ints, ...] = ()
 
-    def __add__(self, other: "Sums") -> "Sums":
+    def __add__(self, other: "LossSums") -> "LossSums":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         added: list[Any] = [None if own is None else own + more for own, more in pairs]
-        return Sums(*added)
+        return LossSums(*added)
 
 
 def _mean_losses(sums: Floats, counts: Floats) -> Floats:
@@ -66,7 +66,7 @@ class Losses:
     disagreement: Floats | None = None  # None where it follows from the risks and the joint errors
 
     @classmethod
-    def from_sums(cls, sums: Sums, label: int | None = None) -> "Losses":
+    def from_sums(cls, sums: LossSums, label: int | None = None) -> "Losses":
         """The losses on all rows, or those of single voters on the class at position ``label``."""
         classes = slice(None) if label is None else slice(label, label + 1)
         counts = np.rint(sums.counted[classes].sum(axis=0))
@@ -119,7 +119,7 @@ NO_PAIRS = Evidence(0, risk=1.0, n_pairs=0, joint_error=1.0, disagreement=0.0)
 """A vote's evidence on a class without rows."""
 
 
-def evidence_from(sums: Sums, weights: Floats, label: int | None = None) -> Evidence:
+def evidence_from(sums: LossSums, weights: Floats, label: int | None = None) -> Evidence:
     """The evidence on all rows or on one class, where the same rows judge every voter."""
     losses = Losses.from_sums(sums, label)
     evidence = losses.evidence(weights)

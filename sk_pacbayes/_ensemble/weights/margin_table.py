@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sk_pacbayes._ensemble.measuring import Request, Sample
+from sk_pacbayes._ensemble.measuring import MeasureRequest, Sample
 from sk_pacbayes._ensemble.tallies import hard_tally, soft_tally
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.fingerprints import Prints, fingerprints
@@ -73,7 +73,7 @@ class MarginTable:
         return gains if self.rows is None else gains.take(self.rows, axis=2)
 
 
-def _voter_outputs(request: Request, chunk: Sample) -> NDArray[Any]:
+def _voter_outputs(request: MeasureRequest, chunk: Sample) -> NDArray[Any]:
     """Classes, of shape (n_voters, n_rows), or for a soft vote each class's probability."""
     if request.soft:
         return np.array(list(request.source.probabilities(chunk.X)), np.float32)
@@ -87,15 +87,17 @@ def _row_hashes(outputs: NDArray[Any], truth: Ints) -> Prints:
     return fingerprints(by_row) ^ fingerprints(truth[:, None] + 0.1)
 
 
-def _hashes_of_chunk(request: Request, chunk: Sample) -> Prints:
+def _hashes_of_chunk(request: MeasureRequest, chunk: Sample) -> Prints:
     return _row_hashes(_voter_outputs(request, chunk), chunk.truth)
 
 
-def _n_rivals(request: Request) -> int:
+def _n_rivals(request: MeasureRequest) -> int:
     return min(request.source.classes.size - 1, _MOST_RIVALS)
 
 
-def _table_of_chunk(shared: tuple[Request, Floats], chunk: Sample) -> tuple[NDArray[Any], ...]:
+def _table_of_chunk(
+    shared: tuple[MeasureRequest, Floats], chunk: Sample
+) -> tuple[NDArray[Any], ...]:
     """The shares, the tie breaks and the hashes of some rows."""
     request, prior = shared
     outputs = _voter_outputs(request, chunk)
@@ -140,7 +142,7 @@ def _subsample(hashes: Prints, weights: Floats, most: int) -> tuple[Ints, Floats
 
 
 def read_margin_table(
-    request: Request, prior: Floats, sample: Sample, workers: Workers
+    request: MeasureRequest, prior: Floats, sample: Sample, workers: Workers
 ) -> MarginTable:
     """The table, for two classes or more. The prior says which rivals are the strongest."""
     n_rivals = _n_rivals(request)

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from sk_pacbayes._certificate.methods import METHODS, Method, Terms, voter_bounds
+from sk_pacbayes._certificate.methods import METHODS, BoundTerms, Method, voter_bounds
 from sk_pacbayes._ensemble.weights.descent import OnStep, best_lam, descend, lam_range
 from sk_pacbayes._ensemble.weights.losses import Losses
-from sk_pacbayes._ensemble.weights.settings import Choice, Settings
+from sk_pacbayes._ensemble.weights.settings import FittedWeights, Settings
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.bounds._kl import divergence
 from sk_pacbayes.posteriors import conditioned_posterior, tempered_posterior
@@ -25,7 +25,7 @@ class _Bound:
 
     method: Method
     losses: Losses
-    terms: Terms
+    terms: BoundTerms
     on_step: OnStep
 
     @cached_property
@@ -101,7 +101,9 @@ _POSTERIORS: dict[str, Callable[[_Bound, Settings, float], Floats]] = {
 }
 
 
-def fit_weights(settings: Settings, losses: Losses, terms: Terms, on_step: OnStep) -> Choice:
+def fit_weights(
+    settings: Settings, losses: Losses, terms: BoundTerms, on_step: OnStep
+) -> FittedWeights:
     """The posterior that the settings ask for. ``terms`` holds the prior and the whole of δ."""
     grid = settings.rule.grid
     n = max(losses.n, 1)
@@ -123,9 +125,9 @@ def fit_weights(settings: Settings, losses: Losses, terms: Terms, on_step: OnSte
         return bound.score(weights_at(lam), lam)
 
     if not tempered and grid is None:
-        return Choice(weights_at(math.nan))
+        return FittedWeights(weights_at(math.nan))
     lam = best_lam(score, n) if lams is None else min(lams, key=score)
-    choice = Choice(weights_at(lam), lam, None if lams is None else len(lams))
+    choice = FittedWeights(weights_at(lam), lam, None if lams is None else len(lams))
     if not tempered:
         return choice
     # Keep the figures along λ, for TemperatureDisplay.

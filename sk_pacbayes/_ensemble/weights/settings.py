@@ -77,7 +77,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Choice:
+class FittedWeights:
     """Fitted weights, and how their λ was chosen.
 
     ``n_lams`` is the number of values, fixed beforehand, that λ was picked from: 1 for a given
@@ -91,7 +91,7 @@ class Choice:
     curve: dict[str, Floats] | None = None
 
 
-def pruned(choice: Choice, settings: Settings) -> Choice:
+def pruned(choice: FittedWeights, settings: Settings) -> FittedWeights:
     """The weights without the negligible ones. The bound must be computed afterwards.
 
     A vote's bounds hold for any weights. A Gibbs classifier runs only the voter that it draws, and
