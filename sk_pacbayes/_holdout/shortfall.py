@@ -23,7 +23,7 @@ _MOST_UNITS = 10**12
 _GROWTHS = [factor * 10**power for power in range(9) for factor in (2, 3, 5, 10)]
 
 
-def _needed(decision: Decision, loss: float) -> int:
+def _units_needed(decision: Decision, loss: float) -> int:
     """The fewest units at which this mean loss passes the test."""
 
     def passes(size: int) -> bool:
@@ -36,7 +36,7 @@ def _unit(rows: ScoredRows) -> str:
     return "groups" if rows.is_grouped else "rows"
 
 
-def _count(metric: Metric, rows: ScoredRows, needed: int, present: int) -> str:
+def _describe_count(metric: Metric, rows: ScoredRows, needed: int, present: int) -> str:
     if isinstance(metric, AcceptedErrorRate):
         which = "that are accepted"
     else:
@@ -46,7 +46,9 @@ def _count(metric: Metric, rows: ScoredRows, needed: int, present: int) -> str:
     return f"{needed:,} certifying {units} {which}, where there are {present:,}."
 
 
-def _better_model(decision: Decision, rows: ScoredRows, loss: float, least_losses: Floats) -> str:
+def _better_model_advice(
+    decision: Decision, rows: ScoredRows, loss: float, least_losses: Floats
+) -> str:
     """The advice where the most promising threshold misses the target, with this observed loss.
 
     ``least_losses`` has a lower confidence bound for each threshold at which any row counts. Only
@@ -74,20 +76,20 @@ def _better_model(decision: Decision, rows: ScoredRows, loss: float, least_losse
         )
     if isinstance(metric, Precision):
         own = Recall(metric.label)
-        needed = _needed(decision, 0)
+        needed = _units_needed(decision, 0)
         present = own.unit_losses(rows.at(0)).size
         if present < needed:
-            text += f" Even a perfect model needs {_count(own, rows, needed, present)}"
+            text += f" Even a perfect model needs {_describe_count(own, rows, needed, present)}"
     return text
 
 
-def _more_rows(
+def _more_rows_advice(
     metric: Metric, rows: ScoredRows, needed: int, present: int, share: float, n_given: int
 ) -> str:
     """``share`` is that of all units that count for the metric."""
     if needed <= present:  # enough on average, but not in this draw
         needed = 2 * present
-    text = f"More {_unit(rows)} are needed: about {_count(metric, rows, needed, present)}"
+    text = f"More {_unit(rows)} are needed: about {_describe_count(metric, rows, needed, present)}"
     if not share:
         return text
     growth = needed / (share * rows.n_units)
@@ -100,7 +102,8 @@ def _more_rows(
 def _advice_by_class(decision: Decision, rows: ScoredRows, rates: ClassRates) -> str:
     """With known shares, a rare class makes each mistake on a common one weigh much."""
     sizes = rows.class_sizes
-    # A few right rows at the top may be luck, so judge by a bound that pays for the choice.
+    # A few right rows at the top may be luck, so judge by a bound that shares δ among all
+    # thresholds.
     best = int(np.argmin(rates.likely_bounds(sizes, decision.level / CANDIDATES.size)))
     for growth in _GROWTHS:
         if rates.likely_bounds(growth * sizes, decision.level)[best] <= decision.target_loss:
@@ -118,7 +121,7 @@ def _advice_by_class(decision: Decision, rows: ScoredRows, rates: ClassRates) ->
     mirrored = rates._replace(wrong=rates.right, right=rates.wrong, terms=terms)
     least_losses = 1 - mirrored.likely_bounds(sizes, decision.level)
     losses = rates.observed()
-    return _better_model(decision, rows, losses[best], least_losses[~np.isnan(losses)])
+    return _better_model_advice(decision, rows, losses[best], least_losses[~np.isnan(losses)])
 
 
 def _advice(
@@ -137,7 +140,8 @@ def _advice(
         shares = n / (rows.n_units + training.n_units)
         hopeful = hopeful & (n > 0)
 
-    # A few right rows at the top may be luck, so judge by a bound that pays for the choice.
+    # A few right rows at the top may be luck, so judge by a bound that shares δ among all
+    # thresholds.
     bounds = likely_bound(errors, n, decision.level / CANDIDATES.size)
     least_losses = 1 - likely_bound(n - errors, n, decision.level)
     if decision.met:  # by flagging every row, so the question is whether any other would do
@@ -146,13 +150,13 @@ def _advice(
     best = int(np.argmin(bounds))
     if least_losses[best] > decision.target_loss or not hopeful.any():
         loss = losses[best] if n[best] else math.nan
-        return _better_model(decision, rows, loss, least_losses[n > 0])
+        return _better_model_advice(decision, rows, loss, least_losses[n > 0])
 
     # A unit that counts adds kl(loss‖target) to the evidence, so this threshold needs the fewest.
     gains = rel_entr(losses, decision.target_loss) + rel_entr(1 - losses, 1 - decision.target_loss)
     k = int(np.argmax(np.where(hopeful, gains * shares, -1)))
-    needed = _needed(decision, losses[k])
-    return _more_rows(metric, rows, needed, int(own[1, k]), shares[k], n_units(given))
+    needed = _units_needed(decision, losses[k])
+    return _more_rows_advice(metric, rows, needed, int(own[1, k]), shares[k], n_units(given))
 
 
 def _flags_every_row(decision: Decision) -> bool:

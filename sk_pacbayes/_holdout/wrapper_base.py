@@ -69,7 +69,7 @@ class WrapperPlan(Plan):
 
 
 class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
-    """A model that is certified whole."""
+    """The base of the wrappers, which certify any model as one fixed predictor."""
 
     _certifies = "whole"
     _picks_threshold = False
@@ -182,14 +182,15 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         else:
             fit_arguments.check_arguments(None, self.estimator_, training.params)
             fitted = fit_wrapped_model(self.estimator_, training, labels)
-            if self._inner() is None:
+            if self._inner_classifier() is None:
                 self._categories = fitted.categories
         if self._task == "regression":
             return None
         self.classes_ = self.estimator_.classes_.copy()
-        if (inner := self._inner()) is None:
+        if (inner := self._inner_classifier()) is None:
             return distinct(self._model.classes)
-        # Its classes_ has those of the certifying rows too. With groups, its class table has not.
+        # The inner classifier's classes_ includes classes that only the certifying rows have. With
+        # groups, its class table lists just those that it knew beforehand.
         tabled = inner._certificate.class_bounds
         return self.classes_[[label in tabled for label in self.classes_.tolist()]]
 
@@ -201,14 +202,14 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         self._categories = checked_categories(categories, training, fitted, steps) or None
         return steps(with_categories(X, self._categories))
 
-    def _inner(self) -> Any:
+    def _inner_classifier(self) -> Any:
         """The classifier of ours at the model's end that was handed our split, if there is one."""
         last = model_types.unwrap(self.estimator_)[1]
         has_our_split = getattr(last, "holdout_indices_", None) is self.holdout_indices_
         return last if has_our_split else None
 
     def _certify(self, plan: WrapperPlan, trained: Any, sides: Sides) -> Measured:
-        inner = self._inner()
+        inner = self._inner_classifier()
         caveats = []
         if inner is not None:
             own = inner._certificate
@@ -216,7 +217,16 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
                 asked = plan.question
                 if not (asked.metrics or asked.design or sides.certifying.subgroups):
                     return Measured(own, None)
-                self._check_more_can_be_proved(inner)
+                # Of the predictors that saw the certifying rows, only a counted vote is one fixed
+                # model, whose KL covers any claim about it as it is.
+                if self._picks_threshold or not isinstance(own.posterior, CountedVote):
+                    raise ValueError(
+                        f"The proof of {type(inner).__name__} under method={own.method!r} does not "
+                        "cover what is asked. metrics, by, prevalence and thresholds need one "
+                        "fixed predictor that saw no certifying row: a plain classifier, or "
+                        "PACBayesMajorityVote with method='binomial'. Its method='occam' allows "
+                        "all but thresholds."
+                    )
             # The wrapper judges the copies and the classes' shares for its own claims.
             caveats = [caveat for caveat in own.caveats if caveat.code != "copied-rows"]
             caveats = [caveat for caveat in caveats if caveat not in sides.without_prevalence]
@@ -227,17 +237,6 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             claims = own.posterior.restated(draft.claims)
             draft = replace(draft, claims=claims, posterior=own.posterior, model=own.model)
         return Measured(replace(draft, caveats=(*draft.caveats, *caveats)), on_part)
-
-    def _check_more_can_be_proved(self, inner: Any) -> None:
-        """A counted vote is one predictor, whose price covers any claim about it as it is."""
-        own = inner._certificate
-        if self._picks_threshold or not isinstance(own.posterior, CountedVote):
-            raise ValueError(
-                f"The proof of {type(inner).__name__} under method={own.method!r} does not cover "
-                "what is asked. metrics, by, prevalence and thresholds need one fixed predictor "
-                "that saw no certifying row: a plain classifier, or PACBayesMajorityVote with "
-                "method='binomial'. Its method='occam' allows all but thresholds."
-            )
 
     def _measure(self, plan: WrapperPlan, known: Any, sides: Sides) -> Measured:
         """The claims about the model, as one fixed predictor."""
@@ -263,30 +262,29 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         check_is_fitted(self)
         X = as_table(X)
         fitted = other_names_of_fit(self, X)
-        if fitted and self._takes(X):
+        if fitted and self._takes_other_columns(X):
             X = with_columns(X, fitted)
         return super()._new_rows(X)
 
-    def _takes(self, X: Any) -> bool:
+    def _takes_other_columns(self, X: Any) -> bool:
+        """Whether the model can predict a frame whose columns differ from those of ``fit``."""
         # A model that reads columns by position would take others in place of missing ones.
         steps, last = model_types.unwrap(self.estimator_)
         first = next(model_types.transformers(steps, thaw=True), last)
         picks_by_name = isinstance(first, ColumnTransformer) or model_types.is_saved_outputs(first)
         if not (picks_by_name or set(self.feature_names_in_) <= set(column_names(X))):
             return False
+        # The lists of categories go by position, and their columns may have moved.
+        places = {name: place for place, name in enumerate(column_names(X))}
+        named = {self.feature_names_in_[j]: own for j, own in (self._categories or {}).items()}
+        categories = {places[name]: own for name, own in named.items() if name in places}
         try:
             with warnings.catch_warnings(action="ignore"):
-                rows = with_categories(take(X, slice(1)), self._categories_in(X))
+                rows = with_categories(take(X, slice(1)), categories)
                 self.estimator_.predict(input_for(self.estimator_, rows))
         except (KeyError, ValueError):
             return False
         return True
-
-    def _categories_in(self, X: Any) -> Categories:
-        """The category lists, by the positions that their columns have in ``X``."""
-        places = {name: place for place, name in enumerate(column_names(X))}
-        named = {self.feature_names_in_[j]: own for j, own in (self._categories or {}).items()}
-        return {places[name]: own for name, own in named.items() if name in places}
 
     def predict(self, X: Any) -> Any:
         """The predictions that the certificate is about.

@@ -62,13 +62,13 @@ def class_tables(certificate: Certificate) -> list[Section]:
             label = name_of(claim.metric.labels[0])
             rows.append((label, f"{size:,}", observed_of(error), *_bounds(certificate, error)))
         if rows:
-            together = _together(certificate, "bounds in this table", certificate.family(family))
+            together = _table_note(certificate, "bounds in this table", certificate.family(family))
             sections.append(Section(title, together, header=header, rows=tuple(rows)))
     return sections
 
 
-def _together(certificate: Certificate, bounds: str, claims: list[Claim]) -> str:
-    """What stands above a table."""
+def _table_note(certificate: Certificate, bounds: str, claims: list[Claim]) -> str:
+    """The sentence above a table, which says that its bounds hold together."""
     if not certificate.proved:
         return "No bound in this table is proved, so each has the value that needs no evidence."
     words = (
@@ -88,7 +88,7 @@ def subgroup_tables(certificate: Certificate) -> list[Section]:
         size = f"{certificate.design.size_of(claim):,}"
         bounds = _bounds(certificate, claim)
         tables[claim.metric].append((name_of(claim.subgroup), size, observed, *bounds))
-    together = _together(certificate, f"{len(claims):,} bounds by subgroup", claims)
+    together = _table_note(certificate, f"{len(claims):,} bounds by subgroup", claims)
     if any(claim.observed is None for claim in claims):
         together += " A subgroup with no rows for a metric gets the worst value."
     column = certificate.subgroup_column

@@ -1,4 +1,4 @@
-"""Twins of the user's models: those that ``clone`` takes, and those that nobody else can change."""
+"""Copying users' models: so that ``clone`` accepts them, and so that nothing else can change them."""
 
 from copy import deepcopy
 from functools import partial
@@ -28,56 +28,58 @@ def _copies_its_parameters(part: Any) -> bool:
 
 
 def _rebuilt(model: Any) -> Any:
-    """An unfitted twin, which tells ``clone`` to make its own twins in the same way."""
+    """An unfitted copy, which tells ``clone`` to make its own copies in the same way."""
     params = model.get_params(deep=False)
-    twin = type(model)(**{name: clone(value, safe=False) for name, value in params.items()})
-    twin.__sklearn_clone__ = partial(_rebuilt, twin)
-    return twin
+    duplicate = type(model)(**{name: clone(value, safe=False) for name, value in params.items()})
+    duplicate.__sklearn_clone__ = partial(_rebuilt, duplicate)
+    return duplicate
 
 
 def cloneable(model: Any) -> Any:
-    """The model, or a twin that ``clone`` takes, inside a search or a calibration too."""
-    twins = {
+    """The model, or a copy that ``clone`` takes, inside a search or a calibration too."""
+    duplicates = {
         id(p): _rebuilt(p) for p in model_types.unfitted_parts(model) if _copies_its_parameters(p)
     }
-    if not twins:
+    if not duplicates:
         return model
-    return deepcopy(model, twins | {id(part): part for part in model_types.frozen_parts(model)})
+    return deepcopy(
+        model, duplicates | {id(part): part for part in model_types.frozen_parts(model)}
+    )
 
 
-def _in_place(model: Any) -> list[tuple[Any, str]]:
+def _overwriting_parts(model: Any) -> list[tuple[Any, str]]:
     """Each part that would overwrite its input, with the name of the flag that says so."""
     parts = filterfalse(model_types.is_frozen, model_types.parts(model, thaw=True))
     return [(p, flag) for p in parts for flag in _COPY_FLAGS if getattr(p, flag, None) is False]
 
 
 def _with_own_frozen(model: Any) -> Any:
-    """A twin whose frozen models are copies. One that cannot be copied stays shared."""
+    """A model whose frozen models are copies. One that cannot be copied stays shared."""
     frozen = model_types.frozen_parts(model)
     if not frozen:
         return model
-    twins: dict[int, Any] = {}
+    duplicates: dict[int, Any] = {}
     for part in frozen:
         try:
             # deepcopy would find the inner model's __deepcopy__, and drop the wrapper.
-            twins[id(part)] = FrozenEstimator(deepcopy(model_types.thawed(part)))
+            duplicates[id(part)] = FrozenEstimator(deepcopy(model_types.thawed(part)))
         except MemoryError:
             raise
         except Exception:  # it holds a lock, a connection or the like
-            twins[id(part)] = part
-    return deepcopy(model, twins)
+            duplicates[id(part)] = part
+    return deepcopy(model, duplicates)
 
 
 def isolated(model: Any) -> Any:
-    """The model, or a twin that shares nothing that could be changed under a certificate.
+    """The model, or a copy that shares nothing that could be changed under a certificate.
 
     Its frozen models are copies, since the user may refit the originals. And it has ``copy=True``
     where a part would overwrite its input: the parts of one voter share its private copy, as in a
     stack or a ``FeatureUnion``, and whether they write to it depends on its dtype.
     """
-    if not _in_place(model):
+    if not _overwriting_parts(model):
         return _with_own_frozen(model)
-    twin = deepcopy(model)
-    for part, flag in _in_place(twin):
+    duplicate = deepcopy(model)
+    for part, flag in _overwriting_parts(duplicate):
         setattr(part, flag, True)
-    return twin
+    return duplicate
