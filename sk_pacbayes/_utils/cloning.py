@@ -1,4 +1,4 @@
-"""Copying users' models: so that ``clone`` accepts them, and so that nothing else can change them."""
+"""Copies of users' models that ``clone`` accepts, and copies that nothing else can change."""
 
 from copy import deepcopy
 from functools import partial
