@@ -22,11 +22,11 @@ _FACTORS = (5, 10, 20)
 # With more rows in the smaller class, counting the sets of pairs takes too long.
 _MOST_ROWS = 20_000
 
-# The sums in chances_in_order differ by factors of up to 1e450, which floats can hold only if the
+# The counts in chances_in_order differ by factors of up to 1e450, which floats can hold only if the
 # largest is kept near the top of their range.
-_LARGEST_SUM = 1e290
-_SMALLEST_SUM = 1e-280
-# The rounding in those sums moves a bound by less than 1e-11.
+_LARGEST_COUNT = 1e280
+_SMALLEST_COUNT = 1e-300
+# The rounding in those counts moves a bound by less than 1e-11.
 _MARGIN = 1e-10
 
 
@@ -51,20 +51,21 @@ def chances_in_order(shares: Floats, n_partners: int) -> tuple[float, ...]:
     wins = np.sort(np.rint(2 * n_partners * shares) / 2)
     counts = pair_counts(wins.size)
     roots = dict.fromkeys(counts, 0.0)
-    # After step k, sums[j] is proportional to the chance that k random partners are all in order,
-    # summed over the sets of k rows among the first k + j.
-    sums = np.full(wins.size + 1, _LARGEST_SUM)
+    # Step k counts the ways to form k pairs that are all in order. Each entry of `ways` has the
+    # count, up to a common factor, for the rows up to one place. The last entry is for all rows.
+    ways = np.full(wins.size + 1, _LARGEST_COUNT)
     log_share = 0.0
     for k in range(1, max(counts, default=0) + 1):
-        # The set's last row finds k − 1 partners used up, and each took at most one of its wins.
-        chances = np.maximum(wins[k - 1 :] - (k - 1), 0) / (n_partners - (k - 1))
-        sums = np.cumsum(sums[:-1] * chances)
-        growth = sums[-1] / _LARGEST_SUM
-        if not growth:
+        # A set's last row finds k − 1 partners used up, and each took at most one of its wins.
+        wins_left = np.maximum(wins[wins.size + 1 - ways.size :] - (k - 1), 0)
+        ways = np.cumsum(ways[:-1] * wins_left)
+        if not (ways.size and ways[-1]):
             break
-        sums /= growth
-        sums[sums < _SMALLEST_SUM] = 0  # smaller floats lose digits, and might be rounded up
-        log_share += math.log(growth * k / (wins.size - k + 1))  # from the sum to the mean
+        growth = ways[-1] / _LARGEST_COUNT
+        # Smaller counts go, which is safe. They would lose digits, and might be rounded up.
+        ways = ways[ways.searchsorted(growth * _SMALLEST_COUNT, "right") :] / growth
+        # The number of all sets of pairs, in order or not, has grown as well.
+        log_share += math.log(growth * k / ((wins.size - k + 1) * (n_partners - k + 1)))
         if k in roots:
             roots[k] = min(1.0, math.exp(log_share / k))
     return tuple(roots.values())
