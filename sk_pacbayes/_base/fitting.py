@@ -38,6 +38,11 @@ def seeded_clone(model: Any, seeds: np.random.Generator) -> Any:
 
 
 def drop_absent_class_weights(model: Any, present: Labels, labels: Labels) -> None:
+    """Remove the ``class_weight`` of each class that is among ``labels`` but not ``present``.
+
+    A model may refuse a weight for a class that its rows lack. A misspelt class stays, to be
+    refused.
+    """
     absent = set(labels.tolist()) - set(present.tolist())
     if not absent:
         return
@@ -45,22 +50,6 @@ def drop_absent_class_weights(model: Any, present: Labels, labels: Labels) -> No
         weights = getattr(part, "class_weight", None)
         if isinstance(weights, Mapping):
             part.set_params(class_weight={k: v for k, v in weights.items() if k not in absent})
-
-
-def _note_inner_splits(error: Exception, model: Any, rows: Rows) -> None:
-    """scikit-learn's own words mislead here, since the user gave all rows and their groups."""
-    splitters = [getattr(part, "cv", None) for part in model_types.unfitted_parts(model)]
-    is_listed = any(isinstance(each, PredefinedSplit | list | tuple) for each in splitters)
-    if is_listed and isinstance(error, IndexError):
-        error.add_note(
-            f"Its cv lists rows by position, but it gets only the {len(rows):,} training rows. "
-            "Give it a splitter such as KFold or GroupKFold."
-        )
-    if rows.groups is not None and "'groups' parameter" in str(error):
-        error.add_note(
-            "The groups reach a splitter at this depth only after "
-            "sklearn.set_config(enable_metadata_routing=True)."
-        )
 
 
 def call_fit(model: Any, rows: Rows, categories: Categories) -> None:
@@ -73,7 +62,19 @@ def call_fit(model: Any, rows: Rows, categories: Categories) -> None:
     try:
         model.fit(X, rows.y_for_fit(), **fit_arguments.addressed(model, params))
     except (IndexError, ValueError) as error:
-        _note_inner_splits(error, model, rows)
+        # scikit-learn's own messages mislead here, since the user gave all rows and their groups.
+        splitters = [getattr(part, "cv", None) for part in model_types.unfitted_parts(model)]
+        is_listed = any(isinstance(each, PredefinedSplit | list | tuple) for each in splitters)
+        if is_listed and isinstance(error, IndexError):
+            error.add_note(
+                f"Its cv lists rows by position, but it gets only the {len(rows):,} training rows. "
+                "Give it a splitter such as KFold or GroupKFold."
+            )
+        if rows.groups is not None and "'groups' parameter" in str(error):
+            error.add_note(
+                "The groups reach a splitter at this depth only after "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
         raise
 
 

@@ -18,7 +18,8 @@ from sk_pacbayes._utils.labels import distinct, positions
 from sk_pacbayes._utils.rows import Rows, params_at
 from sk_pacbayes._utils.validation_sets import validation_tables
 
-# A class is clearly rarer by weight if its share falls by this factor, at this level of a test.
+# The weights make a class clearly rarer if they divide its share by this factor, and a test at this
+# level finds its weights smaller than the others.
 _CLEARLY = 1.5
 _LEVEL = 1e-3
 
@@ -82,19 +83,20 @@ def sampling_weights(rows: Rows) -> list[str]:
     return [Caveat.of("sampling-weights", text)]
 
 
-def _rows_met(X: Any, certifying: Ints, table: Any) -> int:
+def _n_certifying_rows_in(X: Any, certifying: Ints, table: Any) -> int:
     """How many certifying rows the table holds, or 0 if new rows would match as often."""
     ours = fingerprints(X)
     theirs = fingerprints(table)
     prints, counts = np.unique(ours, return_counts=True)
-    lone = prints[counts == 1]
-    # A new row equals a lone row about as often as a row of X is one of a pair (Good and Turing).
+    unique_rows = prints[counts == 1]
+    # Rows can be equal by chance. By Good and Turing's estimate, a new row equals one that is
+    # unique in X about as often as a row of X has exactly one copy.
     chance = min(1, 2 * (2 * np.count_nonzero(counts == 2) + 1) / ours.size)
-    matches = np.isin(lone, theirs).sum()
-    every = matches == lone.size > ours.size / 2
+    matches = np.isin(unique_rows, theirs).sum()
+    every = matches == unique_rows.size > ours.size / 2
     if not every and stats.binom.sf(matches - 1, theirs.size, chance) > 1e-4:
         return 0
-    return int(np.isin(np.intersect1d(ours[certifying], lone), theirs).sum())
+    return int(np.isin(np.intersect1d(ours[certifying], unique_rows), theirs).sum())
 
 
 @reports_failure("certifying rows among the arguments of fit")
@@ -114,7 +116,7 @@ def validation_leaks(rows: Rows, certifying: Ints) -> list[str]:
             )
             # Nothing broke: there is no check for a table of this type.
             caveats.setdefault(name, Caveat.of("check-failed", text, voids=False))
-        elif met := _rows_met(rows.X, certifying, table):
+        elif met := _n_certifying_rows_in(rows.X, certifying, table):
             text = (
                 f"The fit parameter {name!r} holds {met:,} of the certifying rows, and may steer "
                 "the training, as in early stopping. Give it rows that are not in X."

@@ -15,13 +15,13 @@ from sk_pacbayes._utils import model_types
 
 # These look at the number of columns and at nothing else.
 _SHAPE_ONLY = (PolynomialFeatures,)
-# What a stateless step may note in fit.
+# The attributes that even a stateless step sets in fit.
 _NO_STATE = ("n_features_in_", "feature_names_in_", "n_features_out_", "feature_names_out_")
 
 Steps = Sequence[tuple[str, Any]]
 
 
-def _kept_something(step: Any) -> bool:
+def _has_fitted_state(step: Any) -> bool:
     """Whether a step of another library, tagged as stateless, holds more than a fresh clone."""
     if model_types.is_skipped(step) or model_types.is_sklearns(step):
         return False
@@ -37,7 +37,7 @@ def _kept_something(step: Any) -> bool:
     return False
 
 
-def _fitted_steps(name: str, step: Any) -> Iterator[tuple[str, Any]]:
+def _learning_parts(name: str, step: Any) -> Iterator[tuple[str, Any]]:
     """The innermost steps that learn from the rows."""
     if type(step) is ColumnTransformer:
         listed = [*step.transformers, ("remainder", step.remainder, None)]
@@ -51,14 +51,14 @@ def _fitted_steps(name: str, step: Any) -> Iterator[tuple[str, Any]]:
     elif model_types.is_plain_pipeline(step):
         parts = step.steps
     else:
-        stateless = model_types.learns_nothing(step) and not _kept_something(step)
+        stateless = model_types.learns_nothing(step) and not _has_fitted_state(step)
         stateless &= not isinstance(step, Pipeline)  # one with methods of its own
         # Freezing does not stop a sampler.
         if model_types.is_sampler(step) or not (stateless or type(step) in _SHAPE_ONLY):
             yield name, step
         return
     for inner, part in parts:
-        yield from _fitted_steps(f"{name}__{inner}", part)
+        yield from _learning_parts(f"{name}__{inner}", part)
 
 
 def steps_of(outer: Sequence[Any]) -> Steps:
@@ -80,7 +80,7 @@ def step_types(steps: Steps) -> tuple[str, ...]:
 
 
 def learning_steps(steps: Steps) -> list[tuple[str, Any]]:
-    return [found for name, step in steps for found in _fitted_steps(name, step)]
+    return [found for name, step in steps for found in _learning_parts(name, step)]
 
 
 def learns(step: Any) -> bool:

@@ -35,13 +35,13 @@ def n_candidates(search: Any) -> int:
     return int(sum(search.n_candidates_))
 
 
-def _below(space: Mapping[str, Any], name: str) -> dict[str, Any]:
+def _parameters_of_step(space: Mapping[str, Any], name: str) -> dict[str, Any]:
     prefix = f"{name}__"
     return {k.removeprefix(prefix): v for k, v in space.items() if k.startswith(prefix)}
 
 
-def _deltas(model: Any, space: Mapping[str, Any]) -> set[float]:
-    """Each ``delta`` that the end of a model can have, with its parameters taken from ``space``."""
+def _possible_deltas(model: Any, space: Mapping[str, Any]) -> set[float]:
+    """Each ``delta`` that the model's last step can get, from a search over the grid ``space``."""
 
     def values(name: str, default: Any) -> Any:
         given = space.get(name, [default])
@@ -51,11 +51,12 @@ def _deltas(model: Any, space: Mapping[str, Any]) -> set[float]:
     found: set[float] = set()
     if hasattr(model, "_certifies"):
         drawn = hasattr(space.get("delta"), "rvs")
+        # A distribution stands for many values, and any two will do to say so.
         return {0, math.inf} if drawn else set(values("delta", model.delta))
     if isinstance(model, Pipeline):
         for name, last in (steps[-1] for steps in values("steps", model.steps)):
             for each in values(name, last):
-                found |= _deltas(each, _below(space, name))
+                found |= _possible_deltas(each, _parameters_of_step(space, name))
     elif is_countable(model):
         name = "param_grid" if hasattr(model, "param_grid") else "param_distributions"
         for grids in values(name, getattr(model, name)):
@@ -63,13 +64,15 @@ def _deltas(model: Any, space: Mapping[str, Any]) -> set[float]:
                 grids = [grids]
             for grid in grids:
                 for each in values("estimator", model.estimator):
-                    found |= _deltas(each, _below(space, "estimator") | dict(grid))
+                    found |= _possible_deltas(
+                        each, _parameters_of_step(space, "estimator") | dict(grid)
+                    )
     return found
 
 
 def delta_caveats(search: Any) -> list[Caveat]:
     """A caveat if a countable search runs over ``delta``, which no division of it makes up for."""
-    if n_candidates(search) == 1 or len(_deltas(search, {})) <= 1:
+    if n_candidates(search) == 1 or len(_possible_deltas(search, {})) <= 1:
         return []
     text = (
         "The search runs over delta, so the confidence itself was picked by the results. Fix delta "

@@ -1,4 +1,8 @@
-"""Groups that went to a model around or inside the estimator, and not to its own ``fit``."""
+"""Groups that went to a model around or inside the estimator, and not to its own ``fit``.
+
+The user then has several rows for each patient, say, but our split would not know. It would put one
+patient on both sides, and the bound would be too low.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

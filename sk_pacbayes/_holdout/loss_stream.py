@@ -10,7 +10,7 @@ from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.bounds._mean import BETS, MOST_VALUES, mean_bound, running_bound
 
 CHECKPOINTS = np.unique(np.ceil(2 ** np.arange(0, 40, 1 / 16)).astype(np.int64))
-"""The counts of losses at which their sums are noted, for a picture."""
+"""The numbers of rows at which the sums so far are kept, so that MonitorDisplay can draw them."""
 _BLOCK = 2**14
 # A smaller batch seldom shows anything by itself, and would use up δ that later batches need.
 _SMALLEST_BATCH = 30
@@ -127,7 +127,7 @@ class LossStream:
         )
 
     def history(self) -> Floats:
-        """Four lines: counts of losses, and at each their mean, and its lower and upper bound."""
+        """Four arrays: numbers of rows, and at each the mean loss and its lower and upper bound."""
         earlier = self.n > CHECKPOINTS
         sizes = np.r_[CHECKPOINTS[earlier], self.n].tolist()
         sums = np.vstack([self.earlier_sums[earlier], self.sums])

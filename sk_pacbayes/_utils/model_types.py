@@ -44,6 +44,7 @@ def is_frozen(model: Any) -> bool:
 
 
 def thawed(model: Any) -> Any:
+    """The model inside any ``FrozenEstimator``, or else the model itself."""
     while isinstance(model, FrozenEstimator):
         model = model.estimator
     return model
@@ -115,7 +116,11 @@ def transformers(steps: Iterable[Any], *, thaw: bool = False) -> Iterator[Any]:
 
 
 def _has_own_stateless_tag(step: Any) -> bool:
-    """A subclass with a fit of its own inherits the tag of a stateless parent, and may learn."""
+    """Whether the step's tags say that it needs no fit, and can be believed.
+
+    A subclass that adds a ``fit`` of its own inherits that tag from a stateless parent, yet may
+    learn.
+    """
     try:
         if get_tags(step).requires_fit:
             return False
@@ -149,7 +154,10 @@ def is_fitted_elsewhere(model: Any) -> bool:
 
 
 def parts(value: Any, *, thaw: bool = False) -> Iterator[Any]:
-    """Each estimator in a value, a search's candidates too. Frozen ones are opened on request."""
+    """Every estimator in a value, at any depth, including the candidates in a search's grid.
+
+    With ``thaw``, also those inside a ``FrozenEstimator``.
+    """
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple):
