@@ -28,11 +28,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from sk_pacbayes import (
+    Audit,
     CertificateWarning,
     CertifiedClassifier,
     PACBayesMajorityVote,
     bound_scorer,
     certify,
+    certify_predictions,
 )
 
 RUNS, DELTA, NEW_ROWS = 20, 0.05, 4000
@@ -174,6 +176,17 @@ def stratifying(rng):
     yield judged(vote([GaussianNB()], rng).fit(*skewed(3000, 0.9)), new)
 
 
+def picked_by_score(rng):
+    """500 labels for a class of 4%, half of them on flagged rows. The figure is 1 - recall."""
+    X, y = draw(rng, 50_000, columns=1, shift=2, share=0.04)
+    said = (X[:, 0] > 2.2).astype(int)
+    truth = np.mean(said[y == 1] == 0)
+    picked = np.concatenate([rng.choice(np.flatnonzero(said == k), 250) for k in (0, 1)])
+    audit = Audit(said, 500, random_state=int(rng.integers(2**31)))
+    for found in (certify_predictions(y[picked], said[picked]), audit.certify(y[audit.rows])):
+        yield found.class_bounds[1], truth
+
+
 class Habit(NamedTuple):
     name: str
     ways: object
@@ -196,6 +209,7 @@ HABITS = [
     Habit("our own model, certified on rows that partly trained it", last_months_rows, True),
     Habit("groups given to a search alone", groups_of_a_search, True),
     Habit("rows stratified to equal classes", stratifying, True),
+    Habit("labels picked by score, for the recall", picked_by_score, False, 5 * RUNS),
 ]
 
 

@@ -69,6 +69,8 @@ class AuditDraws(Design):
                 f"An audit cannot bound {metric!r}, which is about pairs of rows. Label a plain "
                 "random sample of the table, and pass it to certify_predictions."
             )
+        if not len(rows):  # with thousands of classes or subgroups, most have no draw
+            return super().claim(metric, rows, family)
         # The proof needs the largest weight that a draw could have had, not the largest seen.
         possible = self._possible_weights(metric)
         heaviest = possible.max(initial=0)

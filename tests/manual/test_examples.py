@@ -95,6 +95,13 @@ def test_the_counted_vote_of_stumps_has_the_lowest_bound_and_each_bound_holds(ru
     assert example.bounds[0] < min(example.bounds[1:]) / 2
 
 
+def test_the_audit_proves_more_of_precision_than_a_plain_sample(run):
+    example = run("audit.py")
+    metric = example.metrics["precision"]
+    plain, audited = (each.claim(metric).bound for each in (example.plain, example.audited))
+    assert plain + 0.1 < audited < example.true_values["precision"]
+
+
 def test_the_demo_needs_no_matplotlib():
     script = DOC / "examples" / "demo.py"
     code = f"import runpy, sys; sys.modules['matplotlib'] = None; runpy.run_path({str(script)!r})"
