@@ -23,10 +23,13 @@ if TYPE_CHECKING:
 class MonitorDisplay(canvas.Display):
     """A monitor's bounds as the rows arrived, beside the promise.
 
-    One curve is the bound, and the alarm goes when the opposite one passes the promise. Each holds
-    at all times with probability ``1 - delta``. A monitor keeps two sums, at 16 points for each
-    doubling of the rows. So where a loss can lie between its extremes, the curves are valid but a
-    little wider than what it showed at the time. The marked point is its bound now.
+    One curve is the bound, and the other shows how good the figure can be at best. The alarm goes
+    soon after that one passes the promise, or when one batch breaks the promise by itself. Each
+    curve holds at all times with probability ``1 - delta``.
+
+    A monitor keeps two sums, at 16 points for each doubling of the rows. So where a loss can lie
+    between its extremes, the curves are valid but a little wider than what it showed at the time.
+    The marked point is its bound now.
 
     Read more in :doc:`/retrain`.
 
