@@ -17,6 +17,7 @@ from sk_pacbayes._certificate.copy_caveats import with_both_bounds
 from sk_pacbayes._certificate.designs import Design, IndependentRows
 from sk_pacbayes._certificate.faults import Faults, differs, equal, require
 from sk_pacbayes._certificate.frozen_dict import FrozenDict
+from sk_pacbayes._certificate.gaps import gap_faults
 from sk_pacbayes._certificate.json_forms import (
     Chance,
     Factor,
@@ -32,7 +33,7 @@ from sk_pacbayes._certificate.proving import Prover
 from sk_pacbayes._certificate.usefulness import with_usefulness
 from sk_pacbayes._utils.checks import check_chance, refusal
 from sk_pacbayes._utils.file_errors import discrepancy, malformed
-from sk_pacbayes.metrics import Metric
+from sk_pacbayes.metrics import Gap, Metric
 from sk_pacbayes.metrics._base import subgroup_name
 
 
@@ -87,7 +88,7 @@ class Certificate:
         The cells of a fixed classifier's confusion table that have rows. If there are over 1,000,
         only the 1,000 commonest mistakes.
     subgroup_column : str or None
-        The name of the column that was given as ``by``, if it had one.
+        The name of the column that was given as ``by``, if it had one. Several are joined by "&".
     kl : float or None
         ``KL(weights‖prior)``. None under "binomial", which does not pay for it. For a counted vote
         it is the price of the ballots, ``ln(1/π)``.
@@ -277,7 +278,7 @@ class Certificate:
         metric : Metric
             Such as ``Recall("sick")``.
         subgroup : object, default=None
-            A value of ``by``. None is all rows.
+            A value of ``by``, or a tuple of them if it has several columns. None is all rows.
 
         Returns
         -------
@@ -470,7 +471,9 @@ class Certificate:
             yield from equal("the sum of class_shares", sum(x.share for x in self.class_shares), 1)
         out_of_bag = self.posterior.out_of_bag
         yield from require(not (out_of_bag and self.sample_weight), "out of bag, no row has weight")
-        yield from self.design.faults(self.claims, self.n_rows, self.baseline, out_of_bag)
+        yield from gap_faults(self.claims, may_leave_out=not self.design.fixes_subgroups)
+        measured = [claim for claim in self.claims if not isinstance(claim.metric, Gap)]
+        yield from self.design.faults(measured, self.n_rows, self.baseline, out_of_bag)
         yield from consistency.threshold(self.claims, self.decision, self.n_rows)
         grouped = self.design.grouped
         yield from confusion_faults(self.confusion, self.claims, self.n_rows, grouped=grouped)

@@ -33,6 +33,7 @@ from sk_pacbayes.metrics import (
     Specificity,
 )
 from sk_pacbayes.metrics._base import as_plain, from_plain
+from sk_pacbayes.metrics._gap import without_gap
 
 CLASS_TABLES = ("classes", "predicted_classes")
 Family = Literal["overall", "classes", "predicted_classes", "metrics", "coverage", "subgroups"]
@@ -96,6 +97,10 @@ class Claim:
     baseline : float or None
         The observed figure of the best constant prediction, in the same units. None in the tables
         by class and by subgroup, and where it tells nothing: a constant has a recall of 100%.
+    farthest_apart : tuple or None
+        For a ``Gap``, the subgroups with the lowest and with the highest observed figure.
+    left_out : tuple or None
+        For a ``Gap``, any subgroups that it is not about, since they have no certifying row.
     n : int
         The number of independent units that the bound rests on.
     n_rows : int
@@ -133,6 +138,8 @@ class Claim:
     loss_floor: Annotated[float, Number(0)] | None = None  # only in a two-sided certificate
     observed_loss: Annotated[float, Number(0)] | None
     baseline: float | None = None
+    farthest_apart: tuple[Label, ...] | None = None
+    left_out: tuple[Label, ...] | None = None
     # The λ of a claim on one class, and the number of values that it was picked from.
     lam: Positive | None = None
     n_lams: Factor | None = None
@@ -247,6 +254,7 @@ class Decision:
 
     def affects(self, metric: Metric, grouped: bool) -> bool:
         """Whether the rows that chose the threshold can have flattered a claim on this metric."""
+        metric = without_gap(metric)
         if isinstance(self.metric, AcceptedErrorRate):  # abstaining changes no prediction
             return isinstance(metric, AcceptedErrorRate | Coverage)
         opposite = {type(metric), type(self.metric)} == {Recall, Specificity}

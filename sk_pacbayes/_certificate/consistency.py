@@ -13,9 +13,18 @@ import numpy as np
 from sk_pacbayes._certificate.claims import CLASS_TABLES, Claim, Decision, family, safe_threshold
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.faults import TOLERANCE, Faults, equal, ordered, require
+from sk_pacbayes._certificate.gaps import metrics_by_subgroup
 from sk_pacbayes._certificate.group_evidence import mean_loss
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
-from sk_pacbayes.metrics import AcceptedErrorRate, ErrorRate, Metric, Precision, Recall, Specificity
+from sk_pacbayes.metrics import (
+    AcceptedErrorRate,
+    ErrorRate,
+    Gap,
+    Metric,
+    Precision,
+    Recall,
+    Specificity,
+)
 from sk_pacbayes.metrics._classification import LabelMetric
 from sk_pacbayes.metrics._predictions import Predictions
 
@@ -46,8 +55,9 @@ def structure(claims: Sequence[Claim], baseline: float | None) -> Faults:
         len({claim.uncopied is None for claim in claims}) == 1,
         "only some of its claims allow for copies",
     )
-    if parts := _by_metric(family(claims, "subgroups")):
-        expected = [claim.metric for claim in family(claims, "metrics")] or [ErrorRate()]
+    parts = _by_metric(family(claims, "subgroups"))
+    if parts or any(isinstance(claim.metric, Gap) for claim in claims):
+        expected = metrics_by_subgroup(claim.metric for claim in family(claims, "metrics"))
         subgroups = {tuple(claim.subgroup for claim in each) for each in parts.values()}
         whole = list(parts) == expected and len(subgroups) == 1
         yield from require(whole, "its subgroup table does not have each metric for each subgroup")
@@ -212,7 +222,9 @@ def parts_and_wholes(claims: Sequence[Claim]) -> Faults:
     wholes = {claim.metric: claim for claim in family(claims, "overall", "metrics")}
     if claims[0].family == "overall":
         yield from _check_parts_add_up(claims[0], [wholes[ErrorRate()]], "the error rate")
-    for metric, parts in _by_metric(family(claims, "subgroups")).items():
+    # A metric that was only asked for inside a gap has no claim on all rows.
+    tabled = [claim for claim in family(claims, "subgroups") if claim.metric in wholes]
+    for metric, parts in _by_metric(tabled).items():
         rows = sum(claim.n_rows for claim in parts)
         yield from equal(f"the rows of {metric!r} by subgroup", rows, wholes[metric].n_rows)
         if metric.scores != "ranks":

@@ -82,12 +82,15 @@ class Design(Tagged):
     unit : what is independent, as a plural
     grouped : whether a unit can have several rows, of several classes
     methods : those that only hold under a design that lists them
+    fixes_subgroups : whether the list of subgroups has to be fixed beforehand. It need not be
+        where a subgroup's bound holds whichever units fall into it
     states_shares : whether the classes' shares are given, so that those of the sample do not matter
     """
 
     unit: ClassVar[str] = "rows"
     grouped: ClassVar[bool] = False
     methods: ClassVar[tuple[str, ...]] = ()
+    fixes_subgroups: ClassVar[bool] = True
     states_shares: ClassVar[bool] = False
 
     # A design that comes from an argument is completed in two steps.
@@ -218,6 +221,8 @@ class Design(Tagged):
 class IndependentRows(Design):
     """Each row is an independent draw."""
 
+    fixes_subgroups = False
+
     def class_shares(self, claims: Sequence[Claim]) -> dict[Any, float]:
         sizes = {c.metric.labels[0]: c.n_rows for c in family(claims, "classes") if c.n_rows}
         total = sum(sizes.values())
@@ -240,6 +245,7 @@ class IndependentGroups(Design):
 
     unit = "groups"
     grouped = True
+    fixes_subgroups = False
     methods = ("ladder", "ratio")
 
     def has_one_row_each(self, claim: Claim) -> bool:

@@ -20,6 +20,7 @@ from sk_pacbayes._certificate.methods import METHODS, BoundTerms, Method
 from sk_pacbayes._certificate.validity import POSTERIORS, Combination, why_invalid
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.bounds._kl import divergence
+from sk_pacbayes.metrics import Gap
 from sk_pacbayes.posteriors import conditioned_posterior, tempered_posterior
 
 VOTE_NAMES = {"hard": "majority vote", "soft": "soft vote (averaged probabilities)"}
@@ -83,7 +84,9 @@ class Posterior(Tagged):
         for claim in claims:
             if claim.method not in METHODS[self.kind]:
                 yield f"method cannot be {claim.method!r} for this kind of predictor"
-            elif None in self.method(claim.method).arguments(claim.evidence):
+            elif None in self.method(claim.method).arguments(claim.evidence) and not isinstance(
+                claim.metric, Gap
+            ):
                 yield f"method={claim.method!r} needs statistics that are not there"
 
     def why_invalid(self, claim: Claim) -> str | None:

@@ -17,9 +17,11 @@ from sk_pacbayes._certificate.consistency import name_of_claim
 from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.faults import TOLERANCE, Faults, differs
+from sk_pacbayes._certificate.gaps import bound_on_gap, compared_in, floor_of_gap
 from sk_pacbayes._certificate.json_forms import is_same
 from sk_pacbayes._certificate.methods import BoundTerms, Method, method_on_a_part
 from sk_pacbayes._certificate.posterior import Posterior
+from sk_pacbayes.metrics import Gap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,10 +140,28 @@ class Prover:
             floor = min(loss_bound, self._loss_floor(claim, math.prod(x for _, x in prices)))
         return replace(claim, loss_bound=loss_bound, bound=bound, loss_floor=floor, prices=prices)
 
+    def _proved_gap(self, gap: Claim, claims: Sequence[Claim], family_size: int) -> Claim:
+        """A gap is bounded by intervals on its subgroups, at the gap's own share of δ."""
+        subgroups = compared_in(gap, claims)
+        with_intervals = replace(self, intervals=True)
+        n_shares = family_size * (1 + self._has_two_sides(gap))
+        loss_bound = bound_on_gap(gap, [with_intervals._proved(c, n_shares) for c in subgroups])
+        floor = None
+        if self.intervals:
+            n_shares *= len(subgroups)
+            floor = floor_of_gap(gap, [self._proved(c, n_shares) for c in subgroups])
+        prices = self._delta_divisors(gap, family_size)
+        return replace(gap, loss_bound=loss_bound, bound=math.nan, loss_floor=floor, prices=prices)
+
     def proved(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
         """The claims with their prices, and each bound computed afresh."""
         sizes = Counter(claim.family for claim in claims)
-        return tuple(self._proved(claim, sizes[claim.family]) for claim in claims)
+        return tuple(
+            self._proved_gap(claim, claims, sizes[claim.family])
+            if isinstance(claim.metric, Gap)
+            else self._proved(claim, sizes[claim.family])
+            for claim in claims
+        )
 
     def priced(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
         """The claims with their ``prices`` filled in, and their bounds left as they are."""

@@ -18,8 +18,10 @@ from sk_pacbayes._certificate.figures import (
     observed_of,
     percent,
 )
+from sk_pacbayes._certificate.gaps import compared_in
 from sk_pacbayes._certificate.proving import Prover
-from sk_pacbayes.metrics import ErrorQuantile, ErrorRate
+from sk_pacbayes.metrics import ErrorQuantile, ErrorRate, Gap
+from sk_pacbayes.metrics._base import name_of
 
 
 def asks_for_error_rate(claims: Sequence[Claim]) -> bool:
@@ -59,7 +61,7 @@ def _error_rate_caveats(claims: Sequence[Claim], baseline: float, prover: Prover
     return [Caveat.of("baseline", f"The bound is no better than the baseline. {advice}")]
 
 
-def _vacuous_caveat(claim: Claim, prover: Prover) -> Caveat:
+def _vacuous_caveat(claim: Claim, claims: Sequence[Claim], prover: Prover) -> Caveat:
     metric = claim.metric
     units = f"certifying {prover.design.unit}"
     if isinstance(metric, ErrorQuantile):
@@ -70,7 +72,13 @@ def _vacuous_caveat(claim: Claim, prover: Prover) -> Caveat:
             has = f"{claim.uncopied.n:,} without a copy in training"
         text = f"The bound is vacuous: {metric.title} needs {needed}, and has {has}."
         return Caveat.of("vacuous", text)
-    if claim.observed_loss is None:
+    if isinstance(metric, Gap):
+        fewest = min(compared_in(claim, claims), key=lambda each: each.n)
+        cause = (
+            f"The subgroup {name_of(fewest.subgroup)} has too few {units} for it: {fewest.n:,}. "
+            "Merge small subgroups, or get more of their rows."
+        )
+    elif claim.observed_loss is None:
         cause = "No row counts for it."
     elif claim.observed_loss > 0.5:
         cause = "The observed figure is not much better."
@@ -115,5 +123,5 @@ def with_usefulness(
     for claim in family(claims, "metrics", "coverage"):
         said_above = claim.metric == claims[0].metric and claims[0].family == "overall"
         if is_vacuous(claim) and not said_above:
-            kept.append(_vacuous_caveat(claim, prover))
+            kept.append(_vacuous_caveat(claim, claims, prover))
     return kept + _baseline_caveats(family(claims, "metrics"))

@@ -33,6 +33,7 @@ from sk_pacbayes._diagnostics.row_prints import cell_prints, row_prints
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import Prints, fingerprints
 from sk_pacbayes._utils.rows import Rows, take, thinned
+from sk_pacbayes.metrics import Gap
 
 _SMALLEST_CLASS = 4  # in a smaller one, two equal rows would count as doubling
 _SAMPLE_ROWS = 500
@@ -209,7 +210,8 @@ def find_copies(rows: Rows, training: Ints, certifying: Ints, task: str) -> Repe
 
 def _refutes(found: Claim, loss_bound: float) -> bool:
     """Whether the claim's evidence shows, with 95% confidence, that the loss is above the bound."""
-    if found.observed_loss is None or found.observed_loss <= loss_bound:
+    # A gap has no evidence of its own. That of its subgroups is tested in its place.
+    if isinstance(found.metric, Gap) or (found.observed_loss or 0.0) <= loss_bound:
         return False
     # Whatever chose the predictor made it look better on these rows, so here it counts as fixed.
     evidence = found.evidence
@@ -217,7 +219,7 @@ def _refutes(found: Claim, loss_bound: float) -> bool:
     if method not in METHODS["model"]:
         method = "binomial" if evidence.values is None else "mean"
     if method == "binomial":
-        evidence = Evidence(evidence.n, errors=found.observed_loss * evidence.n)
+        evidence = Evidence(evidence.n, errors=(found.observed_loss or 0.0) * evidence.n)
     terms = FixedModel().terms(0.05, IndependentRows())
     terms = replace(terms, quantile=getattr(found.metric, "q", np.nan))
     return METHODS["model"][method].floor(evidence, terms) > loss_bound

@@ -21,8 +21,18 @@ from sk_pacbayes._utils.labels import (
     check_numbers,
 )
 from sk_pacbayes._utils.rows import as_array
-from sk_pacbayes.metrics import AUC, F1, ErrorQuantile, Metric, Precision, Recall
+from sk_pacbayes.metrics import (
+    AUC,
+    F1,
+    ErrorQuantile,
+    Gap,
+    Metric,
+    Precision,
+    Recall,
+    SelectionRate,
+)
 from sk_pacbayes.metrics._base import check_storable
+from sk_pacbayes.metrics._gap import without_gap
 from sk_pacbayes.metrics._predictions import Predictions
 
 
@@ -40,10 +50,15 @@ def check_metrics(metrics: Any) -> tuple[Metric, ...]:
     functions: dict[Metric, Any] = {}
     for metric in listed:
         check_storable(metric)
-        function = getattr(metric, "function", None)
-        if functions.setdefault(metric, function) != function:
+        function = getattr(without_gap(metric), "function", None)
+        if functions.setdefault(without_gap(metric), function) != function:
             raise ValueError(f"Two different losses are both {metric!r}. Give each its own name.")
-    return tuple(functions)
+    return tuple(dict.fromkeys(listed))
+
+
+def check_gaps(metrics: Iterable[Metric], *, has_subgroups: bool) -> None:
+    if not has_subgroups and any(isinstance(metric, Gap) for metric in metrics):
+        raise ValueError("Gap compares subgroups: pass by, with two or more different values.")
 
 
 def _has_fractions(values: Any) -> bool:
@@ -177,7 +192,9 @@ class Question:
         caveats: list[str] = []
         for metric in self.metrics:
             # Without the label these measure nothing, so beside several classes it is a slip.
-            is_pointless = len(seen) > 1 and isinstance(metric, Recall | Precision | F1 | AUC)
+            is_pointless = len(seen) > 1 and isinstance(
+                without_gap(metric), Recall | Precision | F1 | AUC | SelectionRate
+            )
             for label in (label for label in metric.labels if label not in seen):
                 if is_pointless or _is_misnamed(label, seen):
                     raise _unknown_label(metric, label, seen)

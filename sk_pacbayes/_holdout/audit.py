@@ -153,8 +153,8 @@ class Audit:
             What to bound, from :mod:`sk_pacbayes.metrics`: any metric for classification but
             ``AUC``. They hold together.
         by : array-like or data frame with ``n_samples`` rows, default=None
-            The subgroup of each row of the whole table. Every metric is bounded in each, as one
-            more statement.
+            The subgroup of each row of the whole table. Several columns are crossed. Every metric
+            is bounded in each subgroup, as one more statement, and a ``Gap`` compares them.
         y_score : array-like, data frame or dict with ``n_samples`` rows, default=None
             For ``Brier``: its label's probability for each row of the whole table, or a column for
             each class.

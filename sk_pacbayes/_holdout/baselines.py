@@ -18,6 +18,7 @@ from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.metrics import Metric
+from sk_pacbayes.metrics._base import AboutMetric
 from sk_pacbayes.metrics._predictions import Predictions
 
 # The best constant is sought on at most so many values, and then measured on all. A loss of unknown
@@ -96,9 +97,10 @@ def _regression_baseline(metric: Metric, values: NDArray[Any], shares: Floats) -
 def _is_mean_of_all_rows(metric: Metric) -> bool:
     """Whether the metric is a mean loss over all rows, for which a constant is a fair baseline.
 
-    Recall and specificity are on some rows only, and a comparison's baseline is the old model.
+    Recall and specificity are on some rows only, a comparison's baseline is the old model, and
+    a constant has no gap.
     """
-    needs_more = metric.scores or isinstance(metric, metrics.Difference | metrics.Coverage)
+    needs_more = metric.scores or isinstance(metric, AboutMetric | metrics.Coverage)
     return metric.is_row_mean and metric.is_on_all_rows and not needs_more
 
 

@@ -138,9 +138,10 @@ def certify(
     metrics : list of Metric, default=None
         What to bound, from :mod:`sk_pacbayes.metrics`. They hold together. A regressor's default
         is ``ErrorQuantile(0.9)``.
-    by : array-like of shape (n_samples,), default=None
-        Each row's subgroup, such as its site. Every metric is bounded in each, as one more
-        statement. There may be 1,000.
+    by : array-like of shape (n_samples,) or data frame, default=None
+        Each row's subgroup, such as its site. Several columns are crossed. Every metric is
+        bounded in each subgroup, as one more statement, and a ``Gap`` compares them. There may
+        be 1,000.
     prevalence : dict, default=None
         Each class's share of new rows, such as ``{"sick": 0.03}``. One class may be left out. The
         rows may then have been sampled by class, and every figure is about these shares. It cannot

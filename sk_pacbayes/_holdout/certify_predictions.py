@@ -15,6 +15,7 @@ from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns
 from sk_pacbayes._utils.checks import refusal
 from sk_pacbayes._utils.labels import Labels, check_groups, distinct, union
 from sk_pacbayes.metrics import AUC, Brier, Metric
+from sk_pacbayes.metrics._gap import without_gap
 
 
 def scores_asked_for(question: Question, y_score: Any, classes: Labels, n_rows: int) -> Columns:
@@ -29,7 +30,7 @@ def scores_asked_for(question: Question, y_score: Any, classes: Labels, n_rows: 
 
 
 def _check_scores_suffice(metrics: tuple[Metric, ...]) -> None:
-    if not metrics or not all(isinstance(metric, AUC | Brier) for metric in metrics):
+    if not metrics or not all(isinstance(without_gap(metric), AUC | Brier) for metric in metrics):
         raise refusal("y_pred", None, "given, unless metrics holds AUC and Brier alone")
 
 
@@ -66,9 +67,10 @@ def certify_predictions(
         tables, since no list of classes was fixed beforehand.
     metrics : list of Metric, default=None
         What to bound, from :mod:`sk_pacbayes.metrics`. They hold together.
-    by : array-like of shape (n_samples,), default=None
-        Each row's subgroup, such as its site. Every metric is bounded in each, as one more
-        statement. There may be 1,000.
+    by : array-like of shape (n_samples,) or data frame, default=None
+        Each row's subgroup, such as its site. Several columns are crossed. Every metric is
+        bounded in each subgroup, as one more statement, and a ``Gap`` compares them. There may
+        be 1,000.
     y_score : array-like, data frame or dict, default=None
         For ``AUC`` and ``Brier``: the score of their label, or a column for each class. Names that
         speak of classes, such as "sick" or "prob_sick", are matched with the labels. Other columns

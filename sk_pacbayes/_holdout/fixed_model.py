@@ -11,7 +11,8 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim, ClassShare, Family, MissedClass
 from sk_pacbayes._certificate.confusion import confusion_of
 from sk_pacbayes._certificate.designs import Design
-from sk_pacbayes._holdout.asked_metrics import Question
+from sk_pacbayes._certificate.gaps import gap_claim, metrics_by_subgroup
+from sk_pacbayes._holdout.asked_metrics import Question, check_gaps
 from sk_pacbayes._holdout.baselines import with_baseline
 from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns
 from sk_pacbayes._holdout.pooled_figures import pooled_caveats
@@ -24,7 +25,7 @@ from sk_pacbayes._utils.labels import (
     positions,
     union,
 )
-from sk_pacbayes.metrics import ErrorRate, Metric, Precision, Recall
+from sk_pacbayes.metrics import ErrorRate, Gap, Metric, Precision, Recall
 from sk_pacbayes.metrics._predictions import Predictions
 
 # The histograms of one table share this many values, which are about 7 MB of JSON.
@@ -125,15 +126,24 @@ def metric_claims(
     design: Design, metrics: Sequence[Metric], rows: Predictions, subgroups: Subgroups | None
 ) -> list[Claim]:
     """The metrics on all rows, then in each subgroup. Without any, the error rate by subgroup."""
-    claims = _within_size_limit(design.claim(metric, rows, "metrics") for metric in metrics)
+    check_gaps(metrics, has_subgroups=subgroups is not None and len(subgroups.names) > 1)
+    on_all_rows = (metric for metric in metrics if not isinstance(metric, Gap))
+    claims = _within_size_limit(design.claim(metric, rows, "metrics") for metric in on_all_rows)
     if subgroups is None:
         return claims
-    parts = list(rows.split(subgroups.of_row, len(subgroups.names)))
-    return claims + _within_size_limit(
-        replace(design.claim(metric, part, "subgroups"), subgroup=name)
-        for metric in metrics or [ErrorRate()]
-        for name, part in zip(subgroups.names, parts, strict=True)
+    parts = dict(
+        zip(subgroups.names, rows.split(subgroups.of_row, len(subgroups.names)), strict=True)
     )
+    table = _within_size_limit(
+        replace(design.claim(metric, part, "subgroups"), subgroup=name)
+        for metric in metrics_by_subgroup(metrics)
+        for name, part in parts.items()
+    )
+    left_out = tuple(name for name in parts if not (len(parts[name]) or design.fixes_subgroups))
+    for place, metric in enumerate(metrics):
+        if isinstance(metric, Gap):
+            claims.insert(place, gap_claim(metric, table, left_out or None))
+    return claims + table
 
 
 def metric_draft(
@@ -151,7 +161,11 @@ def metric_draft(
         n_rows=len(rows),
         class_shares=() if is_shown else _class_shares(design, rows),
         subgroup_column=question.subgroups.column if question.subgroups else None,
-        caveats=tuple(text for each in question.metrics for text in pooled_caveats(each, rows)),
+        caveats=tuple(
+            text
+            for each in metrics_by_subgroup(question.metrics)
+            for text in pooled_caveats(each, rows)
+        ),
     )
 
 

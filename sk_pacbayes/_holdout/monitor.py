@@ -22,12 +22,13 @@ from sk_pacbayes._tabular.cells import folded
 from sk_pacbayes._utils.checks import check_chance, check_finite, refusal
 from sk_pacbayes._utils.labels import check_labels, check_numbers, one_target, plain_values
 from sk_pacbayes._version import __version__
-from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, Difference, ErrorRate, Metric
+from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, ErrorRate, Metric
+from sk_pacbayes.metrics._base import AboutMetric
 from sk_pacbayes.metrics._predictions import Predictions
 
 
 def _check_metric(metric: Any) -> Metric:
-    reads_more = isinstance(metric, AcceptedErrorRate | Coverage | Difference)
+    reads_more = isinstance(metric, AcceptedErrorRate | Coverage | AboutMetric)
     if reads_more or not isinstance(metric, Metric):
         allowed = "one of sk_pacbayes.metrics that reads y_true and y_pred alone"
         raise refusal("metric", metric, allowed)

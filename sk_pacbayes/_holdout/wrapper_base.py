@@ -20,7 +20,7 @@ from sk_pacbayes._base.sides import Sides
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.counted_vote import CountedVote
 from sk_pacbayes._diagnostics.label_mismatch import class_caveats
-from sk_pacbayes._holdout.asked_metrics import Question, check_metrics
+from sk_pacbayes._holdout.asked_metrics import Question, check_gaps, check_metrics
 from sk_pacbayes._holdout.fixed_model import fixed_draft, predictions_of
 from sk_pacbayes._holdout.model_outputs import FittedModel, Outputs, run
 from sk_pacbayes._tabular.categories import (
@@ -102,9 +102,10 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             The patient, customer or other unit of each row. Whole groups are set aside, and the
             bounds are averages over new groups, each of which counts the same. A search that
             splits by group gets them.
-        by : array-like of shape (n_samples,), default=None
-            Each row's subgroup, such as its site. Every metric is bounded in each, as one more
-            statement. There may be 1,000, and all rows of a group must share theirs.
+        by : array-like of shape (n_samples,) or data frame, default=None
+            Each row's subgroup, such as its site. Several columns are crossed. Every metric is
+            bounded in each subgroup, as one more statement, and a ``Gap`` compares them. There may
+            be 1,000, and all rows of a group must share theirs.
         **fit_params : dict
             Passed to the model's ``fit``, cut to the training rows where they have a value for
             each row.
@@ -114,6 +115,8 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         self : object
             The fitted estimator. After a ``fit`` that fails, it is unfitted.
         """
+        self._forget()
+        check_gaps(self._metrics(), has_subgroups=by is not None)  # before any training
         return self._fit(X, y, sample_weight, groups, by, fit_params)
 
     @property

@@ -123,15 +123,18 @@ def _zoomed(panel: Panel) -> Panel:
 
 
 def _panel_rows(panel: Panel, *, proved: bool) -> list[str]:
-    first, *parts = panel.bars
+    first = panel.bars[0]
     title = panel.title
     if first.claim.baseline and all(mark.kind != "Baseline" for mark in panel.marks):
         title += f" (the baseline, {figure(panel.metric, first.claim.baseline)}, is off the scale)"
     if proved and first.claim.family == "coverage":
         title += " (a separate statement)"
     lines = [element("div", title, ' style="font-weight: 600"')]
-    lines.append(_claim_row(panel, first, panel.marks, proved=proved))
-    for series, bars in groupby(parts, lambda bar: bar.heading):
+    if not first.is_part:
+        lines.append(_claim_row(panel, first, panel.marks, proved=proved))
+    for series, bars in groupby(
+        (bar for bar in panel.bars if bar.is_part), lambda bar: bar.heading
+    ):
         lines.append(element("div", series, ' style="font-style: italic; margin-top: 0.3em"'))
         lines += [_claim_row(panel, bar, (), proved=proved) for bar in bars]
     return [

@@ -26,8 +26,9 @@ from sk_pacbayes._report.tables import (
     subgroup_tables,
 )
 from sk_pacbayes._utils.checks import first_few
-from sk_pacbayes.metrics import AUC, AcceptedErrorRate, Difference, ErrorRate
+from sk_pacbayes.metrics import AUC, AcceptedErrorRate, Difference, ErrorRate, Gap
 from sk_pacbayes.metrics._base import name_of
+from sk_pacbayes.metrics._gap import without_gap
 
 _MOST_NAMED = 5
 
@@ -55,6 +56,8 @@ def _claimed(claim: Claim, where: str = "") -> str:
     low, high = ends_of(claim)
     if isinstance(metric, Difference):
         return f"{metric.metric.title}{where} under the new model is {_change(low, high)}"
+    if isinstance(metric, Gap):
+        low, high = low.removesuffix("%"), high.replace("%", " percentage points")
     return f"{metric.title}{where} is between {low} and {high}"
 
 
@@ -87,10 +90,26 @@ def promise(certificate: Certificate) -> str:
     return f"{sure}, {_sentence(certificate, claims[0], alone=True)}."
 
 
+def _lack_of_rows(claim: Claim) -> str:
+    is_gap = isinstance(claim.metric, Gap)
+    return "no two subgroups have rows for it" if is_gap else "no row counts for it"
+
+
 def _observed(certificate: Certificate, claim: Claim) -> str:
     if claim.observed is None:
-        return "nothing, since no row counts for it"
+        return f"nothing, since {_lack_of_rows(claim)}"
     words = f"{observed_of(claim)} {certificate.design.seen_on(claim)}"
+    if claim.farthest_apart:
+        inner = without_gap(claim.metric)
+        lowest, highest = (
+            f"{observed_of(certificate.claim(inner, name))} in {name_of(name)}"
+            for name in claim.farthest_apart
+        )
+        words = f"{words.replace('%', ' percentage points')}, from {lowest} to {highest}"
+        if claim.left_out:
+            names = first_few(map(name_of, claim.left_out), _MOST_NAMED)
+            words += f"; the gap leaves out {names}, without certifying rows"
+        return words
     metric = getattr(claim.metric, "metric", claim.metric)  # in a comparison, what is compared
     if isinstance(metric, AUC):
         words += f"; the bound rests on the {claim.n:,} {_rarer_side(certificate, claim, metric)}"
@@ -110,7 +129,7 @@ def _rarer_side(certificate: Certificate, claim: Claim, metric: AUC) -> str:
 def _with_evidence(certificate: Certificate, claim: Claim) -> str:
     seen = f"observed {_observed(certificate, claim)}"
     if claim.observed is None:
-        seen = "no row counts for it, so this is the worst value"
+        seen = f"{_lack_of_rows(claim)}, so this is the worst value"
     if claim.baseline is not None:
         seen += f"; baseline {figure(claim.metric, claim.baseline)}"
     return f"{capitalised(_sentence(certificate, claim))} ({seen})."

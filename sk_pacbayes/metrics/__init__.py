@@ -18,6 +18,7 @@ from sk_pacbayes.metrics._classification import (
     Specificity,
 )
 from sk_pacbayes.metrics._derived import AcceptedErrorRate, Coverage, Difference
+from sk_pacbayes.metrics._gap import Gap
 from sk_pacbayes.metrics._regression import (
     ErrorQuantile,
     MeanAbsoluteError,
@@ -35,6 +36,7 @@ __all__ = [
     "Difference",
     "ErrorQuantile",
     "ErrorRate",
+    "Gap",
     "Loss",
     "MeanAbsoluteError",
     "MeanSquaredError",

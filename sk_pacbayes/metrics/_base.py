@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, fields
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -150,6 +151,21 @@ class Metric:
 
     def sentence(self, figure: str, where: str = "") -> str:
         return f"{self.title}{where} is at {'least' if self.at_least else 'most'} {figure}"
+
+
+@dataclass(frozen=True)
+class AboutMetric(Metric):
+    """A figure that is made from those of another metric, and so reads what that one reads."""
+
+    metric: Metric
+
+    definition = property(attrgetter("metric.definition"))
+    in_percent = property(attrgetter("metric.in_percent"))
+    task = property(attrgetter("metric.task"))
+    labels = property(attrgetter("metric.labels"))
+    scores = property(attrgetter("metric.scores"))
+    is_row_mean = property(attrgetter("metric.is_row_mean"))
+    is_on_all_rows = property(attrgetter("metric.is_on_all_rows"))
 
 
 def group_sums(losses: NDArray[Any], units: Ints) -> Floats:

@@ -283,6 +283,7 @@ class SelectionRate(LabelMetric):
 
     See Also
     --------
+    Gap : Compares it between subgroups, for demographic parity.
     Precision : The share of those predictions that are right.
     """
 

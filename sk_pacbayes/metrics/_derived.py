@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from sk_pacbayes._utils.checks import Floats, refusal
-from sk_pacbayes.metrics._base import Metric, Outcomes, scaled
+from sk_pacbayes.metrics._base import AboutMetric, Metric, Outcomes, scaled
 from sk_pacbayes.metrics._classification import AUC
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 
 
 @dataclass(frozen=True)
-class Difference(Metric):
+class Difference(AboutMetric):
     """How much worse a new model is on ``metric`` than an old one is at most the bound.
 
     It is the claim of :func:`~sk_pacbayes.certify_comparison`. Below 0, the new model is better.
@@ -29,10 +29,8 @@ class Difference(Metric):
     sk_pacbayes.certify_comparison : Makes this claim.
     """
 
-    metric: Metric
-
     def __post_init__(self) -> None:
-        if not isinstance(self.metric, Metric) or isinstance(self.metric, Difference):
+        if not isinstance(self.metric, Metric) or isinstance(self.metric, AboutMetric):
             raise refusal("metric", self.metric, "one of sk_pacbayes.metrics, such as ErrorRate()")
         is_comparable = self.metric.is_row_mean or type(self.metric) is AUC
         if self.metric.rows_depend_on_model or not is_comparable:
@@ -45,26 +43,6 @@ class Difference(Metric):
     @property
     def title(self) -> str:
         return f"{self.metric.title}: how much worse the new model is"
-
-    @property
-    def definition(self) -> str:
-        return self.metric.definition
-
-    @property
-    def in_percent(self) -> bool:
-        return self.metric.in_percent
-
-    @property
-    def is_on_all_rows(self) -> bool:
-        return self.metric.is_on_all_rows
-
-    @property
-    def is_row_mean(self) -> bool:
-        return self.metric.is_row_mean
-
-    @property
-    def scores(self) -> str | None:
-        return self.metric.scores
 
     @property
     def range(self) -> tuple[float, float]:

@@ -56,7 +56,7 @@ def test_each_kind_is_drawn_on_the_axes_given_with_the_figures_of_its_statement(
     figure, ax = pyplot.subplots()
     display = CertificateDisplay.from_estimator(made(kind), ax=ax)
     assert (display.ax_, display.figure_, figure.axes) == (ax, figure, [ax])
-    printed = str(made(kind)).replace(" percentage points", "%")
+    printed = " ".join(str(made(kind)).split()).replace(" percentage points", "%")
     figures = [text.split()[1] for text in words(ax) if text.startswith(("≤", "≥"))]
     assert len(figures) + words(ax).count("no finite bound") == len(ax.patches) > 0
     assert all(each.lstrip("-") in printed for each in figures)

@@ -81,6 +81,9 @@ _MAKERS = {
     "subgroups": lambda: certify_predictions(
         Y, SAID, metrics=[m.Recall("sick"), m.Cost({("sick", "well"): 5})], by=SITES
     ),
+    "gaps": lambda: certify_predictions(
+        Y, SAID, metrics=[m.Gap(m.Recall("sick")), m.Gap(m.SelectionRate("sick"))], by=SITES
+    ),
     "regression": lambda: certify_predictions(
         AMOUNTS,
         GUESSES,

@@ -24,11 +24,16 @@ _LONGEST_HEADING = 64
 
 
 def _bar_positions(panels: list[Panel]) -> list[list[float]]:
-    """The y position of each bar, by panel. A gap follows the first bar, which is on all rows."""
+    """The y position of each bar, by panel. Some space follows the bar on all rows."""
     positions = []
     first = 0.0
     for panel in panels:
-        positions.append([first, *(first + row + 0.5 for row in range(1, len(panel.bars)))])
+        positions.append(
+            [
+                first + row + 0.5 * (bar.is_part and not panel.bars[0].is_part)
+                for row, bar in enumerate(panel.bars)
+            ]
+        )
         first = positions[-1][-1] + 2 * _MARGIN + _SCALE + _HEADING
     return positions
 
@@ -120,7 +125,7 @@ def _write_bounds(
             textcoords="offset points",
             va="center",
             size=size,
-            weight="normal" if row else "bold",
+            weight="normal" if bar.is_part else "bold",
         )
 
 

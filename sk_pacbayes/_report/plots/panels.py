@@ -15,7 +15,8 @@ from sk_pacbayes._certificate.usefulness import asks_for_error_rate
 from sk_pacbayes._report.plots.canvas import BLUE, GREY, PALE_BLUE, short_name
 from sk_pacbayes._report.tables import as_error_rate, capitalised
 from sk_pacbayes._report.wording import leading_claims
-from sk_pacbayes.metrics import ErrorRate, Metric
+from sk_pacbayes.metrics import ErrorRate, Gap, Metric
+from sk_pacbayes.metrics._gap import without_gap
 
 _SEPARATE = "(a separate statement)"
 _MOST_PARTS = 40
@@ -35,6 +36,10 @@ class Bar(NamedTuple):
     color: str
     heading: str
 
+    @property
+    def is_part(self) -> bool:
+        return self.claim.family in ("subgroups", "classes")
+
 
 class Mark(NamedTuple):
     """A baseline or a target, to compare the first bar with."""
@@ -50,7 +55,7 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True)
 class Panel:
-    """Bars on one scale. The first is on all rows, and the others on subgroups or classes."""
+    """Bars on one scale: one on all rows, unless only a gap was asked for, then its parts."""
 
     metric: Metric
     bars: tuple[Bar, ...]
@@ -164,7 +169,8 @@ def panels_of(certificate: Certificate, most_parts: int = _MOST_PARTS) -> list[P
     for claim in certificate.family("subgroups"):
         subgroups[claim.metric].append(claim)
     for claim in (*leading, *certificate.family("coverage")):
-        name = f"Overall ({counted(certificate.design.size_of(claim), certificate.unit)})"
+        name = "Largest gap" if isinstance(claim.metric, Gap) else "Overall"
+        name += f" ({counted(certificate.design.size_of(claim), certificate.unit)})"
         if claim.family == "coverage":
             bars = [_bar(name, claim, f"Bound {_SEPARATE}", PALE_BLUE)]
         else:
@@ -173,6 +179,11 @@ def panels_of(certificate: Certificate, most_parts: int = _MOST_PARTS) -> list[P
         if claim.family == "overall" and not subgroups:
             bars += _class_bars(certificate, most)
         panels.append(Panel(claim.metric, tuple(bars), tuple(_marks(certificate, claim))))
+        # The subgroups of a gap follow in a panel of their own, unless their metric has one.
+        inner = without_gap(claim.metric)
+        is_drawn = any(each.metric == inner for each in (claim, *leading))
+        if not is_drawn and (bars := _subgroup_bars(certificate, subgroups[inner], most)):
+            panels.append(Panel(inner, tuple(bars), ()))
     # Metrics of one range and direction share a scale, so that their bars can be compared.
     alike = defaultdict(list)
     for panel in panels:
