@@ -52,6 +52,13 @@ def test_the_report_is_on_groups_and_has_each_subgroup(run):
     assert {claim.subgroup for claim in certificate.claims} == {None, *range(10)}
 
 
+def test_the_gap_in_recall_is_proved_and_lies_at_the_old_scanner(run):
+    example = run("gaps.py")
+    claim = example.certificate.claim(example.equal_opportunity)
+    assert claim.interval[0] > 0.1
+    assert claim.farthest_apart[0] == "south"
+
+
 def test_the_threshold_meets_its_target(run):
     assert run("threshold.py").printed.startswith("Target met: True")
 
