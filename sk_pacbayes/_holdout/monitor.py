@@ -20,7 +20,7 @@ from sk_pacbayes._holdout.loss_stream import LossStream
 from sk_pacbayes._holdout.model_outputs import PREDICTED
 from sk_pacbayes._tabular.cells import folded
 from sk_pacbayes._utils.checks import check_chance, check_finite, refusal
-from sk_pacbayes._utils.labels import check_labels, check_numbers, one_target, plain_values
+from sk_pacbayes._utils.labels import check_labels, check_numbers, one_target
 from sk_pacbayes._version import __version__
 from sk_pacbayes.metrics import AcceptedErrorRate, Coverage, ErrorRate, Metric
 from sk_pacbayes.metrics._base import AboutMetric
@@ -28,12 +28,16 @@ from sk_pacbayes.metrics._predictions import Predictions
 
 
 def _check_metric(metric: Any) -> Metric:
+<<<<<<< Updated upstream
     reads_more = isinstance(metric, AcceptedErrorRate | Coverage | AboutMetric)
     if reads_more or not isinstance(metric, Metric):
         allowed = "one of sk_pacbayes.metrics that reads y_true and y_pred alone"
+=======
+    reads_more = isinstance(metric, AcceptedErrorRate | Coverage | Difference)
+    if reads_more or not isinstance(metric, Metric) or metric.scores or not metric.is_row_mean:
+        allowed = "one of sk_pacbayes.metrics that is a mean over rows, of y_true and y_pred alone"
+>>>>>>> Stashed changes
         raise refusal("metric", metric, allowed)
-    if metric.scores or not metric.is_row_mean:
-        raise refusal("metric", metric, "a mean over rows that needs no scores")
     return check_metrics(metric)[0]
 
 
@@ -165,13 +169,8 @@ class Monitor:
     def _predictions(self, y_true: Any, y_pred: Any) -> Predictions:
         metric = self.metric
         if metric.task is None:  # a loss of the user's own takes the values as they are
-            truth = plain_values(one_target(y_true, "y_true"), "y_true")
-            predicted = plain_values(y_pred, "y_pred")
-            if truth.ndim != 1 or truth.shape != predicted.shape:
-                raise ValueError(
-                    "y_true and y_pred must have one value for each row; got the shapes "
-                    f"{truth.shape} and {predicted.shape}."
-                )
+            truth = one_target(y_true, None, "y_true")
+            predicted = one_target(y_pred, truth.size, "y_pred")
             return Predictions(_widened(truth), _widened(predicted))
         check = check_numbers if metric.task == "regression" else check_labels
         y = check(y_true, name="y_true")

@@ -71,8 +71,8 @@ def _check_length(values: NDArray[Any], name: str, n_rows: int | None) -> None:
         raise ValueError(f"{name} is empty: there are no rows.")
 
 
-def one_target(y: Any, name: str) -> NDArray[Any]:
-    """``y`` as an array, unless it has several labels or targets for each row."""
+def one_target(y: Any, n_rows: int | None, name: str) -> NDArray[Any]:
+    """``y`` as a flat array with one value for each row, and none missing."""
     if y is None:
         raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
     array = y if issparse(y) else as_array(y)
@@ -83,15 +83,15 @@ def one_target(y: Any, name: str) -> NDArray[Any]:
             f"(delta=0.05 / {n_columns}), so that all the bounds hold together. If the columns "
             "are the classes of one label, one-hot or as probabilities, pass each row's class."
         )
-    return as_array(array)
+    array = plain_values(array, name)
+    if array.ndim != 1:
+        array = column_or_1d(array, warn=True)
+    _check_length(array, name, n_rows)
+    return array
 
 
 def check_labels(y: Any, n_rows: int | None = None, name: str = "y") -> Labels:
-    labels = plain_values(one_target(y, name), name)
-    if labels.ndim != 1:
-        labels = column_or_1d(labels, warn=True)
-    _check_length(labels, name, n_rows)
-    return check_discrete(labels, name)
+    return check_discrete(one_target(y, n_rows, name), name)
 
 
 def as_floats(values: Any, name: str, first_row: int = 0) -> NDArray[Any]:
@@ -117,14 +117,7 @@ def as_numbers(values: Any, name: str) -> Floats:
 
 def check_numbers(y: Any, n_rows: int | None = None, name: str = "y") -> NDArray[Any]:
     """One finite number for each row."""
-    numbers = as_floats(one_target(y, name), name)
-    if numbers.ndim != 1:
-        numbers = column_or_1d(numbers, warn=True)
-    if not numbers.size or numbers.size != (n_rows or numbers.size):
-        raise ValueError(
-            f"Found inconsistent numbers of samples: {name} has {numbers.size} values, for "
-            f"{n_rows or '1 or more'} rows."
-        )
+    numbers = as_floats(one_target(y, n_rows, name), name)
     if (huge := np.abs(numbers, dtype=float) > 1e300).any():  # so that any error is a float
         raise ValueError(
             f"Input {name} contains infinity or a value beyond 1e300, first in row {huge.argmax()}."
