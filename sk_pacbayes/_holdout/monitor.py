@@ -28,15 +28,9 @@ from sk_pacbayes.metrics._predictions import Predictions
 
 
 def _check_metric(metric: Any) -> Metric:
-<<<<<<< Updated upstream
     reads_more = isinstance(metric, AcceptedErrorRate | Coverage | AboutMetric)
-    if reads_more or not isinstance(metric, Metric):
-        allowed = "one of sk_pacbayes.metrics that reads y_true and y_pred alone"
-=======
-    reads_more = isinstance(metric, AcceptedErrorRate | Coverage | Difference)
     if reads_more or not isinstance(metric, Metric) or metric.scores or not metric.is_row_mean:
         allowed = "one of sk_pacbayes.metrics that is a mean over rows, of y_true and y_pred alone"
->>>>>>> Stashed changes
         raise refusal("metric", metric, allowed)
     return check_metrics(metric)[0]
 
