@@ -7,7 +7,7 @@ through the methods here alone.
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,22 +58,6 @@ def claim_from_losses(metric: Metric, losses: NDArray[Any], family: Family, n_ro
     )
 
 
-class ClassTerms(NamedTuple):
-    """How a metric's mean is put together from those of the true classes.
-
-    Attributes
-    ----------
-    labels, weights : each class, and its weight in the sums
-    losses, gains : by position, the classes whose rows can count with a loss above 0, and with one
-        below 1. ``gains`` is None if each class counts whole or not at all
-    """
-
-    labels: tuple[Any, ...]
-    weights: list[float]
-    losses: list[int]
-    gains: list[int] | None
-
-
 class Design(Tagged):
     """How the certifying rows were sampled. What is written here holds where each row is a unit.
 
@@ -115,8 +99,11 @@ class Design(Tagged):
         """Whether the loss of a unit, in this claim, is that of a single row."""
         return True
 
-    def terms(self, metric: Metric, *, in_subgroup: bool = False) -> ClassTerms | None:
-        """None unless the metric is weighed by true class."""
+    def weights_for(self, metric: Metric, rows: Predictions) -> Floats | None:
+        """Weights under which the rows tell about as much of the metric as a plain sample would.
+
+        They only guide the search for a threshold. None if the metric's rows count equally.
+        """
         return None
 
     def claim(self, metric: Metric, rows: Predictions, family: Family) -> Claim:

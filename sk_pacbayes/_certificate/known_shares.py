@@ -10,14 +10,14 @@ import reprlib
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sk_pacbayes._certificate import consistency
 from sk_pacbayes._certificate.claims import Claim, Family, family
-from sk_pacbayes._certificate.designs import ClassTerms, Design
+from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.figures import counted
@@ -30,6 +30,21 @@ from sk_pacbayes.metrics._base import plain_label
 from sk_pacbayes.metrics._predictions import Predictions
 
 _ROUNDING = 1e-6  # shares in float32 miss their sum by less
+
+
+class ClassTerms(NamedTuple):
+    """How a metric's mean is put together from those of the classes.
+
+    Attributes
+    ----------
+    weights : each class's weight in the sums
+    losses, gains : by position, the classes whose ``b`` and whose ``g`` can differ from 0.
+        ``gains`` is None if each class counts whole or not at all
+    """
+
+    weights: list[float]
+    losses: list[int]
+    gains: list[int] | None
 
 
 @dataclass(frozen=True)
@@ -110,10 +125,10 @@ class KnownShares(Design):
             # Each class counts whole or not at all, so g is 1 − b, and the weights can sum to 1.
             total = sum(self.prevalence[k] for k in counting)
             weights = [min(1.0, share / total) for share in self.prevalence]
-            return ClassTerms(self.labels, weights, counting, None)
+            return ClassTerms(weights, counting, None)
         losses = [k for k in counting if outcomes[k].wrong]
         gains = [k for k in counting if outcomes[k].right]
-        return ClassTerms(self.labels, list(self.prevalence), losses, gains)
+        return ClassTerms(list(self.prevalence), losses, gains)
 
     def claim(self, metric: Metric, rows: Predictions, family: Family) -> Claim:
         """``rows`` may lack those that do not count, since ``sizes`` has them."""
@@ -139,6 +154,15 @@ class KnownShares(Design):
             n_rows=losses.size,
             observed_loss=_observed(evidence),
         )
+
+    def weights_for(self, metric: Metric, rows: Predictions) -> Floats | None:
+        if (terms := self.terms(metric)) is None:
+            return None
+        # The bound on B decides most of the margin, and its heaviest rows decide that bound.
+        of_class = np.divide(terms.weights, np.maximum(self.sizes, 1))
+        by_position = np.zeros(len(rows.classes or ()) + 1)  # the last is for an absent class
+        by_position[list(map(rows.position, self.labels))] = of_class / of_class[terms.losses].max()
+        return by_position[rows.truth]
 
     def _method_for(self, terms: ClassTerms) -> str:
         """Bound each class by itself, or all at once: whichever does better at a usual error rate.

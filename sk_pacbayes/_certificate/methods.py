@@ -7,7 +7,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -152,18 +152,6 @@ def _ladder(t: BoundTerms, n: int, limits: Numbers, parts: tuple[Evidence, ...])
     return float(limits[place]) if place < len(parts) else math.inf
 
 
-def _prevalence(
-    t: BoundTerms, n: int, parts: tuple[Evidence, ...], gains: tuple[Evidence, ...] | None
-) -> float:
-    """``B/(B + G)``, with each class's losses bounded from above and its gains from below."""
-    each = replace(t, delta=t.delta / max(1, len(parts) + len(gains or ())))
-    wrong = sum((part.weight or 0) * _of_part(each, part) for part in parts)
-    if gains is None:
-        return round_up(wrong)
-    right = sum((part.weight or 0) * (1 - _of_part(each, part.mirrored())) for part in gains)
-    return round_up(wrong / (wrong + right)) if right else 1.0
-
-
 def _pooled_sum(t: BoundTerms, parts: Sequence[Evidence]) -> float:
     """A bound on the weighted sum of the classes' mean losses, from all their rows at once.
 
@@ -185,16 +173,26 @@ def _pooled_sum(t: BoundTerms, parts: Sequence[Evidence]) -> float:
     return unseen + float(min(direct, weights.sum() - rest))
 
 
-def _pooled_prevalence(
-    t: BoundTerms, n: int, parts: tuple[Evidence, ...], gains: tuple[Evidence, ...] | None
+def _prevalence(
+    t: BoundTerms,
+    n: int,
+    parts: tuple[Evidence, ...],
+    gains: tuple[Evidence, ...] | None,
+    pooled: bool = False,
 ) -> float:
-    """``B/(B + G)``, with one bound on each of the two sums in place of one for each class."""
+    """``B/(B + G)``, with the classes' losses bounded from above and their gains from below.
+
+    δ is shared by one bound for each class in each sum, or, if ``pooled``, by one for each sum.
+    """
+    in_b, in_g = (
+        [side] if pooled and side else [(part,) for part in side] for side in (parts, gains or ())
+    )
+    each = replace(t, delta=t.delta / max(1, len(in_b) + len(in_g)))
+    wrong = sum(_pooled_sum(each, classes) for classes in in_b)
     if gains is None:
-        return round_up(_pooled_sum(t, parts))
-    half = replace(t, delta=t.delta / 2)
-    wrong = _pooled_sum(half, parts)
-    right = sum(part.weight or 0 for part in gains)
-    right -= _pooled_sum(half, [part.mirrored() for part in gains])
+        return round_up(wrong)
+    not_right = sum(_pooled_sum(each, [part.mirrored() for part in classes]) for classes in in_g)
+    right = sum(part.weight or 0 for part in gains) - not_right
     return round_up(wrong / (wrong + right)) if right > 0 else 1.0
 
 
@@ -338,7 +336,7 @@ _FIXED = {
     "ratio": _of_one_predictor(_ratio, "pairs"),
     "prevalence": replace(_of_one_predictor(_prevalence, "parts"), may_read=("gains",)),
     "pooled-prevalence": replace(
-        _of_one_predictor(_pooled_prevalence, "parts"), may_read=("gains",)
+        _of_one_predictor(partial(_prevalence, pooled=True), "parts"), may_read=("gains",)
     ),
 }
 

@@ -13,14 +13,13 @@ from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.claims import Decision
 from sk_pacbayes._certificate.figures import figure, safely
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
-from sk_pacbayes._holdout.thresholds import ClassRates, ScoredRows, likely_bound, n_units
+from sk_pacbayes._holdout.thresholds import ScoredRows, likely_bound, n_units
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.metrics import AcceptedErrorRate, Metric, Precision, Recall
 from sk_pacbayes.metrics._base import name_of
 from sk_pacbayes.metrics._predictions import Predictions
 
 _MOST_UNITS = 10**12
-_GROWTHS = [factor * 10**power for power in range(9) for factor in (2, 3, 5, 10)]
 
 
 def _units_needed(decision: Decision, loss: float) -> int:
@@ -99,36 +98,22 @@ def _more_rows_advice(
     return f"{text} With the same share set aside, that is about {in_all}."
 
 
-def _advice_by_class(decision: Decision, rows: ScoredRows, rates: ClassRates) -> str:
-    """With known shares, a rare class makes each mistake on a common one weigh much."""
-    sizes = rows.class_sizes
-    # A few right rows at the top may be luck, so judge by a bound that shares δ among all
-    # thresholds.
-    best = int(np.argmin(rates.likely_bounds(sizes, decision.level / CANDIDATES.size)))
-    for growth in _GROWTHS:
-        if rates.likely_bounds(growth * sizes, decision.level)[best] <= decision.target_loss:
-            # The margin of a class is its share over the root of its size.
-            short = int(np.argmax(rates.weights**2 / np.maximum(sizes, 1)))
-            label = name_of(rates.labels[short])
-            return (
-                f"More rows are needed: about {growth:,} times as many, above all of the class "
-                f"{label}, which has {sizes[short]:,.0f} certifying rows."
-            )
-    # An upper bound on the share that is right gives a lower bound on the loss.
-    terms = rates.terms
-    if terms.gains is not None:
-        terms = terms._replace(losses=terms.gains, gains=terms.losses)
-    mirrored = rates._replace(wrong=rates.right, right=rates.wrong, terms=terms)
-    least_losses = 1 - mirrored.likely_bounds(sizes, decision.level)
-    losses = rates.observed()
-    return _better_model_advice(decision, rows, losses[best], least_losses[~np.isnan(losses)])
+def _more_rows_by_class(rows: Predictions, weights: Floats, growth: float) -> str:
+    """With known shares, a rare class makes each mistake on a common one weigh much.
+
+    ``growth`` would do for a plain sample. A bound by class has a wider margin, so ask for more.
+    """
+    short = int(np.argmax(np.bincount(rows.truth, weights**2)))  # it adds most to the variance
+    label = name_of(list(rows.classes or ())[short])
+    return (
+        f"More rows are needed: about {max(2, math.ceil(2 * growth)):,} times as many, above all "
+        f"of the class {label}, which has {np.sum(rows.truth == short):,} certifying rows."
+    )
 
 
 def _advice(
     decision: Decision, rows: ScoredRows, training: ScoredRows | None, given: Predictions
 ) -> str:
-    if rates := rows.class_rates(decision.metric):
-        return _advice_by_class(decision, rows, rates)
     metric = decision.metric
     own = rows.tally(decision.metric)
     errors, n = own if training is None else own + training.tally(metric)
@@ -156,6 +141,8 @@ def _advice(
     gains = rel_entr(losses, decision.target_loss) + rel_entr(1 - losses, 1 - decision.target_loss)
     k = int(np.argmax(np.where(hopeful, gains * shares, -1)))
     needed = _units_needed(decision, losses[k])
+    if (weights := rows.design.weights_for(metric, rows.at(0))) is not None:
+        return _more_rows_by_class(rows.at(0), weights, needed / (shares[k] * rows.n_units))
     return _more_rows_advice(metric, rows, needed, int(own[1, k]), shares[k], n_units(given))
 
 

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from sk_pacbayes._certificate.claims import Decision, safe_threshold
-from sk_pacbayes._certificate.designs import ClassTerms, Design
+from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.posterior import FixedModel
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
 from sk_pacbayes._utils.checks import Floats, Ints
@@ -33,48 +33,6 @@ def counterpart_of(metric: Metric) -> Metric:
 
 def n_units(rows: Predictions) -> int:
     return len(rows) if rows.groups is None else np.unique(rows.groups).size
-
-
-class ClassRates(NamedTuple):
-    """With known class shares, what a metric shows at each candidate. It only guides a search.
-
-    Attributes
-    ----------
-    wrong, right : for each class and candidate, the share of the class that counts and is wrong,
-        and the share that counts and is right
-    """
-
-    labels: tuple[Any, ...]
-    wrong: Floats
-    right: Floats
-    weights: Floats
-    terms: ClassTerms
-
-    def observed(self) -> Floats:
-        wrong = self.weights @ self.wrong
-        with np.errstate(invalid="ignore"):
-            return np.asarray(wrong / (wrong + self.weights @ self.right))
-
-    def likely_bounds(self, sizes: Floats, level: float) -> Floats:
-        """The bounds if classes of these sizes showed the same rates."""
-        losses, gains = self.terms.losses, self.terms.gains
-        level /= len(losses) + len(gains or ())
-
-        def upper(rates: Floats, classes: list[int]) -> Floats:
-            n = sizes[classes, None]
-            return likely_bound(rates[classes] * n, n, level)
-
-        wrong = self.weights[losses] @ upper(self.wrong, losses)
-        if len(losses) > 2 and sizes[losses].all():  # many classes are bounded at once
-            scale = np.max(self.weights[losses] / sizes[losses])
-            n = sizes[losses].sum()
-            pooled = scale * n * likely_bound(self.weights @ self.wrong / scale, n, level)
-            wrong = np.minimum(wrong, pooled)
-        if gains is None:
-            return np.asarray(wrong)
-        return np.asarray(
-            wrong / (wrong + self.weights[gains] @ (1 - upper(1 - self.right, gains)))
-        )
 
 
 @dataclass(frozen=True)
@@ -104,7 +62,7 @@ class ScoredRows:
         """For each row, the number of candidates that its score reaches."""
         return np.searchsorted(CANDIDATES, self.scores, side="right")
 
-    def _sums_below(self, weights: Mask | None = None) -> Floats:
+    def _sums_below(self, weights: NDArray[Any] | None = None) -> Floats:
         """For each candidate, the sum over the rows that do not reach it; last, over all rows."""
         return np.cumsum(np.bincount(self._n_reached, weights, CANDIDATES.size + 1))
 
@@ -120,8 +78,11 @@ class ScoredRows:
                 last = n_below[place]
             yield figure
 
-    def tally(self, metric: Metric, among: Mask | bool = True) -> Floats:
-        """Two lines: at each candidate, the sum of the losses and the number of their units."""
+    def tally(self, metric: Metric) -> Floats:
+        """Two lines: at each candidate, the sum of the losses and the number of their units.
+
+        Where the design weighs the rows, both are weighted sums. Those only guide a search.
+        """
         if self.is_grouped:
 
             def totals(rows: Predictions) -> tuple[float, int]:
@@ -130,30 +91,19 @@ class ScoredRows:
 
             return np.array(list(self._at_each_candidate(totals, range(CANDIDATES.size))), float).T
 
+        weights = self.design.weights_for(metric, self.at(0))
+
         def sums(rows: Predictions) -> NDArray[Any]:
-            counts = metric.rows(rows) & among
-            return np.array([self._sums_below(x) for x in (counts & metric.loss(rows), counts)])
+            counts = metric.rows(rows) * (1 if weights is None else weights)
+            return np.array([self._sums_below(x) for x in (counts * metric.loss(rows), counts)])
 
         # A row's loss depends only on which side of the threshold it is.
         below, above = (sums(self.decided(np.full(self.scores.size, x))) for x in (False, True))
-        return below[:, :-1] + above[:, -1:] - above[:, :-1]
-
-    @property
-    def class_sizes(self) -> Floats:
-        return np.array(getattr(self.design, "sizes", ()), float)
-
-    def class_rates(self, metric: Metric) -> ClassRates | None:
-        """None unless known class shares bear on the metric."""
-        if (terms := self.design.terms(metric)) is None:
-            return None
-        rows = self.at(0)
-        tallies = np.array([self.tally(metric, rows.is_true(label)) for label in terms.labels])
-        wrong, counting = tallies.swapaxes(0, 1) / np.maximum(self.class_sizes, 1)[:, None]
-        return ClassRates(terms.labels, wrong, counting - wrong, np.array(terms.weights), terms)
+        return below[:, :-1] + (above[:, -1:] - above[:, :-1])
 
     def bounds(self, metric: Metric, level: float, order: Ints) -> Iterable[float]:
         """The bound on the mean loss at each of these candidates, as a claim would have it."""
-        if not self.is_grouped and self.class_rates(metric) is None:
+        if not self.is_grouped and self.design.weights_for(metric, self.at(0)) is None:
             errors, n = self.tally(metric)[:, order]
             return clopper_pearson(errors, n, level)
         model = FixedModel()
@@ -167,11 +117,7 @@ class ScoredRows:
 
     def observed(self, metric: Metric) -> Floats:
         """The metric at each candidate, or NaN where no row counts."""
-        if rates := self.class_rates(metric):
-            losses = rates.observed().tolist()
-        else:
-            losses = [k / n if n else np.nan for k, n in self.tally(metric).T]
-        return np.array([np.nan if np.isnan(loss) else metric.value(loss) for loss in losses])
+        return np.array([metric.value(k / n) if n else np.nan for k, n in self.tally(metric).T])
 
 
 def likely_bound(errors: Floats | float, n: Floats | float, level: float) -> Floats:
@@ -188,12 +134,8 @@ def _test_order(
     if training is None:
         return upwards if isinstance(metric, Recall) else upwards[::-1]
     # The highest thresholds leave too few rows to pass, so start where the bound looks best.
-    if rates := training.class_rates(metric):
-        likely = rates.likely_bounds(rows.class_sizes, level)  # the proof takes the sizes as given
-    else:
-        errors, n = training.tally(metric) * (rows.n_units / training.n_units)
-        likely = likely_bound(errors, n, level)
-    return upwards[int(np.argmin(likely)) :: -1]
+    errors, n = training.tally(metric) * (rows.n_units / training.n_units)
+    return upwards[int(np.argmin(likely_bound(errors, n, level))) :: -1]
 
 
 def find_threshold(
