@@ -74,8 +74,9 @@ class Certificate:
     n : int
         The number of units that the bound rests on. Out of bag, it is the smallest count for any
         voter, or for any pair of voters under a pairwise method.
-    unit : {"rows", "groups"}
-        What is taken to be drawn independently.
+    unit : {"rows", "groups", "draws"}
+        What is taken to be drawn independently. In an :class:`Audit` it is the draws, and every
+        count of rows has a row as often as it was drawn.
     n_rows : int
         The number of certifying rows.
     n_training_rows : int or None

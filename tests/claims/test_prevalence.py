@@ -1,6 +1,7 @@
 """Rows that were sampled by class, with each class's share of new rows given."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -214,6 +215,22 @@ def test_a_target_that_is_not_met_says_what_would_help(gap, advice):
     )
     certificate = checked(clf.fit(*sampled(300, 300, gap)).certificate_)
     assert not certificate.target_met and advice in certificate.caveats[0]
+
+
+def test_the_rows_that_the_advice_asks_for_mostly_meet_the_target():
+    def fitted(size, seed):
+        clf = CertifiedThresholdClassifier(
+            LogisticRegression(), Precision("sick"), 0.7, prevalence=RARE, random_state=0
+        )
+        return clf.fit(*sampled(size, size, seed=seed))
+
+    met = []
+    for seed in range(6):
+        advice = fitted(300, seed).certificate_.caveats[0]
+        times = int(re.search(r"about (\d+) times as many", advice)[1])
+        assert times < 100
+        met.append(fitted(300 * times, seed + 100).target_met_)
+    assert sum(met) >= 3
 
 
 def test_abstention_is_about_the_population():

@@ -3,7 +3,7 @@
 import json
 import pickle
 from dataclasses import replace
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,7 @@ from sk_pacbayes.metrics import (
     Cost,
     ErrorQuantile,
     ErrorRate,
+    Gap,
     Loss,
     NegativePredictiveValue,
     Precision,
@@ -169,6 +170,17 @@ def test_a_subgroup_without_a_draw_is_listed_with_the_worst_value():
     assert (claim.observed, claim.bound) == (None, 1)
 
 
+@cases({repr(each): each for each in (ErrorRate(), Precision("spam"), F1("spam"))})
+def test_a_gap_is_the_widest_difference_between_the_subgroups_intervals(case):
+    by = ROW % 3
+    found = checked(AUDIT.certify(LABELS, Gap(case), by=by))
+    # Each end of three subgroups' intervals then has the level 0.025.
+    table = AUDIT.certify(LABELS, case, by=by, delta=0.15).two_sided().family("subgroups")
+    widest = max(a.interval[1] - b.interval[0] for a, b in permutations(table, 2))
+    assert found.claim(Gap(case)).bound == pytest.approx(widest)
+    assert "audited table" in " ".join(str(checked(found.two_sided())).split())
+
+
 def test_a_model_that_flags_nothing_gets_a_plain_sample():
     audit = Audit(["ham"] * 5000, n=300, random_state=0)
     found = checked(audit.certify(TRUTH[audit.rows], [Precision("spam"), Recall("spam")]))
@@ -294,6 +306,10 @@ def test_subgroups_in_another_order_than_the_table_leave_no_bound():
 @cases(
     {
         "AUC": ({"metrics": AUC("spam"), "y_score": ROW}, "cannot bound AUC.*plain random sample"),
+        "a gap in AUC": (
+            {"metrics": Gap(AUC("spam")), "y_score": ROW, "by": ROW % 2},
+            "cannot bound AUC",
+        ),
         "regression": ({"metrics": ErrorQuantile()}, "a metric for regression"),
         "no scores": ({"metrics": Brier("spam")}, "needs scores"),
         "few scores": ({"metrics": Brier("spam"), "y_score": LABELS == "a"}, "have 5,000 rows"),
