@@ -1,6 +1,7 @@
 """Count how often a check that voids the proof speaks up on clean rows.
 
-    python benchmarks/false_alarms.py [records] [estimators] [pipelines] [--runs 1] [--data DIR]
+    python benchmarks/false_alarms.py [records] [estimators] [sketch] [pipelines]
+        [--runs 1] [--data DIR]
 
 A false alarm costs the user the bound. ``records`` also counts the true leaks that it finds,
 since a check that never speaks has no false alarms. The exit status is 1 if more than one clean
@@ -277,8 +278,31 @@ def count_lost_bounds(trials_on, sets, runs, rng):
     return lost.total() / trials.total()
 
 
+def sketch_part(options):
+    """Our own model, certified on rows of which some trained it. It was fitted on 10,000."""
+    rng = np.random.default_rng(options.seed)
+    cases = [(50, 50), (100, 1000), (200, 1000), (700, 10_000), (0, 1000), (0, 10_000)]
+    found = defaultdict(list)
+    for _ in range(50 * options.runs):
+        X, y = rng.normal(size=(20_000, 2)), rng.integers(2, size=20_000)
+        model = CertifiedClassifier(DummyClassifier(), random_state=0).fit(X[:10_000], y[:10_000])
+        old = np.setdiff1d(np.arange(10_000), model.holdout_indices_)
+        for n_old, n_rows in cases:
+            rows = np.r_[old[:n_old], 10_000 : 10_000 + n_rows - n_old]
+            found[n_old, n_rows].append(not certify(model, X[rows], y[rows]).proved)
+    print("\n| training rows among the rows | no bound |\n|---|---|")
+    for (n_old, n_rows), outcomes in found.items():
+        print(f"| {n_old:,} of {n_rows:,} | {sum(outcomes)} of {len(outcomes)} |")
+    return np.mean(found[0, 1000] + found[0, 10_000])
+
+
 # Each part prints its table, and returns the share of its clean trials that raised an alarm.
-PARTS = {"records": records_part, "estimators": estimators_part, "pipelines": pipelines_part}
+PARTS = {
+    "records": records_part,
+    "estimators": estimators_part,
+    "sketch": sketch_part,
+    "pipelines": pipelines_part,
+}
 
 
 def main():

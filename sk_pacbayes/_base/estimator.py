@@ -132,7 +132,12 @@ class CertifiedEstimator(BaseEstimator):
         )
         if on_part is not None:
             draft = allowing_for_copies(draft, sides.copies, on_part)
-        self._sketch = _sketch(self, sides, draft)
+        # Each further sketch of the same rows would tell more about them, so only the outermost
+        # estimator makes one. One of ours at the end of its model shares it, to be safe alone too.
+        self._sketch = _sketch(self, sides, draft) if stack.owner is None else None
+        inner = model_types.unwrap(getattr(self, "estimator_", None))[1]
+        if getattr(inner, "_sketch", False) is None:
+            inner._sketch = self._sketch
         # to_onnx tests its graph on as many distinct rows as certify, but on 1,000 at most. So
         # a few thousand of them are enough to count.
         self._n_distinct_rows = sides.source and count_distinct_rows(

@@ -21,6 +21,7 @@ from support.tools import cases, data, quiet, training_rows
 from sk_pacbayes import (
     CertifiedClassifier,
     CertifiedRegressor,
+    CertifiedThresholdClassifier,
     GibbsClassifier,
     PACBayesMajorityVote,
     certify,
@@ -28,6 +29,7 @@ from sk_pacbayes import (
 )
 from sk_pacbayes._diagnostics import sketch
 from sk_pacbayes._diagnostics.row_prints import row_prints
+from sk_pacbayes.metrics import Recall
 
 pytestmark = quiet
 ALL_X, ALL_Y = data(3000, classes=2)
@@ -168,6 +170,34 @@ def test_guessing_a_dropped_cell_of_a_known_patient_does_not_reveal_it():
     is_set = np.array([has_its_bit_set(model, patients.assign(lab=lab)) for lab in range(20, 90)])
     assert is_set.sum(axis=0).min() > 5  # of the 70 values
     assert np.mean(20 + is_set.argmax(axis=0) == patients["lab"]) < 0.1
+
+
+@cases(
+    {
+        "wrapped vote": wrapped(make_pipeline(Normalizer(), PACBayesMajorityVote([GaussianNB()]))),
+        "threshold": CertifiedThresholdClassifier(wrapped(), Recall(1), 0.5),
+        "voters of ours": PACBayesMajorityVote([wrapped(), wrapped(GaussianNB())]),
+    }
+)
+def test_a_file_holds_one_sketch_and_nothing_else_that_confirms_a_row(case):
+    found = []
+
+    class Searching(pickle.Pickler):
+        def reducer_override(self, value):
+            if isinstance(value, sketch.Sketch):
+                found.append(value)
+            return NotImplemented
+
+    file = io.BytesIO()
+    Searching(file).dump(case.fit(X, y))
+    assert len(found) == 1
+    for values in (row_prints(X), X[:, 0]):
+        assert not any(value.tobytes() in file.getvalue() for value in values)
+
+
+def test_a_vote_that_is_taken_out_of_its_wrapper_still_knows_its_rows():
+    vote = wrapped(PACBayesMajorityVote([GaussianNB()])).fit(X, y).estimator_
+    assert is_refused(vote, np.arange(1000)) and not is_refused(vote, NEW)
 
 
 def test_the_noise_repeats_for_the_same_fit_and_for_no_other():
