@@ -10,7 +10,7 @@ from sk_pacbayes._base.second_pass import NoSecondPass, second_pass
 from sk_pacbayes._base.split import Split, split_rows
 from sk_pacbayes._base.subgroups import Subgroups, check_subgroups
 from sk_pacbayes._diagnostics.argument_checks import index_caveats, sampling_weights
-from sk_pacbayes._diagnostics.copies import Copies, Repetition, find_copies
+from sk_pacbayes._diagnostics.copies import Copies, find_copies
 from sk_pacbayes._diagnostics.leaky_steps import (
     Steps,
     leaky_step,
@@ -19,6 +19,7 @@ from sk_pacbayes._diagnostics.leaky_steps import (
     steps_of,
 )
 from sk_pacbayes._diagnostics.memorised import model_caveats
+from sk_pacbayes._diagnostics.model_input import columns_at
 from sk_pacbayes._diagnostics.sketch import Source
 from sk_pacbayes._diagnostics.surroundings import Surroundings
 from sk_pacbayes._diagnostics.unused_groups import (
@@ -36,7 +37,7 @@ from sk_pacbayes._utils.labels import (
     check_sample_weight,
     distinct,
 )
-from sk_pacbayes._utils.rows import Rows, as_table, is_pandas, params_at, take
+from sk_pacbayes._utils.rows import Rows, as_table, column_labels, is_pandas, params_at, take
 from sk_pacbayes._utils.splitters import is_splitter, takes_groups
 
 UNLABELLED = -1  # as scikit-learn's semi-supervised models mark a row
@@ -144,6 +145,22 @@ def _steps_before(around: Surroundings) -> Steps:
     return steps_of([caller.model for caller in around.pipelines])
 
 
+def _hash_rows(
+    rows: Rows, split: Split, task: str, saved: list[Any]
+) -> tuple[Source | None, Copies | None, list[str]]:
+    """The rows to remember, their copies and caveats. ``saved`` names columns of saved outputs."""
+    read = [position for position, name in enumerate(column_labels(rows.X)) if name in saved]
+    if read:  # another column may only count the rows, and begin again in the next file
+        rows = replace(rows, X=columns_at(rows.X, read))
+    prints, copies, caveats = find_copies(rows, split.training, split.certifying, task)
+    source = None if prints is None else Source(rows.X, prints, split.training, split.certifying)
+    if read and source is not None:
+        # Equal outputs are no copies. Only scores with many digits tell the rows apart.
+        are_distinct = np.unique(source.prints).size >= 0.9 * len(rows)
+        return source if are_distinct else None, None, []
+    return source, copies, caveats
+
+
 def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tuple[Sides, Split]:
     rows, labelled = _checked_rows(estimator, given)
     can_keep_groups = takes_groups(plan.holdout) or not is_splitter(plan.holdout)
@@ -163,12 +180,8 @@ def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tu
     by_row = {"X": given.X, "y": given.y, "groups": given.groups, "by": given.by}
     model = getattr(estimator, "estimator", None)
     # Steps in front of the estimator make these the pipeline's own rows, and no model's outputs.
-    if not learning_steps(_steps_before(around)) and model_types.reads_only_saved_outputs(
-        estimator
-    ):
-        prints, copies, copy_caveats = Repetition(None, None, [])
-    else:
-        prints, copies, copy_caveats = find_copies(rows, split.training, chosen, estimator._task)
+    saved = [] if learning_steps(_steps_before(around)) else model_types.saved_columns(estimator)
+    source, copies, copy_caveats = _hash_rows(rows, split, estimator._task, saved)
     caveats = (
         *around.caveats,
         *unused_groups(around.groups, rows),
@@ -188,7 +201,7 @@ def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tu
         labels=distinct(known.y) if estimator._task == "classification" else known.y[:0],
         indices=None if plan.out_of_bag else chosen,
         copies=copies,
-        source=None if prints is None else Source(rows.X, prints, split.training, chosen),
+        source=source,
         n_candidates=around.n_candidates,
         is_weighted=any(key.split("__")[-1] == "sample_weight" for key in rows.params),
         caveats=caveats,

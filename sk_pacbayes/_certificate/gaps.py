@@ -13,7 +13,7 @@ import numpy as np
 
 from sk_pacbayes._certificate.claims import Claim, family
 from sk_pacbayes._certificate.evidence import Evidence
-from sk_pacbayes._certificate.faults import Faults, equal, require
+from sk_pacbayes._certificate.faults import Faults, require
 from sk_pacbayes.metrics import ErrorRate, Gap, Metric
 from sk_pacbayes.metrics._gap import without_gap
 
@@ -74,8 +74,14 @@ def gap_faults(claims: Sequence[Claim], may_leave_out: bool) -> Faults:
     for claim in claims:
         if isinstance(claim.metric, Gap):
             fresh = gap_claim(claim.metric, claims, claim.left_out if may_leave_out else None)
-            observed = claim.observed_loss or 0.0, fresh.observed_loss or 0.0
-            yield from equal(f"the observed {claim.metric!r}", *observed)
-            names = ("family", "method", "evidence", "n_rows", "farthest_apart", "left_out")
+            names = (
+                "family",
+                "observed_loss",
+                "method",
+                "evidence",
+                "n_rows",
+                "farthest_apart",
+                "left_out",
+            )
             agrees = all(getattr(claim, name) == getattr(fresh, name) for name in names)
             yield from require(agrees, f"{claim.metric!r} does not follow from its subgroups")

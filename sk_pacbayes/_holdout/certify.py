@@ -32,7 +32,7 @@ from sk_pacbayes._utils.labels import (
     union,
 )
 from sk_pacbayes._utils.model_names import describe_model
-from sk_pacbayes._utils.model_types import reads_only_saved_outputs
+from sk_pacbayes._utils.model_types import saved_columns
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import Rows, as_table
 from sk_pacbayes.metrics import Difference, ErrorRate, Metric
@@ -95,7 +95,7 @@ def _issued(
 ) -> Certificate:
     """``draft_on`` gives the claims on the rows at some positions."""
     everything = np.arange(len(rows))
-    if all(map(reads_only_saved_outputs, models)):
+    if all(map(saved_columns, models)):
         return announced(draft_on(everything), caveats)
     found = find_copies(rows, everything[:0], everything, question.task)
     draft = allowing_for_copies(draft_on(everything), found.copies, draft_on)

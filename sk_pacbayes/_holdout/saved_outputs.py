@@ -27,8 +27,8 @@ class SavedOutputs(ClassifierMixin, BaseEstimator):
     behind a threshold, with abstention and as a voter. It reads its columns by name, and no others.
 
     The rows must have had no part in fitting or choosing that model, or in writing its prompt.
-    Outputs repeat by nature, so the table is not checked for copies or for rows that were used
-    before. If an item has several rows, pass its identifier as ``groups``.
+    Outputs repeat by nature, so the table is not checked for copies. If an item has several rows,
+    pass its identifier as ``groups``.
 
     Read more in :doc:`/elsewhere`.
 
@@ -63,8 +63,6 @@ class SavedOutputs(ClassifierMixin, BaseEstimator):
     ['ham', 'spam']
     """
 
-    _is_saved_outputs = True  # how model_types, in a lower layer, knows this class
-
     def __init__(self, classes: Any, *, label: Any = None, scores: Any = None) -> None:
         self.classes = classes
         self.label = label
@@ -85,6 +83,12 @@ class SavedOutputs(ClassifierMixin, BaseEstimator):
             allowed = f"a dict that names a column for each of {listed}, or for all but one"
             raise refusal("scores", self.scores, allowed)
         return classes
+
+    @property
+    def _saved_columns(self) -> list[Any]:
+        """The columns that it reads. Lower layers know this class by the property."""
+        scored = self.scores.values() if isinstance(self.scores, Mapping) else ()
+        return [name for name in (self.label, *scored) if name is not None]
 
     def fit(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Self:
         """Do nothing, since the outputs are fixed. Pipelines and ensembles call it."""

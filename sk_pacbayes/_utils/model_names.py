@@ -29,8 +29,7 @@ def describe_model(model: Any) -> str:
     model = model_types.thawed(model)
     own = model_types.type_name(model)
     if model_types.is_saved_outputs(model):
-        columns = [model.label, *(model.scores or {}).values()]
-        return f"{own} ({first_few(str(name) for name in columns if name is not None)})"
+        return f"{own} ({first_few(map(str, model._saved_columns))})"
     if isinstance(model, Pipeline) and model.steps:
         return after_steps(
             describe_model(model.steps[-1][1]), [step for _, step in model.steps[:-1]]

@@ -36,7 +36,7 @@ PIPELINE_LIBRARIES = ("sklearn", "imblearn")
 
 
 def is_saved_outputs(model: Any) -> bool:
-    return hasattr(type(model), "_is_saved_outputs")
+    return hasattr(type(model), "_saved_columns")
 
 
 def is_frozen(model: Any) -> bool:
@@ -184,15 +184,18 @@ def frozen_parts(model: Any) -> list[Any]:
     return [part for part in parts(model) if is_frozen(part)]
 
 
-def reads_only_saved_outputs(model: Any) -> bool:
-    """Whether each model in it is a ``SavedOutputs``, apart from those that hold other models.
+def saved_columns(model: Any) -> list[Any]:
+    """The columns that it reads, if each model in it is a ``SavedOutputs`` or holds other models.
 
     Its rows are then a model's answers, which can be equal without being about the same item.
+    If any part may read the items themselves, the list is empty.
     """
     found = list(parts(model, thaw=True)) if isinstance(model, BaseEstimator) else []
-    return any(map(is_saved_outputs, found)) and all(
-        is_saved_outputs(part) or len(list(parts(part, thaw=True))) > 1 for part in found
-    )
+    saved = list(filter(is_saved_outputs, found))
+    others = (part for part in found if not is_saved_outputs(part))
+    if saved and all(len(list(parts(part, thaw=True))) > 1 for part in others):
+        return [name for part in saved for name in part._saved_columns]
+    return []
 
 
 def is_thresholded(fitted: Any) -> bool:

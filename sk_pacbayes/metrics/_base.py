@@ -167,6 +167,10 @@ class AboutMetric(Metric):
     is_row_mean = property(attrgetter("metric.is_row_mean"))
     is_on_all_rows = property(attrgetter("metric.is_on_all_rows"))
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.metric, Metric) or isinstance(self.metric, AboutMetric):
+            raise refusal("metric", self.metric, "one of sk_pacbayes.metrics, such as ErrorRate()")
+
 
 def group_sums(losses: NDArray[Any], units: Ints) -> Floats:
     """Fractions are added from the smallest up, so the order of the rows changes no digit."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sk_pacbayes._utils.checks import Floats, refusal
+from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.metrics._base import AboutMetric, Metric, Outcomes, scaled
 from sk_pacbayes.metrics._classification import AUC
 from sk_pacbayes.metrics._predictions import Mask, Predictions
@@ -30,8 +30,7 @@ class Difference(AboutMetric):
     """
 
     def __post_init__(self) -> None:
-        if not isinstance(self.metric, Metric) or isinstance(self.metric, AboutMetric):
-            raise refusal("metric", self.metric, "one of sk_pacbayes.metrics, such as ErrorRate()")
+        super().__post_init__()
         is_comparable = self.metric.is_row_mean or type(self.metric) is AUC
         if self.metric.rows_depend_on_model or not is_comparable:
             raise ValueError(

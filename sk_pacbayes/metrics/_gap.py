@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-from sk_pacbayes._utils.checks import refusal
 from sk_pacbayes.metrics._base import AboutMetric, Metric
 
 
@@ -38,10 +37,6 @@ class Gap(AboutMetric):
     >>> round(claim.observed, 3), round(claim.bound, 3), claim.farthest_apart
     (0.1, 0.2, ('south', 'north'))
     """
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.metric, Metric) or isinstance(self.metric, AboutMetric):
-            raise refusal("metric", self.metric, "a metric of one model, such as Recall('sick')")
 
     @property
     def title(self) -> str:

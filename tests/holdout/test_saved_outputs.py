@@ -156,6 +156,17 @@ def test_a_second_file_that_numbers_its_rows_anew_is_not_taken_for_the_first(rea
     assert not certify(clf, second, second["truth"]).caveats
 
 
+def test_rows_that_set_a_threshold_are_known_by_scores_with_many_digits():
+    first, second = (pd.read_csv(io.StringIO(saved(seed=seed, index=True))) for seed in (1, 2))
+    rng = np.random.default_rng(0)
+    for table in (first, second):
+        table["p_spam"] = 0.9 * table["p_spam"] + 0.1 * rng.random(len(table))
+    clf = CertifiedThresholdClassifier(NEW, Recall("spam"), 0.9).fit(first, first["truth"])
+    assert not certify(clf, second, second["truth"]).caveats
+    with pytest.warns(CertificateWarning, match="trained-on-rows"):
+        assert not certify(clf, first[["p_spam"]], first["truth"]).proved
+
+
 def test_copies_are_still_found_beside_a_voter_that_learns():
     table = pd.read_csv(io.StringIO(saved(400)))
     table[["a", "b"]] = np.random.default_rng(0).random((400, 2))
