@@ -12,7 +12,7 @@ from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import chunks, take
 
-# To save time, a hard vote asks its voters in three rounds, and drops the rows that are decided
+# To save time, a vote asks its voters in three rounds, and drops the rows that are decided
 # after each. The first two rounds end at these shares of the weight.
 _ROUNDS = (0.56, 0.72)
 _FEWEST_FOR_ROUNDS = 512
@@ -65,9 +65,9 @@ def _tally(weighted: Weighted, X: Any) -> Floats:
 
 
 def _winner(weighted: Weighted, X: Any) -> Ints:
-    """The argmax of the tally. A hard vote stops asking about a row once its result is sure."""
+    """The argmax of the tally. A vote stops asking about a row once its result is sure."""
     voters, weights, soft, exact_ties = weighted
-    if soft or X.shape[0] < _FEWEST_FOR_ROUNDS:
+    if X.shape[0] < _FEWEST_FOR_ROUNDS:
         return np.asarray(_tally(weighted, X).argmax(axis=1))
     X, places = voters.prepare_and_sort(X)
     ends = np.unique([0, *np.searchsorted(np.cumsum(weights), _ROUNDS) + 1, len(voters)])
@@ -75,7 +75,12 @@ def _winner(weighted: Weighted, X: Any) -> Ints:
     open_rows = np.arange(X.shape[0])
     tally = np.zeros((X.shape[0], voters.classes.size))
     for chosen in map(slice, ends, ends[1:]):
-        tally = hard_tally(voters.prepared_votes(X, chosen), weights[chosen], tally.shape[1], tally)
+        if soft:
+            for member, weight in zip(voters.members[chosen], weights[chosen], strict=True):
+                tally += weight * member.probabilities(X, tally.shape[1])
+        else:
+            votes = voters.prepared_votes(X, chosen)
+            tally = hard_tally(votes, weights[chosen], tally.shape[1], tally)
         predicted[open_rows] = leaders = snap_ties(tally, exact_ties).argmax(axis=1)
         # Another class can still win if it is within the remaining voters' weight of the leader.
         needed = tally[np.arange(len(tally)), leaders] - weights[chosen.stop :].sum() - 1e-9

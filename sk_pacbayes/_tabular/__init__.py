@@ -1,1 +1,1 @@
-"""Reading the columns of a table, and the six voters of ``estimator="tabular"``."""
+"""Reading the columns of a table, and the four voters of ``estimator="tabular"``."""

@@ -15,10 +15,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import MaxAbsScaler
-from sklearn.svm import SVC
-from sklearn.utils import check_array, check_random_state, gen_batches
+from sklearn.utils import check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sk_pacbayes._tabular.boosted_trees import boosting_shares
 from sk_pacbayes._tabular.preprocessing import (
     ClassShares,
     CommonCategories,
@@ -29,12 +29,12 @@ from sk_pacbayes._tabular.preprocessing import (
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.rows import narrowed
+from sk_pacbayes._utils.trees import forest_shares, rows_in_cache
 
 # Limits on time and memory. The trees and the linear voter take all columns and all classes.
 MOST_COLUMNS = 512
 MOST_CATEGORIES = 63
 MOST_CLASSES = 100
-MOST_KERNEL_ROWS = 10_000
 
 _TREES = 100
 _ROUNDS = 60
@@ -56,7 +56,6 @@ class TabularVoter(ClassifierMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
-    _most_rows: ClassVar[int | None] = None
     _most_classes: ClassVar[int | None] = None
 
     def __init__(self, categorical: Sequence[int] = (), random_state: Any = None) -> None:
@@ -83,11 +82,10 @@ class TabularVoter(ClassifierMixin, BaseEstimator):
         return X.toarray() if sparse.issparse(X) else X
 
     def _rows(self, y: Ints, weights: Floats | None) -> tuple[Ints, Floats | None]:
-        """The rows to learn from, which are as many as it can afford, and weights of mean 1."""
+        """The rows to learn from, of as many classes as it can afford, and weights of mean 1."""
         rows = np.arange(y.size) if weights is None else np.flatnonzero(weights)
         commonest = np.argsort(-np.bincount(y[rows]), kind="stable")[: self._most_classes]
         rows = rows[np.isin(y[rows], commonest)]
-        rows = np.sort(check_random_state(self.random_state).permutation(rows)[: self._most_rows])
         return rows, None if weights is None else weights[rows] / weights[rows].mean()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -117,13 +115,15 @@ class TabularVoter(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
         X = self._table(X, reset=False)
-        with config_context(transform_output="default"):
-            for step in self.steps_:
-                X = step.transform(X)
-        constant = isinstance(self.model_, DummyClassifier)
-        known = self.model_.predict_proba(X) if constant else self._shares(X)
+        is_constant = isinstance(self.model_, DummyClassifier)
+        shares_of = self.model_.predict_proba if is_constant else self._shares
         shares = np.zeros((X.shape[0], self.classes_.size))
-        shares[:, self.model_.classes_] = known
+        with config_context(transform_output="default"):
+            for rows in gen_batches(X.shape[0], rows_in_cache(X)):
+                block = X[rows]
+                for step in self.steps_:
+                    block = step.transform(block)
+                shares[rows, self.model_.classes_] = shares_of(block)
         # BLAS orders its sums by the batch and by its threads, which shows in the last digits.
         shares = shares.round(6)
         return shares / shares.sum(axis=1, keepdims=True)
@@ -154,7 +154,7 @@ class ExtraTreesVoter(TabularVoter):
 
     def _shares(self, X: Any) -> Floats:
         """Random splits leave the shares too even, which the C-bound would take for weakness."""
-        squares = self.model_.predict_proba(X) ** 2
+        squares = forest_shares(self.model_, X) ** 2
         return squares / squares.sum(axis=1, keepdims=True)
 
 
@@ -182,6 +182,9 @@ class BoostingVoter(TabularVoter):
             random_state=self.random_state,
         ).fit(X, y, weights)
 
+    def _shares(self, X: Any) -> Floats:
+        return boosting_shares(self.model_, X)
+
 
 class ScaledVoter(TabularVoter):
     def _steps(self) -> list[Any]:
@@ -195,20 +198,11 @@ class LinearVoter(ScaledVoter):
         return LogisticRegression(max_iter=_AMPLE_STEPS).fit(X, y, weights)
 
 
-class KernelVoter(ScaledVoter):
-    """An RBF support vector machine, on a random sample where the rows are many."""
+class KernelVoter(TabularVoter):
+    """An RBF support vector machine, which only predicts. Releases 0.2 and 0.3 stored it.
 
-    _most_rows = MOST_KERNEL_ROWS  # its cost is quadratic in the rows, and in the classes
-    _most_classes = MOST_CLASSES
-    _penalty = 20
-    _narrowing = 1
-
-    def _steps(self) -> list[Any]:
-        return [*super()._steps(), StrongestColumns(MOST_COLUMNS)]
-
-    def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
-        gamma = self._narrowing / (X.var(axis=0).sum() or 1)
-        return SVC(C=self._penalty, gamma=gamma, random_state=self.random_state).fit(X, y, weights)
+    It is fitted no longer, since its support vectors put training rows into the model's file.
+    """
 
     def _margins(self, X: Floats) -> Floats:
         """Each class's decision value against its strongest rival.
@@ -235,10 +229,7 @@ class KernelVoter(ScaledVoter):
 
 
 class NarrowKernelVoter(KernelVoter):
-    """The same with a narrower kernel, so that the weights choose the width."""
-
-    _penalty = 10
-    _narrowing = 3
+    """The same with a narrower kernel. Stored models name this class too."""
 
 
 class NetworkVoter(ScaledVoter):

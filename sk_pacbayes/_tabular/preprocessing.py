@@ -105,6 +105,23 @@ def _repeated(column: Floats) -> Floats:
     return codes[np.argsort(-counts, kind="stable")][: np.count_nonzero(counts > 1)]
 
 
+def _places_in_lists(codes: Floats, lists: Sequence[Floats]) -> Ints:
+    """Each cell's position in the joined lists, or -1 if the list of its own column lacks it.
+
+    All columns are looked up in one table, since a call for each would take most of the time of
+    predicting one row. Each column's part of the table has a slot for NaN, one for each code up to
+    its largest, and one for all larger codes.
+    """
+    listed = np.fmax(np.concatenate(lists), -1).astype(np.intp)  # fmax turns NaN into -1
+    owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+    too_large = np.zeros(len(lists), np.intp)
+    np.maximum.at(too_large, owners, listed + 1)
+    zeros = np.cumsum(too_large + 2) - too_large - 1  # the slot of each column's code 0
+    table = np.full(zeros[-1] + too_large[-1] + 1, -1)
+    table[zeros[owners] + listed] = np.arange(listed.size)
+    return table.take(np.minimum(np.fmax(codes, -1), too_large).astype(np.intp) + zeros)
+
+
 class CommonCategories(TransformerMixin, BaseEstimator):
     """Keep each column's ``most`` commonest categories, and make the others missing.
 
@@ -120,9 +137,12 @@ class CommonCategories(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        X = X.copy() if self.kept_ else X
-        for j, kept in zip(self.categorical, self.kept_, strict=True):
-            X[~np.isin(X[:, j], kept), j] = np.nan
+        if self.kept_:
+            codes = X[:, self.categorical]
+            X = X.copy()
+            X[:, self.categorical] = np.where(
+                _places_in_lists(codes, self.kept_) < 0, np.nan, codes
+            )
         return X
 
 
@@ -196,16 +216,30 @@ class Standardised(TransformerMixin, BaseEstimator):
 
     def _numbers(self, X: Floats) -> Floats:
         """Gaps become the median, and so does all of a column that was empty or constant."""
+        numbers = X.take(self.numeric_, axis=1) - self.centres_
         with np.errstate(over="ignore"):
-            numbers = (X[:, self.numeric_] - self.centres_) / (LINEAR_RANGE * self.spreads_)
-        return np.arcsinh(np.nan_to_num(numbers, copy=False).clip(-FARTHEST, FARTHEST))
+            numbers /= LINEAR_RANGE * self.spreads_
+        numbers[np.isnan(numbers)] = 0
+        numbers = numbers.clip(-FARTHEST, FARTHEST)
+        return np.log(numbers + np.sqrt(numbers**2 + 1))  # np.arcsinh takes four times as long
 
     def transform(self, X: Floats) -> Any:
-        blocks = [self.scaler_.transform(self._numbers(X), copy=False)] if self.scaler_ else []
+        # The scaler and the encoder only say what they learned. Their own transform takes longer
+        # to check one row than all voters take to predict it.
+        numbers = self._numbers(X)
+        if self.scaler_:
+            numbers -= self.scaler_.mean_
+            numbers /= self.scaler_.scale_
         if self.gapped_.size:
-            blocks.append(np.isnan(X[:, self.gapped_]))
-        if self.encoder_:
-            blocks.append(self.encoder_.transform(X[:, self.categorical]))
-        if len(blocks) == 1:
-            return blocks[0]
-        return sparse.hstack([sparse.csr_matrix(block) for block in blocks], "csr", dtype=float)
+            numbers = np.hstack([numbers, np.isnan(X[:, self.gapped_])])
+        if not self.encoder_:
+            return numbers
+        # Each row has an entry for each number, and one for each column of categories: a 1 in the
+        # place of its category, or a 0 if that is unknown.
+        places = _places_in_lists(X[:, self.categorical], self.encoder_.categories_)
+        n_rows, n_numbers = numbers.shape
+        values = np.hstack([numbers, places >= 0])
+        columns = np.hstack([np.indices(numbers.shape)[1], n_numbers + places.clip(0)])
+        starts = np.arange(n_rows + 1) * values.shape[1]
+        width = n_numbers + sum(map(len, self.encoder_.categories_))
+        return sparse.csr_matrix((values.ravel(), columns.ravel(), starts), (n_rows, width))

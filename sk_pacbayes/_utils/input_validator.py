@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,27 @@ from scipy import sparse
 from sklearn.utils import check_array, get_tags
 
 from sk_pacbayes._utils.columns import check_float32
-from sk_pacbayes._utils.model_types import TREES
+from sk_pacbayes._utils.model_types import FORESTS, TREES
 from sk_pacbayes._utils.rows import column_names, narrowed
+
+# With these parameters, a tree or a forest hands its rows to tree_ as they are. With a newer one it
+# need not: categorical_features, of scikit-learn 1.10, recodes some columns first.
+_KNOWN_PARAMETERS = frozenset(
+    {
+        *("criterion", "splitter", "max_depth", "max_features", "max_leaf_nodes", "ccp_alpha"),
+        *("min_samples_split", "min_samples_leaf", "min_weight_fraction_leaf", "monotonic_cst"),
+        *("min_impurity_decrease", "class_weight", "random_state", "n_estimators", "bootstrap"),
+        *("max_samples", "oob_score", "n_jobs", "verbose", "warm_start"),
+    }
+)
+_NEW_PARAMETERS = sorted(
+    {name for kind in (*TREES, *FORESTS) for name in signature(kind).parameters} - _KNOWN_PARAMETERS
+)
+
+
+def unknown_settings(model: Any) -> list[str]:
+    """The parameters of a tree or a forest that are in use, and whose effect we do not know."""
+    return [name for name in _NEW_PARAMETERS if getattr(model, name, None) is not None]
 
 
 @dataclass(frozen=True)
@@ -55,7 +75,10 @@ class InputValidator:
 def validator_for(source: Any, models: Sequence[Any]) -> InputValidator:
     """The validator for ``models``, which take the columns that ``source`` was fitted on."""
     names = getattr(source, "feature_names_in_", None)
-    for_trees = all(type(model) in TREES and model.n_outputs_ == 1 for model in models)
+    for_trees = all(
+        type(model) in TREES and model.n_outputs_ == 1 and not unknown_settings(model)
+        for model in models
+    )
     allows_nan = True
     if for_trees:  # tags are slow to read, so one tree speaks for each kind
         kinds = {(type(model), model.splitter): model for model in models}

@@ -7,9 +7,23 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.tree import ExtraTreeClassifier
 
 from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.input_validator import unknown_settings, validator_for
+
+# Below this, sorting the rows costs more than it saves.
+FEWEST_TO_SORT = 512
+# A block of this many cells stays in the processor's cache from one tree to the next.
+_CACHED_CELLS = 2**18
+
+
+def rows_in_cache(X: Any) -> int:
+    """How many rows of a table to predict at a time."""
+    return int(
+        X.shape[0] if sparse.issparse(X) else max(FEWEST_TO_SORT, _CACHED_CELLS // X.shape[1])
+    )
 
 
 def leaves_of(tree: Any, X: Any) -> Ints:
@@ -70,9 +84,22 @@ def random_splits_read_unsampled_rows() -> bool:
     )
 
 
-def forest_classes(forest: Any, X: Any) -> Ints:
-    """The forest's own ``predict``, as positions, without its cost for each call and each tree."""
+def forest_shares(forest: Any, X: Any) -> Floats:
+    """The forest's own ``predict_proba``, without its cost for each call and each tree.
+
+    This is the one function here that takes rows as the user gives them.
+    """
+    validate = validator_for(forest, forest.estimators_[:1])
+    if not validate.for_trees or unknown_settings(forest):
+        return np.asarray(forest.predict_proba(X))
+    X = validate(X)
+    order = np.arange(X.shape[0])
+    if order.size >= FEWEST_TO_SORT:
+        # Rows that share a leaf in one tree take the same branches in the others, and the processor
+        # predicts those far better when they come together.
+        order = np.argsort(leaves_of(forest.estimators_[0], X))
+        X = X[order]
     total = np.zeros((X.shape[0], forest.n_classes_))
     for tree in forest.estimators_:
-        total += tree.tree_.value[:, 0].take(leaves_of(tree, X), axis=0)
-    return np.asarray(np.argmax(total / len(forest.estimators_), axis=1))
+        total += node_values(tree).take(leaves_of(tree, X), axis=0)
+    return total[np.argsort(order)] / len(forest.estimators_)

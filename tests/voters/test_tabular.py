@@ -271,6 +271,7 @@ def test_past_the_limit_on_classes_boosting_learns_the_commonest(monkeypatch):
     assert shares[1:].argmax(axis=1).tolist() == [1, 2]
 
 
+@pytest.mark.filterwarnings("ignore:Training interrupted")
 def test_an_interruption_of_the_network_is_passed_on(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt

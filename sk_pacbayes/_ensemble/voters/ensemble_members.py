@@ -1,6 +1,7 @@
 """Reading fitted models as voters. Each kind of ensemble names classes in its own way."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -17,7 +18,7 @@ from sk_pacbayes._ensemble.voters.fitted import Voter, Voters
 from sk_pacbayes._tabular.categories import Categories
 from sk_pacbayes._utils import model_types, trees
 from sk_pacbayes._utils.checks import Ints, check_weights, first_few
-from sk_pacbayes._utils.input_validator import InputValidator, validator_for
+from sk_pacbayes._utils.input_validator import InputValidator, unknown_settings, validator_for
 from sk_pacbayes._utils.labels import Labels, distinct, positions, union
 from sk_pacbayes._utils.model_names import after_steps, describe_model
 from sk_pacbayes._utils.model_types import classes_of
@@ -123,6 +124,9 @@ def read_ensembles(parts: Sequence[Fitted]) -> Voters:
     if isinstance(first, VotingClassifier):
         return _read_voting(first, parts[0].labels)
     boosted = isinstance(first, AdaBoostClassifier)
+    # Such a forest may prepare the rows for its trees in a way of its own. So each tree stays in a
+    # forest, as its only tree.
+    keeps_forest = isinstance(first, model_types.FORESTS) and bool(unknown_settings(first))
     fitted = []
     for part in parts:
         models = part.model.estimators_
@@ -131,14 +135,17 @@ def read_ensembles(parts: Sequence[Fitted]) -> Voters:
             if boosted:  # its members give the labels that it was fitted on
                 outputs = classes_of(model)
                 fitted.append(Fitted(model, outputs, part.labels[positions(outputs, part.outputs)]))
+            elif keeps_forest:
+                forest = copy(part.model)
+                vars(forest).update(estimators_=[model], n_estimators=1)
+                fitted.append(replace(part, model=forest))
             else:
                 everything = np.array_equal(features, np.arange(first.n_features_in_))
                 fitted.append(_member(model, part.labels, None if everything else features))
-    models = [each.model for each in fitted]
+    models = [model for part in parts for model in part.model.estimators_]
     weights = first.estimator_weights_[: len(models)] if boosted else None
-    voters = assemble(
-        model_types.automatic_names(models), fitted, weights, validator_for(first, models)
-    )
+    validator = None if keeps_forest else validator_for(first, models)
+    voters = assemble(model_types.automatic_names(models), fitted, weights, validator)
     description = f"{voters.description} from {model_types.type_name(first)}"
     return replace(voters, description=description, votes_hard=boosted, alike=True)
 

@@ -5,21 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from sk_pacbayes._tabular.categories import Categories, with_categories
 from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import trees
 from sk_pacbayes._utils.checks import Floats, Ints, noting
-from sk_pacbayes._utils.input_validator import InputValidator, validator_for
+from sk_pacbayes._utils.input_validator import InputValidator
 from sk_pacbayes._utils.labels import Labels, position_type, positions
 from sk_pacbayes._utils.model_types import FORESTS
 from sk_pacbayes._utils.private_copies import input_for
-
-# Below this, sorting a chunk's rows costs more than it saves.
-_FEWEST_TO_SORT = 512
-# A block of this many float32 cells stays in the processor's cache from one tree to the next.
-_CACHED_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -55,8 +49,7 @@ class Voter:
             return self.leaves.take(trees.leaves_of(self.model, self.columns(X)))
         with noting(f"Voter {self.name!r}", "predict"):
             if type(self.model) in FORESTS:
-                validate = validator_for(self.model, self.model.estimators_[:1])
-                return self.codes[trees.forest_classes(self.model, validate(self._input(X)))]
+                return self.codes[trees.forest_shares(self.model, self._input(X)).argmax(axis=1)]
             predicted = np.asarray(self.model.predict(self._input(X))).reshape(X.shape[0])
             order = np.argsort(self.outputs)
             return self.codes[order][positions(predicted, self.outputs[order])]
@@ -142,7 +135,7 @@ class Voters:
         """
         X = self.prepare(X)
         first = self.members[0]
-        if first.leaves is None or X.shape[0] < _FEWEST_TO_SORT or len(self) < 5:
+        if first.leaves is None or X.shape[0] < trees.FEWEST_TO_SORT or len(self) < 5:
             return X, None
         # Rows that share a leaf in one tree take the same branches in the others, and the
         # processor predicts those far better.
@@ -156,9 +149,7 @@ class Voters:
         members = self.members[chosen]
         n_rows = X.shape[0]
         votes = np.empty((len(members), n_rows), position_type(self.classes.size))
-        step = n_rows
-        if members[0].leaves is not None and not sparse.issparse(X):
-            step = max(_FEWEST_TO_SORT, _CACHED_CELLS // X.shape[1])
+        step = n_rows if members[0].leaves is None else trees.rows_in_cache(X)
         for start in range(0, n_rows, step):
             block = X if step >= n_rows else X[start : start + step]
             for line, member in zip(votes[:, start : start + step], members, strict=True):

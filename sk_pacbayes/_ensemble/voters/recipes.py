@@ -35,6 +35,7 @@ from sk_pacbayes._tabular.categories import (
 )
 from sk_pacbayes._utils import model_types, trees
 from sk_pacbayes._utils.checks import Ints, check_count
+from sk_pacbayes._utils.input_validator import unknown_settings
 from sk_pacbayes._utils.model_types import is_fitted_elsewhere
 from sk_pacbayes._utils.rows import Rows
 
@@ -168,6 +169,9 @@ class Ensemble(Recipe):
         size = self.model.max_samples
         if not self.model.bootstrap and (not bagging or size is None or size == 1.0):
             return f"{name} with bootstrap=False leaves no row out. Set bootstrap=True"
+        # Each tree is handed all rows, and categorical_features learns its codes from all of them.
+        if unknown := unknown_settings(self._base() if bagging else self.model):
+            return f"with {unknown[0]}, a tree may depend on rows outside its sample"
         return _class_weight_objection(self.model)
 
     def train(self, rows: Rows, context: Context) -> Trained:
