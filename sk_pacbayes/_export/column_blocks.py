@@ -107,14 +107,12 @@ def as_numbers(graph: Graph, table: Table, dtype: Any = None) -> Block:
 
 def _input_names(labels: list[Any]) -> list[str]:
     """The columns' names, with underscores after one that is empty, repeats or names an output."""
-    taken = {"", *_OUTPUT_NAMES}
-    given = set(map(str, labels))
-    names = []
-    for label in map(str, labels):
+    names: list[str] = []
+    given = list(map(str, labels))
+    for label in given:
         name = label
-        while name in taken or (name != label and name in given):
+        while name in ("", *_OUTPUT_NAMES) or name in names or (name != label and name in given):
             name += "_"
-        taken.add(name)
         names.append(name)
     return names
 
@@ -153,11 +151,10 @@ def start_graph(X: Any) -> tuple[Graph, Table, dict[str, Any]]:
         return _start_with_array(X)
     # Documents are like a frame with one column.
     names = _input_names(column_labels(X) or ["X"])
+    columns = columns_of(X) if is_frame(X) else [("X", X)]
     table = []
     feeds = {}
-    for name, (label, column) in zip(
-        names, columns_of(X) if is_frame(X) else [("X", X)], strict=True
-    ):
+    for name, (label, column) in zip(names, columns, strict=True):
         block, values = _read_column(name, f"the column {label!r}" if is_frame(X) else "X", column)
         table.append(block)
         feeds[name] = values[:, None]

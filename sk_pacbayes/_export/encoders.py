@@ -55,9 +55,7 @@ def frame_encoder(graph: Graph, encoder: Any, table: Table) -> Table:
     for j, block in enumerate(single_columns(graph, table)):
         read = encoder.readers[j]
         categories = encoder.categories_[j]
-        if categories == []:  # a column of identifiers, which the voters get as missing
-            name = graph.repeat([nan])
-        elif categories:
+        if categories is not None:  # an empty list for identifiers, which all become missing
             # The encoder knows a cell of any type, such as an interval, by its text. onnxruntime
             # makes the same text of it.
             found = _codes(graph, replace(block, unreadable_type=None), categories, read)
@@ -141,9 +139,10 @@ def category_encoder(graph: Graph, encoder: Any, table: Table) -> Table:
     start = 0  # where this column's part of the encoder's output begins
     for j, block in enumerate(single_columns(graph, table)):
         categories = encoder.categories_[j].tolist()
-        # Where a new category is an error, this default lies past the end, and is one here too.
-        default = len(categories)
-        found = graph.find(block.name, category_positions(block, categories), default, block.dtype)
+        # Where a new category is an error, its position lies past the answers, and stops the run.
+        found = graph.find(
+            block.name, category_positions(block, categories), len(categories), block.dtype
+        )
         answers = _answers(encoder, j)
         dtype = np.float32 if answers.dtype == np.float32 else np.float64
         if isinstance(encoder, OneHotEncoder):

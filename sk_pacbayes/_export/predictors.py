@@ -151,7 +151,7 @@ def _vote(graph: Graph, vote: PACBayesMajorityVote, table: Table) -> Outputs:
 def _wrapper(graph: Graph, wrapper: CertifiedWrapper, table: Table) -> Outputs:
     table = category_lists(graph, wrapper._categories, table)
     outputs = replace(add_model(graph, wrapper.estimator_, table), accepted=None)
-    if isinstance(wrapper, SelectiveClassifier):
+    if isinstance(wrapper, SelectiveClassifier):  # it accepts by the score of its own label
         scores = _unit_scores(graph, wrapper, outputs)
         score = graph.add("GatherElements", scores, outputs.prediction, axis=1)
         accepted = graph.add("GreaterOrEqual", score, float(wrapper.threshold_))

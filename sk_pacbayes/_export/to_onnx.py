@@ -1,6 +1,5 @@
 """``to_onnx``, which imports the ONNX packages only when it is called."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -59,14 +58,11 @@ def to_onnx(model: Any, X: Any) -> "onnx.ModelProto":
     >>> session.run(["label"], {"X": X[[0, 149]]})[0].tolist()
     [0, 2]
     """
-    for package in ("onnx", "onnxruntime"):
-        try:
-            import_module(package)
-        except ImportError as error:
-            raise ImportError(
-                f"to_onnx needs {package}, which comes with the onnx extra: "
-                "pip install 'sk-pacbayes[onnx]'."
-            ) from error
-    from sk_pacbayes._export.exporting import exported_model
-
+    try:
+        from sk_pacbayes._export.exporting import exported_model
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"to_onnx needs {error.name}, which comes with the onnx extra: "
+            "pip install 'sk-pacbayes[onnx]'."
+        ) from error
     return exported_model(model, X)

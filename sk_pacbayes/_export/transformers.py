@@ -112,15 +112,12 @@ def _imputer(graph: Graph, imputer: SimpleImputer, table: Table) -> Table:
     table = single_columns(graph, table) if has_text else [as_numbers(graph, table)]
     filled: Table = []
     flags: Table = []
-    start = 0
-    for block in table:
+    for block, values in zip(table, np.split(imputer.statistics_, len(table)), strict=True):
         gaps = _gaps(graph, block, imputer.missing_values)
-        values = imputer.statistics_[start : start + block.width]
-        values = [str(values[0])] if block.is_text else values.astype(block.dtype)
-        filled.append(replace(block, name=graph.add("Where", gaps, values, block.name)))
+        fills = [str(values[0])] if block.is_text else values.astype(block.dtype)
+        filled.append(replace(block, name=graph.add("Where", gaps, fills, block.name)))
         dtype = np.float64 if has_text else block.dtype
         flags.append(Block(graph.cast(gaps, dtype), dtype, block.width))
-        start += block.width
     # It drops a column that was empty in fit, unless it is told to keep it.
     kept = [
         j

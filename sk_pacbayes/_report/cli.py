@@ -141,9 +141,7 @@ def _match(path: Path, digest: str, listed: Mapping[str, str]) -> str:
         return f"{path} matches under another name: it is the certificate's {names[0]}."
     if not listed:
         return f"{path} DOES NOT MATCH: the certificate lists no files."
-    what = "it is not listed"
-    if path.name in listed:
-        what = "it differs from the file of that name"
+    what = "it differs from the file of that name" if path.name in listed else "it is not listed"
     return f"{path} DOES NOT MATCH: {what}. Its SHA-256 is {digest}."
 
 
@@ -174,10 +172,8 @@ def _verify(arguments: argparse.Namespace) -> int:
         verdict += f", with {counted(len(certificate.caveats), 'caveats')} to read"
     if not certificate.proved:
         verdict += f". {promise(certificate)}"
-    elif certificate.assumed:
-        verdict += "."
     if certificate.assumed:
-        verdict += f" {assumption(certificate)}"
+        verdict = f"{verdict.removesuffix('.')}. {assumption(certificate)}"
     sections = [
         Section("", verdict),
         Section("Checked", items=tuple(checked)),

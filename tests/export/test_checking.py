@@ -1,8 +1,9 @@
 """The certificate goes only with a graph that passed a real test. A failure names its cause."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -11,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from support.exported import assert_same, stored_certificate
+from support.exported import POLARS, assert_same, stored_certificate
 
 from sk_pacbayes import CertificateWarning, CertifiedClassifier, PACBayesMajorityVote, to_onnx
 from sk_pacbayes.metrics import AUC
@@ -31,7 +32,9 @@ def certified(*steps, **options):
 
 
 def warning_of(model, X):
-    with pytest.warns(CertificateWarning, match="The exported") as caught:
+    with warnings.catch_warnings(
+        record=True, action="always", category=CertificateWarning
+    ) as caught:
         assert not to_onnx(model, X).metadata_props
     return " ".join(str(each.message) for each in caught)
 
@@ -76,7 +79,7 @@ def wrong_inside_columns():
     )
 
 
-@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
+@pytest.mark.parametrize("form", [pd.DataFrame, POLARS], ids=["pandas", "polars"])
 @pytest.mark.parametrize("place", ["before", "wrapped", "search", "voter", "voters' step"])
 def test_the_first_step_that_differs_is_named_wherever_it_is(place, form):
     counts = np.random.default_rng(0).integers(1, 6, 200)

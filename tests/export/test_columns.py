@@ -29,7 +29,7 @@ from sklearn.preprocessing import (
     StandardScaler,
     TargetEncoder,
 )
-from support.exported import assert_same, run, stored_certificate
+from support.exported import POLARS, assert_same, run, stored_certificate
 
 from sk_pacbayes import (
     Certificate,
@@ -329,7 +329,7 @@ def test_an_encoder_may_know_none_and_nan_as_two_categories():
     assert_same(to_onnx(model, frame), model, frame)
 
 
-@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas], ids=["pandas", "polars"])
+@pytest.mark.parametrize("form", [pd.DataFrame, POLARS], ids=["pandas", "polars"])
 def test_boosting_on_categories(form):
     old, new = (form(frame.astype(dict.fromkeys(TEXTS, "category"))) for frame in (X, NEW))
     model = CertifiedClassifier(HistGradientBoostingClassifier(max_iter=20), random_state=0)

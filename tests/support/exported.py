@@ -2,10 +2,19 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pytest
+import sklearn
 from onnxruntime import InferenceSession
 from scipy import sparse
 
 TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
+POLARS = pytest.param(
+    pl.DataFrame,
+    marks=pytest.mark.skipif(
+        sklearn.__version__.startswith("1.6."), reason="its models cannot read a recent polars"
+    ),
+)
 
 
 def run(exported, X):
