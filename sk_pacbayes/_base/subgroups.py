@@ -54,17 +54,14 @@ def _distinct(by: Any) -> tuple[list[Any], Ints]:
         return list(found), of_row
     cells = values.ravel().tolist()  # a set finds text far faster than sorting does
     _check_count(len(different := set(cells)))
-    table = {value: position for position, value in enumerate(_in_order(different))}
-    return list(table), np.fromiter(map(table.__getitem__, cells), np.intp, len(cells))
-
-
-def _in_order(values: set[Any]) -> list[Any]:
     try:
-        return sorted(values)
+        ordered = sorted(different)
     except TypeError:
-        if len(kinds := sorted({type(value).__name__ for value in values})) > 1:
+        if len(kinds := sorted({type(value).__name__ for value in different})) > 1:
             raise ValueError(f"by mixes {' and '.join(kinds)}. Use one type for all.") from None
-        return sorted(values, key=str)  # the members of an Enum have no order
+        ordered = sorted(different, key=str)  # the members of an Enum have no order
+    table = {value: position for position, value in enumerate(ordered)}
+    return ordered, np.fromiter(map(table.__getitem__, cells), np.intp, len(cells))
 
 
 def check_subgroups(by: Any, n_rows: int, groups: Ints | None) -> Subgroups | None:

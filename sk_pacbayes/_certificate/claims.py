@@ -215,6 +215,13 @@ def family(claims: Iterable[Claim], *names: str) -> list[Claim]:
     return [claim for claim in claims if claim.family in names]
 
 
+def by_metric(claims: Iterable[Claim]) -> dict[Metric, list[Claim]]:
+    found: dict[Metric, list[Claim]] = {}
+    for claim in claims:
+        found.setdefault(claim.metric, []).append(claim)
+    return found
+
+
 def safe_threshold(metric: Metric) -> float:
     """The threshold that meets any target without evidence: every row for recall, else none."""
     return 0.0 if isinstance(metric, Recall) else math.inf

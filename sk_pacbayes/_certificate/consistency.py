@@ -4,13 +4,19 @@ Each function yields the contradictions that it finds, in words. The sampling de
 them apply to its evidence.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from sk_pacbayes._certificate.claims import CLASS_TABLES, Claim, Decision, family, safe_threshold
+from sk_pacbayes._certificate.claims import (
+    CLASS_TABLES,
+    Claim,
+    Decision,
+    by_metric,
+    family,
+    safe_threshold,
+)
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.faults import TOLERANCE, Faults, equal, ordered, require
 from sk_pacbayes._certificate.gaps import metrics_by_subgroup
@@ -20,7 +26,6 @@ from sk_pacbayes.metrics import (
     AcceptedErrorRate,
     ErrorRate,
     Gap,
-    Metric,
     Precision,
     Recall,
     Specificity,
@@ -55,19 +60,12 @@ def structure(claims: Sequence[Claim], baseline: float | None) -> Faults:
         len({claim.uncopied is None for claim in claims}) == 1,
         "only some of its claims allow for copies",
     )
-    parts = _by_metric(family(claims, "subgroups"))
+    parts = by_metric(family(claims, "subgroups"))
     if parts or any(isinstance(claim.metric, Gap) for claim in claims):
         expected = metrics_by_subgroup(claim.metric for claim in family(claims, "metrics"))
         subgroups = {tuple(claim.subgroup for claim in each) for each in parts.values()}
         whole = list(parts) == expected and len(subgroups) == 1
         yield from require(whole, "its subgroup table does not have each metric for each subgroup")
-
-
-def _by_metric(claims: Sequence[Claim]) -> dict[Metric, list[Claim]]:
-    found = defaultdict(list)
-    for claim in claims:
-        found[claim.metric].append(claim)
-    return found
 
 
 def threshold(claims: Sequence[Claim], decision: Decision | None, n_rows: int) -> Faults:
@@ -224,7 +222,7 @@ def parts_and_wholes(claims: Sequence[Claim]) -> Faults:
         yield from _check_parts_add_up(claims[0], [wholes[ErrorRate()]], "the error rate")
     # A metric that was only asked for inside a gap has no claim on all rows.
     tabled = [claim for claim in family(claims, "subgroups") if claim.metric in wholes]
-    for metric, parts in _by_metric(tabled).items():
+    for metric, parts in by_metric(tabled).items():
         rows = sum(claim.n_rows for claim in parts)
         yield from equal(f"the rows of {metric!r} by subgroup", rows, wholes[metric].n_rows)
         if metric.scores != "ranks":

@@ -14,7 +14,7 @@ from sk_pacbayes._holdout.given_scores import reversed_scores, scores_of
 from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns
 from sk_pacbayes._utils.checks import refusal
 from sk_pacbayes._utils.labels import Labels, check_groups, distinct, union
-from sk_pacbayes.metrics import AUC, Brier, Metric
+from sk_pacbayes.metrics import AUC, Brier
 from sk_pacbayes.metrics._gap import without_gap
 
 
@@ -27,11 +27,6 @@ def scores_asked_for(question: Question, y_score: Any, classes: Labels, n_rows: 
             "y_score would have no effect: only AUC and Brier read it. Add one to metrics."
         )
     return scores_of(y_score, labels, classes, n_rows) if labels else {}
-
-
-def _check_scores_suffice(metrics: tuple[Metric, ...]) -> None:
-    if not metrics or not all(isinstance(without_gap(metric), AUC | Brier) for metric in metrics):
-        raise refusal("y_pred", None, "given, unless metrics holds AUC and Brier alone")
 
 
 def certify_predictions(
@@ -107,7 +102,8 @@ def certify_predictions(
         task, delta, asked, subgroups, prevalence, seeds_from(random_state).draws
     )
     if y_pred is None:
-        _check_scores_suffice(asked)
+        if not asked or not all(isinstance(without_gap(each), AUC | Brier) for each in asked):
+            raise refusal("y_pred", None, "given, unless metrics holds AUC and Brier alone")
         predicted = y  # it only fills the place: neither metric reads it
     else:
         predicted = check_targets(task, y_pred, y.size, "y_pred")

@@ -1,13 +1,14 @@
 """The tables of a statement, in plain words: by subgroup, by class, and the confusion table."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from sk_pacbayes._certificate.certificate import Certificate
-from sk_pacbayes._certificate.claims import Claim
+from sk_pacbayes._certificate.claims import Claim, by_metric
 from sk_pacbayes._certificate.designs import IndependentRows
 from sk_pacbayes._certificate.figures import bound_of, confidence, ends_of, is_vacuous, observed_of
-from sk_pacbayes.metrics import ErrorRate, Metric
+from sk_pacbayes.metrics import ErrorRate
 from sk_pacbayes.metrics._base import name_of
 
 _WIDEST_TABLE = 88  # in characters, as the text is
@@ -40,31 +41,29 @@ def as_error_rate(claim: Claim) -> Claim:
     return replace(claim, metric=ErrorRate(), bound=claim.loss_bound)
 
 
-def _header(certificate: Certificate, first: str, metric: Metric) -> tuple[str, ...]:
-    sides: tuple[str, ...] = ("At least",) if metric.at_least else ("At most",)
+def _table_of_bounds(
+    certificate: Certificate, title: str, note: str, kind: str, claims: dict[Any, Claim]
+) -> Section:
+    """A line for each class or subgroup, which are the keys of ``claims``."""
+    rows = []
+    for name, claim in claims.items():
+        size = f"{certificate.design.size_of(claim):,}"
+        is_empty = claim.observed is None and claim.family == "subgroups"
+        bounds = ends_of(claim) if certificate.intervals else (bound_of(claim),)
+        rows.append((name_of(name), size, "no rows" if is_empty else observed_of(claim), *bounds))
+    sides: tuple[str, ...] = ("At least",) if claim.metric.at_least else ("At most",)
     if certificate.intervals:
         sides = ("At least", "At most")
-    return first, certificate.unit.title(), "Observed", *sides
+    header = kind, certificate.unit.title(), "Observed", *sides
+    return Section(title, note, header=header, rows=tuple(rows))
 
 
-def _bounds(certificate: Certificate, claim: Claim) -> tuple[str, ...]:
-    return ends_of(claim) if certificate.intervals else (bound_of(claim),)
-
-
-def class_tables(certificate: Certificate) -> list[Section]:
-    header = _header(certificate, "Class", ErrorRate())
-    sections = []
+def class_tables(certificate: Certificate) -> Iterator[Section]:
     for family, title in _TABLE_TITLES.items():
-        rows = []
-        for claim in certificate.family(family):
-            error = as_error_rate(claim)
-            size = certificate.design.size_of(claim)
-            label = name_of(claim.metric.labels[0])
-            rows.append((label, f"{size:,}", observed_of(error), *_bounds(certificate, error)))
-        if rows:
-            together = _table_note(certificate, "bounds in this table", certificate.family(family))
-            sections.append(Section(title, together, header=header, rows=tuple(rows)))
-    return sections
+        if claims := certificate.family(family):
+            errors = {claim.metric.labels[0]: as_error_rate(claim) for claim in claims}
+            note = _table_note(certificate, "bounds in this table", claims)
+            yield _table_of_bounds(certificate, title, note, "Class", errors)
 
 
 def _table_note(certificate: Certificate, bounds: str, claims: list[Claim]) -> str:
@@ -80,29 +79,16 @@ def _table_note(certificate: Certificate, bounds: str, claims: list[Claim]) -> s
     return words
 
 
-def subgroup_tables(certificate: Certificate) -> list[Section]:
+def subgroup_tables(certificate: Certificate) -> Iterator[Section]:
+    """A table for each metric. They are one statement, so only the first has a note."""
     claims = certificate.family("subgroups")
-    tables: dict[Metric, list[tuple[str, ...]]] = defaultdict(list)
-    for claim in claims:
-        observed = "no rows" if claim.observed is None else observed_of(claim)
-        size = f"{certificate.design.size_of(claim):,}"
-        bounds = _bounds(certificate, claim)
-        tables[claim.metric].append((name_of(claim.subgroup), size, observed, *bounds))
-    together = _table_note(certificate, f"{len(claims):,} bounds by subgroup", claims)
+    note = _table_note(certificate, f"{len(claims):,} bounds by subgroup", claims)
     if any(claim.observed is None for claim in claims):
-        together += " A subgroup with no rows for a metric gets the worst value."
-    column = certificate.subgroup_column
-    sections = []
-    for place, (metric, rows) in enumerate(tables.items()):
-        sections.append(
-            Section(
-                f"{capitalised(metric.title)}, by {column or 'subgroup'}",
-                "" if place else together,
-                header=_header(certificate, "Subgroup", metric),
-                rows=tuple(rows),
-            )
-        )
-    return sections
+        note += " A subgroup with no rows for a metric gets the worst value."
+    for place, (metric, own) in enumerate(by_metric(claims).items()):
+        title = f"{capitalised(metric.title)}, by {certificate.subgroup_column or 'subgroup'}"
+        named = {claim.subgroup: claim for claim in own}
+        yield _table_of_bounds(certificate, title, "" if place else note, "Subgroup", named)
 
 
 def confusion_table(certificate: Certificate) -> list[Section]:

@@ -111,19 +111,14 @@ def _observed(certificate: Certificate, claim: Claim) -> str:
             words += f"; the gap leaves out {names}, without certifying rows"
         return words
     metric = getattr(claim.metric, "metric", claim.metric)  # in a comparison, what is compared
-    if isinstance(metric, AUC):
-        words += f"; the bound rests on the {claim.n:,} {_rarer_side(certificate, claim, metric)}"
-    return words
-
-
-def _rarer_side(certificate: Certificate, claim: Claim, metric: AUC) -> str:
-    """An AUC is as sure as the rows with its label, or those without it, whichever are fewer."""
-    if not certificate.design.grouped:
-        for own in certificate.family("classes"):
-            if own.metric.labels == metric.labels:
-                side = "of" if own.n_rows == claim.n else "not of"
-                return f"{side} class {name_of(metric.label)}"
-    return "of the rarer class"
+    if not isinstance(metric, AUC):
+        return words
+    # An AUC is as sure as the rows with its label, or those without it, whichever are fewer.
+    side = "of the rarer class"
+    for own in certificate.family("classes"):
+        if own.metric.labels == metric.labels and not certificate.design.grouped:
+            side = f"{'of' if own.n_rows == claim.n else 'not of'} class {name_of(metric.label)}"
+    return f"{words}; the bound rests on the {claim.n:,} {side}"
 
 
 def _with_evidence(certificate: Certificate, claim: Claim) -> str:
@@ -146,17 +141,15 @@ def _about(threshold: float) -> str:
 def _decision(certificate: Certificate, decision: Decision) -> str:
     metric = decision.metric
     cut = f"{_about(decision.threshold)} or more"
-    if isinstance(metric, AcceptedErrorRate):
-        rule = f"A row is accepted if the score of its predicted class is {cut}."
-        if math.isinf(decision.threshold):
-            rule = "No row is accepted."
-    else:
-        label = name_of(metric.labels[0])
-        rule = f"A row is predicted as {label} if its score is {cut}."
-        if math.isinf(decision.threshold):
-            rule = f"No row is predicted as {label}."
+    outcome, score = "accepted", "the score of its predicted class"
+    if not isinstance(metric, AcceptedErrorRate):
+        outcome, score = f"predicted as {name_of(metric.labels[0])}", "its score"
+    rule = f"A row is {outcome} if {score} is {cut}."
+    if math.isinf(decision.threshold):
+        rule = f"No row is {outcome}."
     target = replace(leading_claims(certificate)[0], bound=decision.target)
-    return f"Target: {_sentence(certificate, target)}. {rule}"
+    verdict = "met" if certificate.target_met else "NOT proved"
+    return f"Target: {_sentence(certificate, target)}. {rule} The target is {verdict}."
 
 
 def _mostly_missed(certificate: Certificate) -> list[str]:
@@ -188,22 +181,6 @@ def _short_of_target(certificate: Certificate) -> list[str]:
     return [remark] if short else []
 
 
-def _without_proof(certificate: Certificate) -> str:
-    """The cause and its remedy come first, since all else waits for them."""
-    codes = ", ".join(map(repr, dict.fromkeys(caveat.code for caveat in certificate.voiding)))
-    return (
-        f"{' '.join(certificate.voiding)} Every bound here has the value that "
-        f"needs no evidence. If you know that the check is mistaken, assuming({codes}) gives the "
-        "figures."
-    )
-
-
-def _other_caveats(certificate: Certificate) -> tuple[str, ...]:
-    """The caveats that the opening has not given already."""
-    voiding = set(certificate.voiding)
-    return tuple(caveat for caveat in certificate.caveats if caveat not in voiding)
-
-
 def _class_shares(certificate: Certificate) -> str:
     """The mix of classes that the figures are about, as a sentence. Empty if it is not known."""
     shares = {each.label: each.share for each in certificate.class_shares}
@@ -224,8 +201,6 @@ def _opening(certificate: Certificate) -> Section:
     sentences = []
     if decision := certificate.decision:
         sentences.append(_decision(certificate, decision))
-        verdict = "met" if certificate.target_met else "NOT proved"
-        sentences.append(f"The target is {verdict}.")
     if certificate.proved:
         sentences.append(promise(certificate))
     if certificate.assumed:
@@ -245,19 +220,14 @@ def _opening(certificate: Certificate) -> Section:
     title = "Certificate" if certificate.family("metrics") else "Error certificate"
     if certificate.proved:
         return Section(title, " ".join(sentences), tuple(items))
-    details = " ".join([_without_proof(certificate), *sentences])
-    return Section(title, "No bound is proved.", tuple(items), is_warning=True, details=details)
-
-
-def _evidence(certificate: Certificate) -> str:
-    headline = certificate.headline
-    if not certificate.posterior.out_of_bag:
-        return certificate.design.describe(certificate.claims, certificate.n_rows)
-    judged = "pair of voters" if is_pairwise(headline.method) else "voter"
-    return (
-        f"{certificate.n_rows:,} rows, out of bag: each {judged} is judged on at least "
-        f"{headline.n:,} that it did not train on"
+    # The cause and its remedy come first, since all else waits for them.
+    codes = ", ".join(map(repr, dict.fromkeys(caveat.code for caveat in certificate.voiding)))
+    remedy = (
+        "Every bound here has the value that needs no evidence. If you know that the check is "
+        f"mistaken, assuming({codes}) gives the figures."
     )
+    details = " ".join([*certificate.voiding, remedy, *sentences])
+    return Section(title, "No bound is proved.", tuple(items), is_warning=True, details=details)
 
 
 def _allowances(certificate: Certificate) -> list[str]:
@@ -302,7 +272,14 @@ def _facts(certificate: Certificate) -> Section:
     rows = [("Predictor", certificate.posterior.describe(certificate.model, headline))]
     if certificate.n_training_rows:
         rows.append(("Trained on", counted(certificate.n_training_rows, "rows")))
-    rows.append(("Evidence", _evidence(certificate)))
+    evidence = certificate.design.describe(certificate.claims, certificate.n_rows)
+    if certificate.posterior.out_of_bag:
+        judged = "pair of voters" if is_pairwise(headline.method) else "voter"
+        evidence = (
+            f"{certificate.n_rows:,} rows, out of bag: each {judged} is judged on at least "
+            f"{headline.n:,} that it did not train on"
+        )
+    rows.append(("Evidence", evidence))
     if len(claims) == 1 and claims[0].metric != ErrorRate():
         rows.append(("Observed", _observed(certificate, claims[0])))
     elif len(claims) == 1:
@@ -379,7 +356,8 @@ def _assumptions(certificate: Certificate) -> Section:
 
 def describe(certificate: Certificate) -> list[Section]:
     sections = [_opening(certificate)]
-    if caveats := _other_caveats(certificate):
+    voiding = set(certificate.voiding)  # the opening has given these
+    if caveats := tuple(caveat for caveat in certificate.caveats if caveat not in voiding):
         sections.append(Section("Caveats", items=caveats, is_warning=True))
     if certificate.info:
         sections.append(Section("Stated by the issuer", rows=tuple(certificate.info.items())))

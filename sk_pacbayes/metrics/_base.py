@@ -40,6 +40,18 @@ class Metric:
 
     _types: ClassVar[dict[str, type["Metric"]]] = {}
 
+    # Whether the metric is one minus the loss, so that its bound is a lower one.
+    at_least: ClassVar[bool] = False
+    in_percent: ClassVar[bool] = True
+    # What it is for: "classification", "regression", or None for both.
+    task: ClassVar[str | None] = "classification"
+    # What it reads in place of the predicted label: "ranks" or "probabilities".
+    scores: ClassVar[str | None] = None
+    # Whether it is a plain mean over rows. If not, it is about one row of a group.
+    is_row_mean: ClassVar[bool] = True
+    # Whether the predictions decide which rows count, as they do for precision.
+    rows_depend_on_model: ClassVar[bool] = False
+
     def __init_subclass__(cls) -> None:
         # A class that is defined again, as in a notebook, replaces the earlier one. Ours stay.
         if not Metric._types.get(cls.__name__, object).__module__.startswith("sk_pacbayes."):
@@ -73,41 +85,13 @@ class Metric:
         return 0.0, 1.0
 
     @property
-    def at_least(self) -> bool:
-        """Whether the metric is one minus the loss, so that its bound is a lower one."""
-        return False
-
-    @property
-    def in_percent(self) -> bool:
-        return True
-
-    @property
-    def task(self) -> str | None:
-        """What it is for: "classification", "regression", or None for both."""
-        return "classification"
-
-    @property
     def labels(self) -> tuple[Any, ...]:
         """The classes that it names."""
         return ()
 
     @property
-    def scores(self) -> str | None:
-        """What it reads in place of the predicted label: "ranks" or "probabilities"."""
-        return None
-
-    @property
-    def is_row_mean(self) -> bool:
-        """Whether it is a plain mean over rows. If not, it is about one row of a group."""
-        return True
-
-    @property
     def is_on_all_rows(self) -> bool:
         return type(self).rows is Metric.rows
-
-    @property
-    def rows_depend_on_model(self) -> bool:
-        return False
 
     @property
     def method(self) -> str:

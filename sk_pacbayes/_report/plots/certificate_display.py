@@ -48,14 +48,6 @@ def _set_ticks(axis: Axis, panel: Panel) -> None:
         axis.set_major_formatter("{x:,.10g}")
 
 
-def _use_main_axis(ax: Axes, panel: Panel) -> Transform:
-    """Set up the x axis for a lone panel, and return the transform from its units."""
-    ax.set_xlim(*panel.limits)
-    ax.set_xlabel(canvas.shortened(panel.title, _LONGEST_HEADING), parse_math=False, usetex=False)
-    _set_ticks(ax.xaxis, panel)
-    return ax.transData
-
-
 def _add_panel_axis(ax: Axes, panel: Panel, positions: list[float], size: float) -> Transform:
     """Give one of several panels a heading and an x axis. Return the transform from its units."""
     from matplotlib.transforms import Affine2D
@@ -225,10 +217,13 @@ class CertificateDisplay(canvas.Display):
         ax = canvas.axes(ax, 2.2 + 0.25 * n_rows)
         ax.set_ylim(bottom, top)
         size = _font_size(ax, bottom - top, bool(self.certificate.family("metrics", "subgroups")))
+        if not several:  # a lone panel uses the main x axis
+            ax.set_xlim(*panels[0].limits)
+            title = canvas.shortened(panels[0].title, _LONGEST_HEADING)
+            ax.set_xlabel(title, parse_math=False, usetex=False)
+            _set_ticks(ax.xaxis, panels[0])
         for panel, rows in zip(panels, positions, strict=True):
-            transform = (
-                _add_panel_axis(ax, panel, rows, size) if several else _use_main_axis(ax, panel)
-            )
+            transform = _add_panel_axis(ax, panel, rows, size) if several else ax.transData
             handles += _draw_bars(ax, panel, rows, transform)
             handles += _draw_marks(ax, panel, rows, transform, size)
             _write_bounds(ax, panel, rows, transform, size)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from sk_pacbayes._certificate.certificate import Certificate
-from sk_pacbayes._certificate.claims import Claim
+from sk_pacbayes._certificate.claims import Claim, by_metric
 from sk_pacbayes._certificate.figures import bound_of, counted, ends_of, has_two_ends
 from sk_pacbayes._certificate.usefulness import asks_for_error_rate
 from sk_pacbayes._report.plots.canvas import BLUE, GREY, PALE_BLUE, short_name
@@ -79,8 +79,11 @@ def _bar(name: str, claim: Claim, series: str, color: str) -> Bar:
     return Bar(name, claim, figure, series, color, heading)
 
 
-def _name_with_size(certificate: Certificate, claim: Claim, name: Any) -> str:
-    return f"{short_name(name)} ({certificate.design.size_of(claim):,})"
+def _part_bar(certificate: Certificate, name: Any, claim: Claim, series: str) -> Bar:
+    """The bar of one class or subgroup, named with its size."""
+    return _bar(
+        f"{short_name(name)} ({certificate.design.size_of(claim):,})", claim, series, PALE_BLUE
+    )
 
 
 def _worst(claims: list[Claim], most: int) -> list[Claim]:
@@ -102,12 +105,7 @@ def _class_bars(certificate: Certificate, most: int) -> list[Bar]:
         if not certificate.proved:
             series = f"The {most} worst of {len(claims):,} classes"
         claims = _worst(claims, most)
-    return [
-        _bar(
-            _name_with_size(certificate, c, c.metric.labels[0]), as_error_rate(c), series, PALE_BLUE
-        )
-        for c in claims
-    ]
+    return [_part_bar(certificate, c.metric.labels[0], as_error_rate(c), series) for c in claims]
 
 
 def _subgroup_bars(certificate: Certificate, claims: list[Claim], most: int) -> list[Bar]:
@@ -118,7 +116,7 @@ def _subgroup_bars(certificate: Certificate, claims: list[Claim], most: int) -> 
         claims = _worst([claim for claim in claims if claim.observed is not None], most)
         series = f"Of {size:,} subgroups, the {len(claims)} worst that have rows"
         series = _as_separate_statement(certificate, series, "\n")
-    return [_bar(_name_with_size(certificate, c, c.subgroup), c, series, PALE_BLUE) for c in claims]
+    return [_part_bar(certificate, c.subgroup, c, series) for c in claims]
 
 
 def _marks(certificate: Certificate, claim: Claim) -> list[Mark]:
@@ -165,9 +163,7 @@ def panels_of(certificate: Certificate, most_parts: int = _MOST_PARTS) -> list[P
     leading = leading_claims(certificate)
     panels = []
     most = max(1, min(most_parts, _MOST_BARS // len(leading)))
-    subgroups = defaultdict(list)
-    for claim in certificate.family("subgroups"):
-        subgroups[claim.metric].append(claim)
+    subgroups = by_metric(certificate.family("subgroups"))
     for claim in (*leading, *certificate.family("coverage")):
         name = "Largest gap" if isinstance(claim.metric, Gap) else "Overall"
         name += f" ({counted(certificate.design.size_of(claim), certificate.unit)})"
