@@ -29,7 +29,9 @@ def requested(model: Any) -> set[str]:
             request = get_routing_for_object(part)
         except NotImplementedError:  # as AdaBoost says
             continue
-        if isinstance(request, MetadataRequest):
+        if not isinstance(request, MetadataRequest):  # a router, which may want some for itself
+            request = next((to.router for name, to in request if name == "$self_request"), None)
+        if request is not None:
             names |= {name for name, wanted in request.fit.requests.items() if wanted is True}
     return names
 

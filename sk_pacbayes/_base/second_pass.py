@@ -24,6 +24,7 @@ from sk_pacbayes._diagnostics.call_stack import Caller
 from sk_pacbayes._diagnostics.leaky_steps import learns
 from sk_pacbayes._diagnostics.learned_parameters import (
     digest,
+    foreign_parameters,
     has_learned_a_parameter,
     parameters_of,
 )
@@ -39,7 +40,7 @@ _WROTE = "a step writes to its input, so the pipeline's own rows have changed"
 
 
 class NoSecondPass(Exception):
-    """The steps cannot be fitted again, for the reason in the message. They are as they were."""
+    """The steps cannot be fitted again, for the reason in the message. No pipeline was changed."""
 
 
 class StepsOutput(NamedTuple):
@@ -68,7 +69,7 @@ class _StandIn(BaseEstimator):
 
 def _fresh(step: Any) -> Any:
     """A twin of the step that knows nothing of the first pass, but for its parameters."""
-    if not learns(step):
+    if model_types.is_skipped(step) or model_types.is_frozen(step):
         return step
     if type(step) is FeatureUnion or model_types.is_plain_pipeline(step):
         # clone would copy a part that has no get_params together with all that it has learned.
@@ -76,6 +77,8 @@ def _fresh(step: Any) -> Any:
         twin = copy(step)
         setattr(twin, name, [(each, _fresh(part)) for each, part in getattr(step, name)])
         return twin
+    if not learns(step):  # it may hold a large model, which clone would copy
+        return copy(step)
     try:
         return clone(step) if hasattr(step, "get_params") else type(step)(**deepcopy(vars(step)))
     except (AttributeError, RuntimeError, TypeError):
@@ -106,8 +109,13 @@ def _part(values: Any, rows: Ints) -> Any:
     return private_copy(take(table, rows))
 
 
-def _fitted_twin(pipeline: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
-    """A pipeline of fresh steps, fitted on these rows. Its last step is a ``_StandIn``."""
+def _input_of_step(before: Sequence[Any], X: Any, y: Any) -> tuple[Any, Any]:
+    return transform_by(before, X), y
+
+
+def _fitted_twin(caller: Caller, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    """A pipeline like the caller, of fresh steps that these rows fit. It ends in a ``_StandIn``."""
+    pipeline = caller.model
     *steps, (name, last) = pipeline.steps
     bases = [kind for kind in type(pipeline).__mro__ if issubclass(kind, Pipeline)]
     twin = next(filter(model_types.is_library_class, bases))(
@@ -115,14 +123,19 @@ def _fitted_twin(pipeline: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
         memory=pipeline.memory,
         transform_input=pipeline.transform_input,
     )
-    given = [digest(parameters_of(step)) for step, _ in _foreign_steps(twin[:-1])]
+    # The last entry of each of these lists is the last step, which we know.
+    unfitted = [step for step, _ in _foreign_steps(twin)][:-1]
+    parameters = [(foreign_parameters(step), digest(parameters_of(step))) for step in unfitted]
     twin.fit(X, y, **private_arguments(params))
-    for (step, before), parameters in zip(_foreign_steps(twin[:-1]), given, strict=True):
-        is_changed = digest(parameters_of(step)) != parameters
-        if is_changed or has_learned_a_parameter(step, partial(transform_by, before, X), y):
+    passes = zip(parameters, _foreign_steps(twin), _foreign_steps(pipeline), strict=False)
+    for (given, values), (step, before), (_, before_at_first) in passes:
+        training = partial(_input_of_step, before, X, y)
+        all_rows = partial(_input_of_step, before_at_first, *map(caller.arguments.get, "Xy"))
+        is_changed = digest(parameters_of(step)) != values
+        if is_changed or has_learned_a_parameter(step, given, training, all_rows):
             raise NoSecondPass(
                 f"{type(step).__name__} fills in its parameters, so a clone may inherit what it "
-                "has learned"
+                "has learned. Inside a ColumnTransformer it would keep the bound"
             )
     return twin
 
@@ -141,11 +154,11 @@ def _refit(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> Ste
     twins = []
     handed_on: dict[str, Any] = {}
     for caller in pipelines:
-        own = {name: value for name, value in caller.arguments.items() if name not in ("X", "y")}
-        params = params_at(own, training, n_rows)
+        given = {name: value for name, value in caller.arguments.items() if name not in ("X", "y")}
+        params = params_at(given, training, n_rows)
         # What the pipeline before hands on is cut already, and has passed transform_input anew.
-        params |= {k: v for k, v in handed_on.items() if k in own}
-        twins.append(_fitted_twin(caller.model, X, y, params))
+        params |= {k: v for k, v in handed_on.items() if k in given}
+        twins.append(_fitted_twin(caller, X, y, params))
         X, y, handed_on = twins[-1].steps[-1][1].given_
 
     fitted = list(model_types.transformers(step for twin in twins for _, step in twin.steps[:-1]))

@@ -8,6 +8,7 @@ make before, and the bound is about the accepting model, which the training rows
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import numpy as np
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from sk_pacbayes._certificate.caveats import Caveat
@@ -24,6 +25,8 @@ def accept_unknown_categories(model: Any) -> bool:
         model.set_params(handle_unknown="ignore")
     else:
         unused = -2 if model.encoded_missing_value == -1 else -1
+        if np.dtype(model.dtype).kind == "u":
+            unused = np.iinfo(model.dtype).max
         model.set_params(handle_unknown="use_encoded_value", unknown_value=unused)
     return True
 
@@ -62,4 +65,8 @@ def with_accepting_encoders(fitted: Any, read: Callable[[], Result]) -> tuple[Re
         "have, and now takes any unknown category as none of the known ones. The bound covers "
         "that. To choose for yourself, set handle_unknown."
     )
-    return read(), [Caveat.of("unknown-categories", text)]
+    try:
+        return read(), [Caveat.of("unknown-categories", text)]
+    except ValueError as error:
+        error.add_note(f"{text} If the model cannot take one, merge the rare categories first.")
+        raise

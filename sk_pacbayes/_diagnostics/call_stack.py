@@ -86,7 +86,7 @@ def read_stack(estimator: Any) -> Stack:
     for frame, _ in traceback.walk_stack(sys._getframe(1)):
         code = frame.f_code
         if code is _TASK or code is _SENDER:
-            in_worker = code is _TASK
+            in_worker = code is _TASK  # the outermost of these frames decides
         elif code is _CROSS_VALIDATE:
             callers[id(frame)] = Caller(None, _arguments(frame))
         elif _may_be_a_method(code, class_names):

@@ -15,15 +15,21 @@ from sk_pacbayes._utils import model_types
 
 # These look at the number of columns and at nothing else.
 _SHAPE_ONLY = (PolynomialFeatures,)
-# The attributes that even a stateless step sets in fit.
-_NO_STATE = ("n_features_in_", "feature_names_in_", "n_features_out_", "feature_names_out_")
+# The attributes that even a stateless step sets in fit, or scikit-learn sets on it.
+_NO_STATE = (
+    "n_features_in_",
+    "feature_names_in_",
+    "n_features_out_",
+    "feature_names_out_",
+    "_metadata_request",
+)
 
 Steps = Sequence[tuple[str, Any]]
 
 
-def _has_fitted_state(step: Any) -> bool:
-    """Whether a step of another library, tagged as stateless, holds more than a fresh clone."""
-    if model_types.is_skipped(step) or model_types.is_sklearns(step):
+def has_fitted_state(step: Any) -> bool:
+    """Whether a step of another library holds more than a fresh clone."""
+    if not hasattr(step, "get_params") or model_types.is_sklearns(step):
         return False
     fresh = vars(clone(step))
     params = step.get_params(deep=False)
@@ -51,9 +57,9 @@ def _learning_parts(name: str, step: Any) -> Iterator[tuple[str, Any]]:
     elif model_types.is_plain_pipeline(step):
         parts = step.steps
     else:
-        stateless = model_types.learns_nothing(step) and not _has_fitted_state(step)
+        stateless = model_types.learns_nothing(step) and not has_fitted_state(step)
         stateless &= not isinstance(step, Pipeline)  # one with methods of its own
-        # Freezing does not stop a sampler.
+        # A sampler changes the rows in every fit, even if it is frozen.
         if model_types.is_sampler(step) or not (stateless or type(step) in _SHAPE_ONLY):
             yield name, step
         return

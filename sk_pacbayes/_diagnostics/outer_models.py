@@ -13,18 +13,21 @@ from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics.call_stack import Caller
 from sk_pacbayes._utils import model_types
 
-# scikit-learn's models that hand the rows on unchanged, by name to spare their imports. The value
-# says whether the model decides by a rule of its own in place of its members' labels.
-_HANDS_ROWS_ON = {
-    "MultiOutputClassifier": False,
-    "MultiOutputRegressor": False,
-    "OneVsRestClassifier": False,
-    "VotingClassifier": False,
-    "VotingRegressor": False,
-    "CalibratedClassifierCV": True,
-    "FixedThresholdClassifier": True,
-    "TunedThresholdClassifierCV": True,
-}
+# scikit-learn's models that hand the rows on unchanged, by name to spare their imports. The first
+# kind decides by a rule of its own, in place of its members' labels.
+_DECIDES_BY_ITSELF = (
+    "CalibratedClassifierCV",
+    "FixedThresholdClassifier",
+    "TunedThresholdClassifierCV",
+)
+_HANDS_ROWS_ON = (
+    *_DECIDES_BY_ITSELF,
+    "MultiOutputClassifier",
+    "MultiOutputRegressor",
+    "OneVsRestClassifier",
+    "VotingClassifier",
+    "VotingRegressor",
+)
 
 
 def runs_library_code(caller: Caller) -> bool:
@@ -65,9 +68,9 @@ def own_predictions_remark(model: Any, estimator: Any) -> list[Caveat]:
     """A remark if a model that hands the rows on does not repeat the estimator's labels."""
     name = type(model).__name__
     # An outer model takes the best score, which ignores a threshold and a random draw.
-    own = model_types.final_model(getattr(estimator, "estimator", None))
-    has_threshold = hasattr(estimator, "target") or isinstance(own, model_types.THRESHOLDED)
-    if not (_HANDS_ROWS_ON[name] or has_threshold or get_tags(estimator).non_deterministic):
+    final = model_types.final_model(getattr(estimator, "estimator", None))
+    has_threshold = hasattr(estimator, "target") or isinstance(final, model_types.THRESHOLDED)
+    if not (name in _DECIDES_BY_ITSELF or has_threshold or get_tags(estimator).non_deterministic):
         return []
     text = f"{name} predicts in its own way, and the bound is only about the model inside it."
     return [Caveat.of("outer-model", f"{text} {remedy(estimator)}", voids=False)]

@@ -13,6 +13,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import Pipeline
 
 from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._diagnostics.outer_models import hands_rows_on
 from sk_pacbayes._utils import model_types
 
 # By name, since importing them would switch on an experimental part of scikit-learn for the user.
@@ -53,11 +54,15 @@ def _possible_deltas(model: Any, space: Mapping[str, Any]) -> set[float]:
         drawn = hasattr(space.get("delta"), "rvs")
         # A distribution stands for many values, and any two will do to say so.
         return {0, math.inf} if drawn else set(values("delta", model.delta))
+    members = []
     if isinstance(model, Pipeline):
-        for name, last in (steps[-1] for steps in values("steps", model.steps)):
-            for each in values(name, last):
-                found |= _possible_deltas(each, _parameters_of_step(space, name))
-    elif is_countable(model):
+        members = [steps[-1] for steps in values("steps", model.steps)]
+    elif hands_rows_on(model):
+        members = getattr(model, "estimators", None) or [("estimator", model.estimator)]
+    for name, member in members:
+        for each in values(name, member):
+            found |= _possible_deltas(each, _parameters_of_step(space, name))
+    if is_countable(model):
         name = "param_grid" if hasattr(model, "param_grid") else "param_distributions"
         for grids in values(name, getattr(model, name)):
             if isinstance(grids, Mapping):

@@ -94,8 +94,8 @@ def _judge(estimator: Any, stack: Stack) -> Surroundings:
     around = Surroundings()
     caveats = around.caveats
     inner = estimator
-    between = ""  # the first caller that may hand on other rows than it got
-    n_before_the_search = None  # if the estimator is only tried on a fold: its own caveats
+    between = ""  # the name of the first caller that may change the rows, once there is one
+    n_own_caveats = None  # on a fold of a search: how many caveats come from within that search
     for caller in stack.callers:
         model = caller.model
         name = "cross_validate" if model is None else type(model).__name__
@@ -116,8 +116,8 @@ def _judge(estimator: Any, stack: Stack) -> Surroundings:
                 caveats += own_predictions_remark(model, estimator)
             elif not (is_library and (model is None or is_countable(model))):
                 caveats.append(not_understood(model, estimator))
-            if model_types.is_search(model) and n_before_the_search is None:
-                n_before_the_search = len(caveats)
+            if model_types.is_search(model) and n_own_caveats is None:
+                n_own_caveats = len(caveats)
         if is_library:
             caveats += _argument_caveats(caller, estimator)
         around.groups += _groups_of(caller, same_rows=not between)
@@ -129,8 +129,8 @@ def _judge(estimator: Any, stack: Stack) -> Surroundings:
 
     # What stands around a search is the same for all its candidates. It gets a code by which
     # bound_scorer knows that it can still rank them.
-    if n_before_the_search is not None:
-        for place, caveat in enumerate(caveats[n_before_the_search:], n_before_the_search):
+    if n_own_caveats is not None:
+        for place, caveat in enumerate(caveats[n_own_caveats:], n_own_caveats):
             if caveat.voids and caveat.code not in OUTSIDE_A_FOLD:
                 caveats[place] = Caveat.of("outer-model", caveat.rpartition(" [")[0])
     return around

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from sk_pacbayes._diagnostics.leaky_steps import learns
+from sk_pacbayes._diagnostics.leaky_steps import has_fitted_state, learns
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.fingerprints import fingerprints
 from sk_pacbayes._utils.private_copies import private_copy
@@ -29,8 +29,14 @@ def transform_by(steps: Sequence[Any], X: Any) -> Any:
 def wrote_to_rows(steps: Sequence[Any], rows: Any) -> bool:
     """Whether fitted steps have changed their input. ``rows`` is a part of it, as it is now."""
     probe = private_copy(rows)
-    with warnings.catch_warnings(action="ignore"):  # the first pass has given them already
-        transform_by(steps, probe)
+    passed = probe
+    for step in steps:
+        with warnings.catch_warnings(action="ignore"):  # the first pass has given them already
+            passed = step.transform(passed)
+        # A step that drops columns in place finds nothing to drop now. It shows only in that it
+        # has learned something, and yet hands back the very table that it got.
+        if passed is probe and has_fitted_state(step):
+            return True
     if not np.array_equal(fingerprints(as_table(probe)), fingerprints(as_table(rows))):
         return True
 

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, GroupShuffleSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import PowerTransformer, StandardScaler
 from sklearn.svm import SVC
 from support.tools import Spy, SpyStep, both, cases, forest, numbered, quiet, watch
 
@@ -147,7 +147,8 @@ def test_failed_fit_says_why_and_leaves_no_bound(kind, case):
 
 
 def test_a_step_that_fails_on_a_certifying_row_is_named():
-    X, y = np.arange(40)[:, None], np.arange(40) % 2  # each certifying row has a new category
-    clf = PACBayesMajorityVote(make_pipeline(OneHotEncoder(), RandomForestClassifier(2)))
-    with pytest.raises(ValueError, match="step OneHotEncoder failed in transform"):
+    X, y = np.arange(1.0, 41)[:, None], np.arange(40) % 2
+    clf = PACBayesMajorityVote(make_pipeline(PowerTransformer("box-cox"), [Spy()]), random_state=0)
+    X[clf.fit(X, y).holdout_indices_[0]] = -1
+    with pytest.raises(ValueError, match="step PowerTransformer failed in transform"):
         clf.fit(X, y)

@@ -21,6 +21,7 @@ from sklearn.model_selection import (
     RandomizedSearchCV,
     TunedThresholdClassifierCV,
 )
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import (
@@ -296,3 +297,9 @@ def test_a_halving_search_among_frozen_models_pays_for_every_round():
     pipe = Pipeline([("m", models[0])])
     search = HalvingGridSearchCV(pipe, {"m": models}, scoring=bound_scorer, cv=2).fit(X, y)
     assert certificate_of(search).n_candidates == 9 + 3 + 1
+
+
+def test_a_search_over_delta_is_seen_through_a_model_that_hands_the_rows_on():
+    search = GridSearchCV(OneVsRestClassifier(vote()), {"estimator__delta": [0.01, 0.5]}, cv=2)
+    with pytest.warns(CertificateWarning, match="over delta"):
+        assert search.fit(X, y).best_estimator_.estimators_[0].bound_ == 1

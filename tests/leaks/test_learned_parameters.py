@@ -74,6 +74,35 @@ class Adds(Picks):
         return self
 
 
+class Narrows(Picks):
+    def fit(self, X, y):
+        self.columns = [self.columns[j] for j in best_columns(X[:, list(self.columns)], y)]
+        return self
+
+
+class FillsAll(Fills):
+    def __init__(self, columns="all"):
+        self.columns = columns
+
+    def fit(self, X, y):
+        self.columns = best_columns(X, y) if self.columns == "all" else self.columns
+        return self
+
+
+class Insists(Picks):
+    def fit(self, X, y):
+        if self.columns is None:
+            raise ValueError("Name the columns.")
+        return self
+
+
+class FillsFromManyRows(Fills):
+    def fit(self, X, y):
+        if self.columns is None and len(X) < 150:
+            raise TypeError("Too few rows.")
+        return super().fit(X, y)
+
+
 class Holds(TransformerMixin, BaseEstimator):
     def __init__(self, inner):
         self.inner = inner
@@ -103,6 +132,8 @@ class FillsWithAll(Picks):
         "auto": lambda: FillsAuto(),
         "decided in __init__": lambda: DecidesEarly(),
         "beside one that is needed": lambda: NeedsAnother(factor=2),
+        "a word": lambda: FillsAll(),
+        "narrows": lambda: Narrows(range(1500)),
         "adds": lambda: Adds([]),
         "in a pipeline": lambda: make_pipeline(StandardScaler(), Fills()),
         "in a union": lambda: make_union(Fills()),
@@ -119,6 +150,7 @@ def test_there_is_no_bound(case):
 @cases(
     {
         "given by the user": lambda: Picks([1, 2]),
+        "refused if it is open": lambda: Insists([1, 2]),
         "filled alike from any rows": lambda: FillsWithAll(),
         "behind another step": lambda: make_pipeline(SelectKBest(k=40), FillsWithAll()),
         "in a container that clones": lambda: make_column_transformer((Fills(), slice(0, 999))),
@@ -128,6 +160,10 @@ def test_there_is_no_bound(case):
 )
 def test_a_step_whose_clone_is_fresh_keeps_a_true_bound(case):
     assert 0.5 < certificate_behind(case()).bound < 1
+
+
+def test_a_trial_that_fails_on_the_training_rows_alone_clears_nothing():
+    assert certificate_behind(FillsFromManyRows()).bound == 1
 
 
 class Drawing(TransformerMixin, BaseEstimator):

@@ -277,6 +277,16 @@ class FillsInPlace(TransformerMixin, BaseEstimator):
         return X.to_numpy()
 
 
+class DropsInPlace(TransformerMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.useless_ = X.columns[X.corrwith(pd.Series(y, X.index)).abs() < 0.1]
+        return self
+
+    def transform(self, X):
+        X.drop(columns=self.useless_, inplace=True, errors="ignore")
+        return X
+
+
 class Joins(TransformerMixin, BaseEstimator):
     def fit(self, X, y):
         self.mean_ = X.to_numpy().mean()
@@ -309,6 +319,7 @@ GAPS = np.where(np.arange(N)[:, None] % 9 == 0, np.nan, X)
             "writes",
         ),
         "an imputer of one's own": ([FillsInPlace(), vote()], pd.DataFrame(GAPS), "writes"),
+        "columns that are gone by now": ([DropsInPlace(), vote()], pd.DataFrame(X), "writes"),
         "an imputer that writes": ([SimpleImputer(copy=False), vote()], GAPS, "writes"),
         "a column that is taken out": (
             [FunctionTransformer(pop_a_column), PCA(), vote()],
@@ -335,7 +346,7 @@ def test_without_a_second_pass_the_pipeline_stays_as_it_was_and_has_no_bound(cas
     if cause != "cannot be cloned":
         once = clone(pipe[:-1]).fit_transform(rows.copy(), y)
         again = pipe[:-1].transform(rows.copy())
-        assert abs(again - once).max() < 1e-9
+        assert np.max(abs(again - once)) < 1e-9
 
 
 def test_rows_that_can_be_read_only_once_give_no_bound():
@@ -373,6 +384,23 @@ def test_one_step_serves_plain_and_certified_models_in_any_order(order, nest):
         assert_allclose(pipe.predict_proba(X), alone.predict_proba(X))
         assert k == 0 or certificate_of(pipe) == certificate_of(alone)
     assert pipes[0][0] is shared
+
+
+def test_a_shared_step_that_learns_nothing_can_be_changed_for_another_model():
+    first_two = make_column_transformer(("passthrough", [0, 1]))
+    pipe = make_pipeline(first_two, StandardScaler(), vote()).fit(X, y)
+    expected = pipe.predict(X)
+    first_two.set_params(transformers=[("others", "passthrough", [2, 3])]).fit(X)
+    assert_array_equal(pipe.predict(X), expected)
+
+
+def test_weights_are_routed_to_a_model_that_is_a_router_itself():
+    weights = np.linspace(0.5, 2, N)
+    with config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=True)
+        clf = CertifiedClassifier(LogisticRegression().set_fit_request(sample_weight=True))
+        assert make_pipeline(scaler, clf).fit(X, y, sample_weight=weights)[-1].bound_ < 0.5
+    assert clf.certificate_.sample_weight
 
 
 class MeanEncoder(TransformerMixin, BaseEstimator):

@@ -8,6 +8,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -77,3 +78,13 @@ def test_a_frozen_model_is_not_changed():
     fitted = make_pipeline(columns(OneHotEncoder()), clone(TREE)).fit(X[:100], y[:100])
     with pytest.raises(ValueError, match="unknown categories"):
         wrapper(FrozenEstimator(fitted)).fit(X[100:], y[100:])
+
+
+def test_unsigned_codes_get_an_unsigned_one_for_the_unknown():
+    pipe = make_pipeline(columns(OrdinalEncoder(dtype=np.uint8)), wrapper(TREE)).fit(X, y)
+    assert pipe[-1].bound_ < 0.3
+
+
+def test_a_model_that_takes_no_unknown_category_is_told_the_cause():
+    with pytest.raises(ValueError, match="merge the rare categories"):
+        wrapper(make_pipeline(OrdinalEncoder(), CategoricalNB())).fit(X[["country"]], y)
