@@ -53,8 +53,8 @@ def main():
     name = arguments.set or ("satimage" if "satimage" in sets else list(sets)[-1])
     warnings.simplefilter("ignore", CertificateWarning)
     classifiers = {
-        "vote": PACBayesMajorityVote(posterior="tempered", random_state=0),
-        "Gibbs": GibbsClassifier(random_state=0),
+        "vote": PACBayesMajorityVote("forest", posterior="tempered", random_state=0),
+        "Gibbs": GibbsClassifier("forest", random_state=0),
     }
     for kind, clf in classifiers.items():
         for how, work in (("loop", in_a_loop), ("search", in_a_search)):

@@ -93,7 +93,8 @@ def paper(args):
 
 def forest_bound(X, y, method, seed):
     given, _ = split(len(y), seed)
-    return PACBayesMajorityVote(method=method, random_state=seed).fit(X[given], y[given]).bound_
+    vote = PACBayesMajorityVote("forest", method=method, random_state=seed)
+    return vote.fit(X[given], y[given]).bound_
 
 
 def forest(args):

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
-# Tables with text and empty cells, and the column that holds each one's labels.
-TABLES = {"telco.csv": "Churn", "house-votes.csv": "Class", "soybean.csv": "Class"}
+# The names that a table's column of labels may have.
+LABELS = ("y", "Class", "Churn")
 
 
 def add_data_argument(parser):
@@ -14,7 +14,8 @@ def add_data_argument(parser):
         "--data",
         type=Path,
         metavar="DIR",
-        help="a folder of .npz files, each with arrays X and y (default: scikit-learn's own sets)",
+        help="a folder of .npz files with arrays X and y, and of .csv files "
+        "(default: scikit-learn's own sets)",
     )
 
 
@@ -35,10 +36,23 @@ def load_sets(folder):
 
 
 def load_tables(folder):
-    """The columns and labels of each of those tables that is in the folder, as pandas reads it."""
+    """The name, columns and labels of each .csv file with labels, as pandas reads it."""
     import pandas as pd
 
-    for name, label in TABLES.items():
-        if folder is not None and (folder / name).exists():
-            table = pd.read_csv(folder / name)
-            yield name, table.drop(columns=label), table[label].to_numpy()
+    for path in sorted(folder.glob("*.csv")) if folder else ():
+        table = pd.read_csv(path)
+        for label in table.columns.intersection(LABELS)[:1]:
+            yield path.stem, table.drop(columns=label), table[label].to_numpy()
+
+
+def one_hot(X):
+    """The rows as a plain forest needs them, with a column for each category of a text column."""
+    if isinstance(X, np.ndarray):
+        return X
+    import pandas as pd
+
+    X = X.copy()
+    for name in X.select_dtypes(exclude="number"):
+        if X[name].nunique() > 1000:  # numbers with a few blanks, or an identifier
+            X[name] = pd.to_numeric(X[name], errors="coerce")
+    return pd.get_dummies(X.dropna(axis=1, how="all")).to_numpy(np.float32)

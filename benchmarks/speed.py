@@ -8,11 +8,13 @@ import os
 import platform
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import onnxruntime
 import sklearn
-from datasets import add_data_argument, load_sets
+from datasets import add_data_argument, load_sets, load_tables, one_hot
+from scipy.stats import gmean
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -30,16 +32,17 @@ from sk_pacbayes import (
 MANY = 100_000
 
 
-def compare(title, ours, theirs, target, repeats=3):
+def compare(title, ours, theirs, target, repeats=3, clock=time.perf_counter):
     best = [np.inf, np.inf]
     for _ in range(repeats):
         for side, work in enumerate((ours, theirs)):
-            start = time.perf_counter()
+            start = clock()
             work()
-            best[side] = min(best[side], time.perf_counter() - start)
+            best[side] = min(best[side], clock() - start)
     ratio = best[0] / best[1]
     verdict = f"  target {target:.2f}: {'met' if ratio <= target else 'MISSED'}" if target else ""
     print(f"{title:44}{best[0]:10.6f} s /{best[1]:10.6f} s ={ratio:7.3f}{verdict}", flush=True)
+    return ratio
 
 
 def generated(n_rows):
@@ -48,7 +51,7 @@ def generated(n_rows):
 
 def against_the_forest(name, X, y, X_new, n_jobs):
     forest = RandomForestClassifier(100, n_jobs=n_jobs, random_state=0)
-    vote = PACBayesMajorityVote(n_jobs=n_jobs, random_state=0)
+    vote = PACBayesMajorityVote("forest", n_jobs=n_jobs, random_state=0)
 
     def fit_forest():
         forest.fit(X, y)
@@ -57,7 +60,8 @@ def against_the_forest(name, X, y, X_new, n_jobs):
         compare(f"{name}: vote, fit", lambda: vote.fit(X, y), fit_forest, 1.2, repeats=7)
         return
     compare(f"{name}: vote, fit", lambda: vote.fit(X, y), fit_forest, 0.9)
-    gibbs, one = GibbsClassifier(n_jobs=n_jobs, random_state=0).fit(X, y), X_new[:1]
+    gibbs = GibbsClassifier("forest", n_jobs=n_jobs, random_state=0).fit(X, y)
+    one = X_new[:1]
     for title, model, rows, target, repeats in [
         ("vote, predict 100,000 rows", vote, X_new, 0.7, 3),
         ("vote, predict one row", vote, one, 0.25, 50),
@@ -68,6 +72,32 @@ def against_the_forest(name, X, y, X_new, n_jobs):
     if name == "shuttle":
         oob = PACBayesMajorityVote(method="tandem", holdout="oob", n_jobs=n_jobs, random_state=0)
         compare(f"{name}: out of bag, tandem, fit", lambda: oob.fit(X, y), fit_forest, 1.3)
+
+
+def defaults(args):
+    """The default classifiers' predict. With one job this is CPU time, so set OMP_NUM_THREADS=1.
+
+    A batch is the whole set, and no sample with repeats: sorting those would make trees look fast.
+    """
+    clock = time.process_time if args.jobs == 1 else time.perf_counter
+    sets = [(name, X, y) for name, (X, y) in load_sets(args.data).items()]
+    ratios = {}
+    for name, X, y in [*sets, *load_tables(args.data), ("generated", *generated(MANY))]:
+        encoded = one_hot(X)
+        given = np.random.default_rng(0).permutation(len(y))[len(y) // 5 :][:20_000]
+        forest = RandomForestClassifier(100, n_jobs=args.jobs, random_state=0)
+        forest.fit(encoded[given], y[given])
+        for title, kind in [("vote", PACBayesMajorityVote), ("Gibbs", GibbsClassifier)]:
+            model = kind(n_jobs=args.jobs, random_state=0).fit(X.take(given, axis=0), y[given])
+            for size, n, target, repeats in [("one row", 1, 1, 20), ("a batch", len(y), 1.5, 3)]:
+                ours = partial(model.predict, X[:n])
+                theirs = partial(forest.predict, encoded[:n])
+                ratio = compare(
+                    f"{name}: default {title}, {size}", ours, theirs, target, repeats, clock
+                )
+                ratios.setdefault(f"default {title}, {size}", []).append(ratio)
+    for title, own in ratios.items():
+        print(f"{title:44}{gmean(own):7.2f}  ({min(own):.2f} to {max(own):.2f} on {len(own)} sets)")
 
 
 def forests(args):
@@ -103,7 +133,7 @@ def exported(args):
     for name, (X, y) in load_sets(args.data).items():
         if name == "wdbc" or len(y) > 3000:
             forest = RandomForestClassifier(100, random_state=0).fit(X, y)
-            for title, voters, target in [("vote", None, 0.01), ("tabular", "tabular", 0.1)]:
+            for title, voters, target in [("forest", "forest", 0.01), ("default", None, 0.1)]:
                 model = PACBayesMajorityVote(voters, n_jobs=args.jobs, random_state=0).fit(X, y)
                 one_exported_row(f"{name}: {title}", model, forest, X, target)
 
@@ -167,7 +197,10 @@ def certificates(args):
     compare("10,000 classes: text labels / numbers", *sides, 1.3)
 
 
-PARTS = {each.__name__: each for each in (forests, exported, votes, scaling, wrapper, certificates)}
+PARTS = {
+    each.__name__: each
+    for each in (defaults, forests, exported, votes, scaling, wrapper, certificates)
+}
 
 
 def main():

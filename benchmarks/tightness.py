@@ -1,13 +1,15 @@
 """How tight the bounds are, and how accurate the classifiers, beside what users would do instead.
 
 For seeds 0, 1 and 2, a random fifth of the rows is kept for testing and `fit` gets the rest. Each
-figure is averaged over the seeds; a ratio is the geometric mean of the ratios on the sets.
+figure is averaged over the seeds; a ratio is the geometric mean of the ratios on the sets. There
+are three collections: the "sets" DIR/*.npz, on which the built-in voters were chosen; the "tables"
+DIR/*.csv; and the "unseen" tables DIR/unseen/*.csv, by which nothing may be chosen.
 
-The plain forest is RandomForestClassifier(100) on all rows that `fit` gets. The hold-out recipe is
-that forest on our training rows with a Clopper-Pearson bound on our certifying rows; for a list of
-models, it is the one that 3-fold cross-validation on the training rows picks. The research code's
-figures are recorded in majority-vote-bounds.csv, beside this script. Times are CPU time: set
-OMP_NUM_THREADS=1, or threads that wait count too.
+The plain forest is RandomForestClassifier(100) on all rows that `fit` gets, with text columns
+one-hot encoded. The hold-out recipe is that forest on our training rows with a Clopper-Pearson
+bound on our certifying rows; for a list of models, it is the one that 3-fold cross-validation on
+the training rows picks. The research code's figures are recorded in majority-vote-bounds.csv,
+beside this script. Times are CPU time: set OMP_NUM_THREADS=1, or threads that wait count too.
 """
 
 import argparse
@@ -21,12 +23,13 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from datasets import add_data_argument, load_sets, load_tables
+from datasets import add_data_argument, load_sets, load_tables, one_hot
 from joblib import Parallel, delayed
 from scipy.stats import beta, gmean
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     HistGradientBoostingClassifier,
@@ -41,31 +44,32 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
+from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote, certify_losses
 
 SEEDS = (0, 1, 2)
 SELF_BOUNDING = ("first-order", "tandem", "chebyshev", "c-bound")
-GIBBS_METHODS = ("kl", "mcallester", "hoeffding", "occam", "localized")
+GIBBS_METHODS = ("catoni", "kl", "mcallester", "hoeffding", "localized")
 # It has about three test errors, so a ratio of them is noise.
 NO_ERROR_RATIO = {"shuttle"}
 
-# What is measured: its name, the two figures of the ratio, and the target.
+# What is measured: its name, the two figures of the ratio, and the target on the sets.
 RATIOS = [
-    ("tabular vote: bound / hold-out recipe", "tabular", "recipe", 0.78),
-    ("tabular vote: test error / plain forest", "tabular error", "forest error", 0.83),
-    ("tabular vote: test error / plain boosting", "tabular error", "boosting error", 0.90),
-    ("tabular vote: fit / plain forest's", "tabular fit", "forest fit", 3.7),
-    ("tabular vote: predict / plain forest's", "tabular predict", "forest predict", None),
-    ("tabular Gibbs: bound / recipe", "tabular gibbs", "recipe", None),
-    ("tabular Gibbs: test risk / plain forest", "tabular gibbs error", "forest error", None),
-    ("default vote: bound / hold-out recipe", "vote", "recipe", 1.02),
-    ("default vote: bound / research code's best", "vote", "research best", 0.30),
-    ("default vote: test error / plain forest", "vote error", "forest error", 1.10),
+    ("default vote: bound / hold-out recipe", "vote", "recipe", 0.79),
+    ("default vote: test error / plain forest", "vote error", "forest error", 0.83),
+    ("default vote: test error / plain boosting", "vote error", "boosting error", 0.90),
+    ("default vote: fit / plain forest's", "vote fit", "forest fit", 3),
+    ("default Gibbs: bound / recipe", "gibbs", "recipe", 0.90),
+    ("default Gibbs: test risk / plain forest", "gibbs error", "forest error", None),
+    ("default Gibbs: fit / plain forest's", "gibbs fit", "forest fit", None),
+    ("forest vote: bound / hold-out recipe", "trees", "recipe", 1.02),
+    ("forest vote: bound / research code's best", "trees", "research best", 0.30),
+    ("forest vote: test error / plain forest", "trees error", "forest error", 1.10),
+    ("forest vote: fit / plain forest's", "trees fit", "forest fit", None),
+    ("forest Gibbs: bound / recipe", "forests", "recipe", 1.15),
+    ("forest Gibbs: test risk / plain forest", "forests error", "forest error", 1.22),
     ("ten models: bound / recipe", "pool", "pool recipe", 0.97),
     ("ten models: test error / recipe's model", "pool error", "pool recipe error", None),
     ("c-bound: bound / research code's C-bound", "c-bound", "research best c-bound", 0.85),
-    ("default Gibbs: bound / recipe", "gibbs", "recipe", 1.35),
-    ("default Gibbs: test risk / plain forest", "gibbs error", "forest error", 1.22),
     *(
         (f"out of bag, {m}: bound / research code", f"oob {m}", f"research {m}", 1.02)
         for m in SELF_BOUNDING
@@ -83,17 +87,8 @@ RATIOS = [
     *((f"Gibbs, {m}: bound / recipe", f"gibbs {m}", "recipe", None) for m in GIBBS_METHODS),
 ]
 COLUMNS = [
-    "tabular",
-    "vote",
-    "recipe",
-    "research best",
-    "tabular error",
-    "vote error",
-    "forest error",
-    "boosting error",
-    "pool",
-    "pool recipe",
-    "gibbs",
+    *("vote", "gibbs", "trees", "forests", "recipe", "research best"),
+    *("vote error", "trees error", "forest error", "boosting error", "pool", "pool recipe"),
 ]
 
 
@@ -128,17 +123,19 @@ class Run:
         test, given = order[: len(y) // 5], order[len(y) // 5 :]
         self.X, self.X_test = X.take(given, axis=0), X.take(test, axis=0)
         self.y, self.y_test, self.seed = y[given], y[test], seed
+        encoded = one_hot(X)
+        self.encoded, self.encoded_test = encoded[given], encoded[test]
 
-    def error(self, model):
-        return np.mean(model.predict(self.X_test) != self.y_test)
+    def _measured(self, name, model, X, X_test):
+        _, seconds = timed(model.set_params(random_state=self.seed).fit, X, self.y)
+        error = np.mean(model.predict(X_test) != self.y_test)
+        return {f"{name} error": error, f"{name} fit": seconds}
 
     def plain(self, name, model):
-        _, fitting = timed(model.set_params(random_state=self.seed).fit, self.X, self.y)
-        error, predicting = timed(self.error, model)
-        return {f"{name} error": error, f"{name} fit": fitting, f"{name} predict": predicting}
+        return self._measured(name, model, self.encoded, self.encoded_test)
 
     def ours(self, name, model):
-        figures, self.last = self.plain(name, model), model
+        figures, self.last = self._measured(name, model, self.X, self.X_test), model
         if isinstance(model, GibbsClassifier):  # the expected error, free of the draws' noise
             wrong = model.predict_votes(self.X_test) != self.y_test[:, None]
             figures[f"{name} error"] = wrong.mean(axis=0) @ model.weights_
@@ -147,40 +144,37 @@ class Run:
     def recipe(self, name, models):
         """The hold-out recipe, on the split of the last of our classifiers."""
         held = self.last.holdout_indices_
-        X, y = np.delete(self.X, held, axis=0), np.delete(self.y, held)
+        X, y = np.delete(self.encoded, held, axis=0), np.delete(self.y, held)
         if len(models) > 1:
             models = [max(models, key=lambda model: cross_val_score(model, X, y, cv=3).mean())]
         model = clone(models[0]).fit(X, y)
-        errors = np.sum(model.predict(self.X[held]) != self.y[held])
+        errors = np.sum(model.predict(self.encoded[held]) != self.y[held])
         return {
             name: beta.ppf(0.95, errors + 1, len(held) - errors),
-            f"{name} error": self.error(model),
+            f"{name} error": np.mean(model.predict(self.encoded_test) != self.y_test),
         }
 
 
-def forests(run):
-    forest = RandomForestClassifier(100, random_state=run.seed)
-    return run.recipe("recipe", [forest]) | run.plain("forest", forest)
-
-
-def tabular(run):
-    figures = run.ours("tabular", PACBayesMajorityVote("tabular")) | forests(run)
-    figures |= run.ours("tabular gibbs", GibbsClassifier("tabular"))
-    return figures | run.plain("boosting", HistGradientBoostingClassifier())
-
-
 def defaults(run):
-    figures = run.ours("vote", PACBayesMajorityVote()) | forests(run)
-    return figures | run.ours("gibbs", GibbsClassifier())
+    return run.ours("vote", PACBayesMajorityVote()) | run.ours("gibbs", GibbsClassifier())
+
+
+def forest(run):
+    figures = run.ours("trees", PACBayesMajorityVote("forest"))
+    return figures | run.ours("forests", GibbsClassifier("forest"))
+
+
+def boosting(run):
+    return run.plain("boosting", HistGradientBoostingClassifier())
 
 
 def methods(run):
     figures = {}
     for method in SELF_BOUNDING:
-        figures |= run.ours(method, PACBayesMajorityVote(method=method))
+        figures |= run.ours(method, PACBayesMajorityVote("forest", method=method))
         figures |= run.ours(f"oob {method}", PACBayesMajorityVote(method=method, holdout="oob"))
     for method in GIBBS_METHODS:
-        figures |= run.ours(f"gibbs {method}", GibbsClassifier(method=method))
+        figures |= run.ours(f"gibbs {method}", GibbsClassifier("forest", method=method))
     return figures
 
 
@@ -190,14 +184,19 @@ def pool(run):
     return figures | run.recipe("pool recipe", [model for _, model in models])
 
 
-ON_SETS = {"tabular": tabular, "defaults": defaults, "methods": methods, "pool": pool}
+PARTS = {part.__name__: part for part in (defaults, forest, boosting, methods, pool)}
 
 
 def measure(X, y, seed, parts):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # vacuous bounds, and baselines that do not converge
         run = Run(X, y, seed)
-        return {key: value for part in parts for key, value in part(run).items()}
+        plain = RandomForestClassifier(100, random_state=seed)
+        figures = run.plain("forest", plain)
+        for part in parts:
+            figures |= part(run)
+        run.ours("", PACBayesMajorityVote([DummyClassifier()]))  # the split is the seed's alone
+        return figures | run.recipe("recipe", [plain])
 
 
 def averaged(X, y, parts, jobs):
@@ -232,14 +231,24 @@ def print_head(name, columns):
     print(f"\n{name:16}" + "".join(f"{column:>15}" for column in columns))
 
 
-def report_sets(args):
-    parts = [ON_SETS[name] for name in args.parts if name in ON_SETS]
+def collection(name, folder):
+    """Each set's name, rows and labels."""
+    if name == "unseen":
+        return list(load_tables(folder and folder / "unseen"))
+    if name == "tables":
+        return list(load_tables(folder))
+    if folder and not any(folder.glob("*.npz")):
+        return []
+    return [(each, X, y) for each, (X, y) in load_sets(folder).items()]
+
+
+def report(kind, sets, parts, jobs):
     research, results = research_figures(), {}
-    for name, (X, y) in load_sets(args.data).items():
-        results[name] = research[name] | averaged(X, y, parts, args.jobs)
+    for name, X, y in sets:
+        results[name] = research[name] | averaged(X, y, parts, jobs)
         if len(results) == 1:
-            columns = [c for c in COLUMNS if c in results[name] or c == "research best"]
-            print_head("set", columns)
+            columns = [c for c in COLUMNS if c in results[name]]
+            print_head(kind, columns)
         print_row(name, results[name], columns)
     print()
     for title, ours, theirs, target in RATIOS:
@@ -253,44 +262,42 @@ def report_sets(args):
         if ratios:
             ratio = gmean(ratios)
             spread = f"{min(ratios):.2f} to {max(ratios):.2f} on {len(ratios)} sets"
-            print(f"{title:52}{ratio:7.3f}  ({spread}){verdict(ratio, target)}")
+            print(f"{title:52}{ratio:7.3f}  ({spread}){verdict(ratio, kind == 'sets' and target)}")
 
 
-def cleaned(X):
-    """The table as boosting needs it: text as categories or numbers, and no identifier."""
-    import pandas as pd
+def report_occam(folder):
+    """Occam's bound over the one that Gibbs would take otherwise, by the number of voters.
 
-    X = X.copy()
-    for name in X.select_dtypes(exclude="number"):
-        few = X[name].nunique() <= 255
-        X[name] = X[name].astype("category") if few else pd.to_numeric(X[name], errors="coerce")
-    return X.dropna(axis=1, how="all")
-
-
-def votes(run):
-    return run.ours("tabular", PACBayesMajorityVote("tabular")) | run.ours(
-        "vote", PACBayesMajorityVote()
-    )
-
-
-def boosting(run):
-    return run.plain("boosting", HistGradientBoostingClassifier())
-
-
-def report_tables(args):
-    columns = ["tabular", "vote", "tabular error", "vote error", "boosting error"]
-    print_head("table", columns)
-    for name, X, y in load_tables(args.data):
-        figures = averaged(X, y, [votes], args.jobs) | averaged(
-            cleaned(X), y, [boosting], args.jobs
-        )
-        print_row(name, figures, columns)
+    A voter is some of a large forest's trees. The more it has, the more alike the voters are.
+    """
+    sizes, ratios = (5, 20, 50, 100, 200), defaultdict(list)
+    for X, y in load_sets(folder).values():
+        if len(y) > 5000:
+            continue
+        run = Run(X, np.unique(y, return_inverse=True)[1], seed=0)
+        trees = RandomForestClassifier(600, random_state=0).fit(run.X, run.y).estimators_
+        shares = np.array([tree.predict_proba(run.X_test) for tree in trees])
+        rng = np.random.default_rng(0)
+        for n_trees in (1, 20, 300):
+            votes = [shares[rng.choice(600, n_trees)].sum(axis=0) for _ in range(max(sizes))]
+            losses = 1.0 * (np.argmax(votes, axis=2) != run.y_test).T
+            for lam, other in (("auto", "catoni"), (0.01, "kl")):
+                ratios[f"{n_trees} trees, lam={lam}: / {other}"].append(
+                    [
+                        certify_losses(losses[:, :size], method="occam", lam=lam).bound
+                        / certify_losses(losses[:, :size], method=other, lam=lam).bound
+                        for size in sizes
+                    ]
+                )
+    print(f"\n{'occam, by voters':32}" + "".join(f"{size:7}" for size in sizes))
+    for title, rows in ratios.items():
+        print(f"{title:32}" + "".join(f"{ratio:7.2f}" for ratio in gmean(rows)))
 
 
 def fit_generated(n_rows):
     """The time of one fit, and the peak memory of this whole process in GB."""
     X, y = make_classification(n_rows, 20, n_informative=10, random_state=0)
-    _, seconds = timed(PACBayesMajorityVote("tabular", random_state=0).fit, X, y)
+    _, seconds = timed(PACBayesMajorityVote(random_state=0).fit, X, y)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
@@ -298,24 +305,28 @@ def fit_generated(n_rows):
 def report_scale():
     with get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
         (small, _), (large, peak) = fresh.map(fit_generated, [20_000, 200_000], chunksize=1)
-    print(f"tabular vote: fit on 20,000 and 200,000 generated rows: {small:.1f} and {large:.1f} s")
+    print(f"default vote: fit on 20,000 and 200,000 generated rows: {small:.1f} and {large:.1f} s")
     print(f"{'their ratio':52}{large / small:7.3f}{verdict(large / small, 12)}")
     print(f"{'peak memory in GB':52}{peak:7.3f}{verdict(peak, 2)}")
 
 
 def main():
-    parts = [*ON_SETS, "tables", "scale"]
+    parts, kinds = [*PARTS, "occam", "scale"], ["unseen", "sets", "tables"]
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_argument(parser)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--on", nargs="+", choices=kinds, default=kinds)
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
     if "scale" in args.parts:  # first, since a new process starts with its parent's peak memory
         report_scale()
-    if set(args.parts) & set(ON_SETS):
-        report_sets(args)
-    if "tables" in args.parts and args.data:
-        report_tables(args)
+    for kind in args.on:
+        # The ten models take no gaps, and the research code's figures are for the sets.
+        names = PARTS if kind == "sets" else ("defaults", "forest", "boosting")
+        if chosen := [PARTS[name] for name in names if name in args.parts]:
+            report(kind, collection(kind, args.data), chosen, args.jobs)
+    if "occam" in args.parts:
+        report_occam(args.data)
 
 
 if __name__ == "__main__":
