@@ -36,7 +36,7 @@ MOST_COLUMNS = 512
 MOST_CATEGORIES = 63
 MOST_CLASSES = 100
 
-_TREES = 100
+_TREES = 64
 _ROUNDS = 60
 _BATCH = 128
 _FEWEST_EPOCHS = 20
@@ -268,7 +268,7 @@ class NetworkVoter(ScaledVoter):
 
 
 class ExtraTreesDraft(ExtraTreesVoter):
-    _effort = 1 / 3
+    _effort = 1 / 2
 
 
 class BoostingDraft(BoostingVoter):
@@ -277,4 +277,4 @@ class BoostingDraft(BoostingVoter):
 
 
 class NetworkDraft(NetworkVoter):
-    _effort = 1 / 2
+    _effort = 1 / 3
