@@ -33,6 +33,7 @@ _ON_PREDICTIONS = (
     "ambiguous-dates",
     "formatted-numbers",
     "category-spelling",
+    "free-text",
     "target-not-met",
     "flags-every-row",
 )

@@ -12,7 +12,7 @@ from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._certificate.json_forms import Amount, Rate
 from sk_pacbayes._certificate.methods import COUNTED, METHODS, BoundTerms
-from sk_pacbayes._certificate.posterior import VOTE_NAMES, Posterior, vote_rates
+from sk_pacbayes._certificate.posterior import VOTE_NAMES, Posterior, vote_rates, weight_in_words
 from sk_pacbayes.bounds._counted import MOST_BALLOTS, vote_kl
 
 
@@ -95,7 +95,7 @@ class CountedVote(Posterior):
     def describe(self, model: str, headline: Claim) -> str:
         vote = VOTE_NAMES[self.voting]
         if self.ballots is None:
-            words = f"a {vote} of {model}, with the prior's weights"
+            words = f"a {vote} of {model}{weight_in_words(self.prior)}, with the prior's weights"
         else:
             counts = filter(None, self.ballots)
             cast = (f"{count} for {name}" for count, name in zip(counts, self.names, strict=True))

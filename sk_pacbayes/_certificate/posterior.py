@@ -26,6 +26,18 @@ from sk_pacbayes.posteriors import conditioned_posterior, tempered_posterior
 VOTE_NAMES = {"hard": "majority vote", "soft": "soft vote (averaged probabilities)"}
 
 
+def weight_in_words(weights: Sequence[float]) -> str:
+    """How many voters carry the weight. "A vote of 100 trees" would hide that one tree decides."""
+    if len(weights) == 1:
+        return ""
+    falling = np.sort(weights)[::-1]
+    # The heaviest voters that make up 99%, and all others that are as heavy as one of them.
+    lightest = falling[np.count_nonzero(np.cumsum(falling)[:-1] < 0.99)]
+    count = int(np.count_nonzero(falling >= lightest))
+    share = "the weight" if np.count_nonzero(falling) == count else "at least 99% of the weight"
+    return f", of which {count:,} {'carries' if count == 1 else 'carry'} {share}"
+
+
 class Posterior(Tagged):
     """What is bounded. The defaults here are right for one model that saw no certifying row.
 
@@ -282,6 +294,7 @@ class WeightedVoters(Posterior):
             yield from vote_rates(claim, name)
 
     def describe(self, model: str, headline: Claim) -> str:
+        model += weight_in_words(self.weights)
         if self.kind == "vote":
             if len(self.weights) == 1:
                 return model

@@ -47,10 +47,14 @@ def _what_would_help(claims: Sequence[Claim], baseline: float, prover: Prover) -
     return f"More certifying {unit} would help."
 
 
-def _error_rate_caveats(claims: Sequence[Claim], baseline: float, prover: Prover) -> list[Caveat]:
+def _error_rate_caveats(
+    claims: Sequence[Claim], baseline: float, prover: Prover, codes: set[str]
+) -> list[Caveat]:
     if claims[0].bound < (baseline or 0.5):  # rows of one class leave only a coin to beat
         return []
     advice = _what_would_help(claims, baseline, prover)
+    if "free-text" in codes:
+        advice = "The voters ignore the free text in X, so first let them use it."
     if baseline:
         advice = f"Always naming the commonest class errs on {percent(baseline)}. {advice}"
     if is_vacuous(claims[0]):
@@ -113,11 +117,12 @@ def with_usefulness(
     Tables by class and by subgroup mark their own vacuous bounds, since small ones often have them.
     """
     kept = [caveat for caveat in caveats if caveat.code not in ("vacuous", "baseline")]
+    codes = {caveat.code for caveat in kept}
     # Without a proof, or where the labels do not match, that is the cause, and not the model.
-    if prover.void or any(caveat.code == "label-mismatch" for caveat in kept):
+    if prover.void or "label-mismatch" in codes:
         return kept
     if asks_for_error_rate(claims):
-        kept += _error_rate_caveats(claims, baseline or 0.0, prover)
+        kept += _error_rate_caveats(claims, baseline or 0.0, prover, codes)
     if prover.decision and not prover.decision.met:
         return kept  # its safe threshold is the cause, and has a caveat of its own
     for claim in family(claims, "metrics", "coverage"):

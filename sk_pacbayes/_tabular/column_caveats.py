@@ -11,7 +11,7 @@ from sk_pacbayes._tabular.cells import distinct_cells, is_ambiguous_date, is_bla
 from sk_pacbayes._tabular.encoder import FrameEncoder
 from sk_pacbayes._tabular.formatted_numbers import unit_of
 from sk_pacbayes._utils.checks import Ints
-from sk_pacbayes._utils.rows import columns_of, take
+from sk_pacbayes._utils.rows import column_labels, columns_of, numeric_columns, take
 
 # Rates are taken from this many rows at most.
 _SAMPLE = 2000
@@ -39,6 +39,11 @@ _CAVEATS = {
     "category-spelling": (
         "Categories in {} differ only in case or surrounding spaces, and count as different ones. "
         "If they mean the same, spell them the same."
+    ),
+    "free-text": (
+        "The voters ignore the free text in {}, since its values do not repeat. To use its words, "
+        "fill its empty cells with '' and fit make_pipeline(make_column_transformer({parts}, "
+        "remainder='passthrough'), classifier)."
     ),
 }
 
@@ -70,6 +75,22 @@ def _unseen(encoder: FrameEncoder, position: int, column: Any) -> tuple[list[Any
     return unseen, len(column) - lost.size + len(unseen)
 
 
+def _vectoriser_code(encoder: FrameEncoder, X: Any) -> str:
+    """The parts of a column transformer that uses the free text, and leaves only numbers."""
+    parts = []
+    others: dict[str, list[Any]] = {}
+    columns = zip(column_labels(X), numeric_columns(X), strict=True)
+    for position, (name, is_numeric) in enumerate(columns):
+        if encoder.caveats_[position] == "free-text":
+            parts.append(f"(TfidfVectorizer(), {name!r})")
+        elif not is_numeric:
+            one_hot = "OneHotEncoder(handle_unknown='ignore')"
+            others.setdefault(one_hot if encoder.categories_[position] else "'drop'", []).append(
+                name
+            )
+    return ", ".join([*parts, *(f"({step}, {names})" for step, names in others.items())])
+
+
 def table_caveats(steps: Sequence[Any], X: Any, certifying: Ints) -> list[str]:
     """Called once in ``fit``, with the fitted steps before the voters."""
     encoder = _encoder(steps)
@@ -80,8 +101,9 @@ def table_caveats(steps: Sequence[Any], X: Any, certifying: Ints) -> list[str]:
         unseen, filled = _unseen(encoder, position, column)
         encoder.unseen_[position] = [len(unseen), filled]
         names.setdefault(encoder.caveats_[position], []).append(name)
+    parts = _vectoriser_code(encoder, X) if "free-text" in names else ""
     return [
-        Caveat.of(code, text.format(_named(names[code])))
+        Caveat.of(code, text.format(_named(names[code]), parts=parts))
         for code, text in _CAVEATS.items()
         if code in names
     ]

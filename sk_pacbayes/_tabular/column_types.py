@@ -26,6 +26,7 @@ from sk_pacbayes._utils.rows import is_numeric
 
 # Among numbers or dates these mean that the value is missing. Among categories they are categories.
 _NO_VALUE = re.compile(r"[-–—?.]+|n\.?/?a\.?|na[nt]|<na>|\\n|null|unknown|missing|#[a-z/0]+[!?]?")
+_TIME_AND_NO_DATE = re.compile(r"(00[-.][0-5]\d|[0-2]\d[-.](00|3[2-9]|[45]\d))[-.][0-5]\d")
 # Other words are few if they fill this share of the rows, or face this many numbers each. With
 # fewer numbers than that, as in 0, 1, 2, 3+, nothing is lost by taking them all as categories.
 _FEW_ROWS = 0.02
@@ -73,7 +74,7 @@ def column_kind(column: Any, groups: Ints | None = None) -> ColumnKind:
     if _are_few(undated + numbers, dated):
         return ColumnKind(first_date=min(date_of(cell) for cell, _ in dated), caveat="dates")
     categories = _shared_categories(listed, places, groups)
-    return ColumnKind(categories, caveat=_category_caveat(cells, values))
+    return ColumnKind(categories, caveat=_category_caveat(cells, values, categories))
 
 
 def _number_caveat(unread: Cells) -> str | None:
@@ -151,13 +152,28 @@ def _category_texts(listed: list[Any]) -> NDArray[Any]:
     return texts
 
 
-def _category_caveat(cells: Cells, values: Cells) -> str | None:
+def _is_sentence(cell: Any) -> bool:
+    """Whether it has more words than a code or a name, whose words all start with capitals."""
+    text = str(cell)
+    n_words = sum(word[0].isalpha() for word in text.split())
+    return n_words >= (5 if text.istitle() or text.isupper() else 3)
+
+
+def _category_caveat(cells: Cells, values: Cells, categories: list[str]) -> str | None:
+    """The code of a caveat on a column that is taken as categories, if it looks like more."""
     # A column's spelling shows in a part of it, and an identifier has as many cells as rows.
     values = values[:: 1 + len(values) // _ENOUGH_VALUES]
     not_numbers = _split(values, number_of)[1]
     ambiguous = [pair for pair in not_numbers if is_ambiguous_date(pair[0])]
-    if 2 * _rows(ambiguous) > _rows(values):
+    # 10.11.12 may be a date or a time of day, but beside 13.00.00 and 09.45.10 it is a time.
+    times = [pair for pair in not_numbers if _TIME_AND_NO_DATE.fullmatch(str(pair[0]).strip())]
+    if 2 * _rows(ambiguous) > _rows(values) and 10 * _rows(times) < _rows(values):
         return "ambiguous-dates"
+    # Sentences that repeat are categories. Others are worth using in a fifth of the rows.
+    kept = set(categories)
+    ignored = [pair for pair in not_numbers if str(pair[0]) not in kept and _is_sentence(pair[0])]
+    if 5 * _rows(ignored) > _rows(values):
+        return "free-text"
     units = Counter(map(unit_of, _texts(not_numbers)))
     words = units.pop(None, 0)
     formatted = units.total()

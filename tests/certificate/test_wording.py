@@ -114,6 +114,21 @@ def test_the_statement_says_what_is_special_about_it(kind, said):
     assert said in words(made(kind))
 
 
+@pytest.mark.parametrize("kind", [PACBayesMajorityVote, GibbsClassifier])
+@pytest.mark.parametrize(
+    ("prior", "said"),
+    [
+        ([1] * 200, "of which 200 carry the weight"),
+        ([0, 2, 1, 0], "of which 2 carry the weight"),
+        ([1, 1000, 2, 1], "of which 1 carries at least 99% of the weight"),
+        ([50, 48, 1.5, 0.5], "of which 3 carry at least 99% of the weight"),
+    ],
+)
+def test_the_statement_says_how_many_voters_carry_the_weight(kind, prior, said):
+    clf = kind(forest().set_params(n_estimators=len(prior)), prior=prior, posterior="prior")
+    assert said in words(clf.set_params(random_state=0).fit(*rows()).certificate_)
+
+
 def test_weights_that_stay_at_the_prior_are_not_called_fitted():
     clf = GibbsClassifier(forest(), posterior="prior", random_state=0).fit(*rows())
     assert "weights fitted" not in words(clf.certificate_)
