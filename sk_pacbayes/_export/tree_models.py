@@ -14,12 +14,19 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
-from sk_pacbayes._export.column_blocks import Block, Table, as_numbers, select, single_columns
+from sk_pacbayes._export.column_blocks import (
+    Block,
+    Table,
+    as_numbers,
+    cannot_export,
+    select,
+    single_columns,
+)
 from sk_pacbayes._export.encoders import category_positions
 from sk_pacbayes._export.graph import ML, Graph, Outputs, tensor
-from sk_pacbayes._export.via_skl2onnx import refuse_categorical_splits
 from sk_pacbayes._utils import model_types, trees
 from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.input_validator import unknown_settings
 
 TREE_MODELS = (
     *model_types.TREES,
@@ -77,7 +84,6 @@ def leaf_codes(graph: Graph, table: Table, members: Sequence[tuple[Any, Ints, In
     """
     coded = []
     for tree, codes, features in members:
-        refuse_categorical_splits(tree)
         splits = trees.splits_of(tree)
         if features is not None:  # a leaf's column is negative
             splits = splits._replace(column=features[splits.column.clip(0)])
@@ -106,7 +112,12 @@ def leaf_sums(
 
 
 def add_tree_or_forest(graph: Graph, model: Any, table: Table) -> Outputs:
-    refuse_categorical_splits(model)  # here too, so that the message names a forest
+    if unknown := unknown_settings(model):
+        raise cannot_export(
+            f"{model_types.type_name(model)} with {unknown[0]}",
+            "the graph can only follow trees that compare each column with a threshold. Leave that "
+            "parameter out, and give any categories as one-hot columns.",
+        )
     members = [
         (tree, trees.node_values(tree), None) for tree in getattr(model, "estimators_", [model])
     ]

@@ -36,7 +36,12 @@ def add_converted_step(graph: Graph, step: Any, table: Table) -> Table:
 
 
 def add_converted_model(graph: Graph, model: Any, table: Table) -> Outputs:
-    refuse_categorical_splits(model)
+    if np.any(getattr(model, "is_categorical_", None)):
+        raise cannot_export(
+            f"{type_name(model)} with categorical_features",
+            "its trees split by sets of categories, and skl2onnx would compare their codes as "
+            "numbers. Give it one-hot columns in their place.",
+        )
     names, types = _embed_converted(graph, model, table)
     first = graph.add("Reshape", names[0], np.array([-1, 1], np.int64))
     if not is_classifier(model) and not hasattr(model, "classes_"):
@@ -58,16 +63,6 @@ def add_converted_model(graph: Graph, model: Any, table: Table) -> Outputs:
         signs = graph.add("Flatten", graph.take([[1.0, -1.0], [-1.0, 1.0]], prediction))
         scores = graph.add("Mul", size, signs)
     return Outputs(prediction, classes, decision=scores)
-
-
-def refuse_categorical_splits(model: Any) -> None:
-    """Such trees split by sets of categories, and the graph would compare codes as numbers."""
-    if np.any(getattr(model, "is_categorical_", None)):
-        raise cannot_export(
-            f"{type_name(model)} with categorical_features",
-            "its trees split by sets of categories, which are exported only for "
-            "HistGradientBoostingClassifier. Give it one-hot columns in their place.",
-        )
 
 
 def _embed_converted(graph: Graph, model: Any, table: Table) -> tuple[list[str], list[Any]]:
