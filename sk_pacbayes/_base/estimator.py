@@ -33,7 +33,7 @@ from sk_pacbayes._migrate.pickles import upgraded_estimator
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.cloning import cloneable
-from sk_pacbayes._utils.columns import check_columns, record_columns
+from sk_pacbayes._utils.columns import check_columns, other_names_of_fit, record_columns
 from sk_pacbayes._utils.fingerprints import count_distinct_rows
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.parallel import Workers
@@ -192,7 +192,9 @@ class CertifiedEstimator(BaseEstimator):
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
         X = as_table(X)
-        check_columns(self, X)
+        # Saved outputs are read by name. New rows lack some columns of fit, such as the true label.
+        if not (other_names_of_fit(self, X) and model_types.saved_columns(self)):
+            check_columns(self, X)
         return X
 
     def get_metadata_routing(self) -> Any:

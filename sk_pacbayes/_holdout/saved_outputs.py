@@ -144,7 +144,7 @@ class SavedOutputs(ClassifierMixin, BaseEstimator):
         table = np.column_stack([saved.get(label, rest) for label in classes])
         totals = table.sum(axis=1, keepdims=True)
         excess = np.abs(totals - 1)
-        if excess.max() > _ROUNDING * len(classes) + _NOISE:
+        if excess.max(initial=0) > _ROUNDING * len(classes) + _NOISE:
             raise ValueError(
                 f"The scores in {first_few(map(repr, self.scores.values()))} must be probabilities "
                 f"that add up to 1 in each row, but one row has {totals.flat[excess.argmax()]:g}."

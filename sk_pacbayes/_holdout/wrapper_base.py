@@ -272,9 +272,9 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
     def _takes_other_columns(self, X: Any) -> bool:
         """Whether the model can predict a frame whose columns differ from those of ``fit``."""
         # A model that reads columns by position would take others in place of missing ones.
-        steps, last = model_types.unwrap(self.estimator_)
-        first = next(model_types.transformers(steps, thaw=True), last)
-        picks_by_name = isinstance(first, ColumnTransformer) or model_types.is_saved_outputs(first)
+        steps = model_types.unwrap(self.estimator_)[0]
+        first = next(model_types.transformers(steps, thaw=True), None)
+        picks_by_name = isinstance(first, ColumnTransformer)
         if not (picks_by_name or set(self.feature_names_in_) <= set(column_names(X))):
             return False
         # The lists of categories go by position, and their columns may have moved.

@@ -166,7 +166,9 @@ def test_a_subgroup_that_only_trains_is_left_out_unless_the_design_needs_it():
 def test_it_pays_for_a_search_and_for_a_threshold():
     X, y, site = two_sites()
     clf = CertifiedThresholdClassifier(LogisticRegression(), Recall(1), 0.8, metrics=[GAP])
-    search = GridSearchCV(clf.set_params(random_state=0), {"estimator__C": [1, 2, 3]}, cv=2)
+    search = GridSearchCV(
+        clf.set_params(random_state=0), {"estimator__max_iter": [100, 200, 300]}, cv=2
+    )
     certificate = checked(certificate_of(search.fit(X, y, by=site)))
     level = 0.05 / (2 * 3 * certificate.decision.n_thresholds) / 2
     counts = recalls(search.best_estimator_, X, y, site)

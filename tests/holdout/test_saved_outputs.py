@@ -128,6 +128,9 @@ def test_saved_outputs_are_voters(read, wrap, kind):
     assert not clf.certificate_.caveats
     assert clf.certificate_.n_training_rows is None
     assert clf.bound_ < is_wrong(table, "verdict").mean()
+    unlabelled = table[["p_ham", "p_spam", "second", "verdict"]]
+    assert np.array_equal(clf.predict_votes(unlabelled), clf.predict_votes(table))
+    assert np.mean(clf.predict(unlabelled) != np.asarray(table["truth"])) < 0.15
 
 
 @pytest.mark.parametrize(
