@@ -1,6 +1,8 @@
 """The built-in voters are exported on any table that they read, and without skl2onnx."""
 
+import pickle
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,9 +13,9 @@ import sklearn
 from scipy import sparse
 from sklearn.naive_bayes import GaussianNB
 from support.exported import assert_same, stored_certificate
+from support.stored_models import rows
 
 from sk_pacbayes import CertifiedClassifier, PACBayesMajorityVote, to_onnx
-from sk_pacbayes._tabular.models import KernelVoter
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sk_pacbayes.CertificateWarning", "error:The exported"
@@ -118,8 +120,8 @@ def test_a_model_that_needs_skl2onnx_says_why_it_is_not_there():
         to_onnx(model, X[["paid"]])
 
 
-def test_the_kernel_voters_of_stored_models_are_refused_with_the_upgrade_step():
-    X, y = orders(100, 0)
-    vote = PACBayesMajorityVote([KernelVoter()], posterior="prior").fit(X[["amount"]], y)
+@pytest.mark.skipif(sklearn.__version__ != "1.6.0", reason="the stored trees open only in 1.6.0")
+def test_the_kernel_voters_of_a_stored_model_are_refused_with_the_upgrade_step():
+    file = Path(__file__).parents[1] / "releases" / "models" / "0.3.0" / "trees-kernels.pickle"
     with pytest.raises(ValueError, match=r"kernel voters.*Fit the model again"):
-        to_onnx(vote, X[["amount"]])
+        to_onnx(pickle.loads(file.read_bytes()), rows(file.stem, 50, seed=0)[0])
