@@ -353,7 +353,7 @@ class Certificate:
         return replace(self, info={**self.info, **info}, files=digests)
 
     def at(self, delta: float) -> "Certificate":
-        """The same evidence, restated at another ``delta``, with every price still paid.
+        """The same evidence, restated at another ``delta``, with every choice still allowed for.
 
         Choose ``delta`` for the report's needs, and not by looking at the bounds that it gives.
 

@@ -14,18 +14,22 @@ from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes.metrics._base import group_sums
 from sk_pacbayes.metrics._predictions import Mask
 
-_RUNGS = 100  # on each side of the observed quantile
-_VALUES_ON_A_RUNG = 256
+_LIMITS_PER_SIDE = 100  # on each side of the observed quantile
+_VALUES_PER_LIMIT = 256
 MOST_PAIRS = 2**15
 
 
 def _steps(most: int) -> Ints:
     """Whole numbers from 0 to ``most``, spaced so that any margin is rounded by a few percent."""
-    return np.geomspace(1, most + 1, _RUNGS).round().astype(np.intp) - 1
+    return np.geomspace(1, most + 1, _LIMITS_PER_SIDE).round().astype(np.intp) - 1
 
 
 def ladder(errors: Floats, groups: Ints, q: float) -> tuple[Evidence, float | None]:
-    """Each group's share of errors above each of some limits, and the observed quantile."""
+    """The evidence on a quantile of the errors, and the observed quantile.
+
+    For each of many limits around that quantile, it holds each group's share of errors above the
+    limit. The bound is the least limit whose mean share is proved to be at most ``1 − q``.
+    """
     if not errors.size:
         return Evidence(0, limits=(), parts=()), None
     groups = np.unique(groups, return_inverse=True)[1]
@@ -41,11 +45,11 @@ def ladder(errors: Floats, groups: Ints, q: float) -> tuple[Evidence, float | No
     lower = np.nextafter(errors[middle - _steps(middle)], 0)
     limits = np.union1d(lower, higher)
     above = sizes.copy()
-    rungs = []
+    by_limit = []
     for passed in np.split(groups, errors.searchsorted(limits, "right"))[:-1]:
         above -= np.bincount(passed, minlength=sizes.size)
-        rungs.append(Evidence.of(above / sizes).with_few_values(_VALUES_ON_A_RUNG))
-    evidence = Evidence(sizes.size, limits=tuple(limits.tolist()), parts=tuple(rungs))
+        by_limit.append(Evidence.of(above / sizes).with_few_values(_VALUES_PER_LIMIT))
+    evidence = Evidence(sizes.size, limits=tuple(limits.tolist()), parts=tuple(by_limit))
     return evidence, float(errors[middle])
 
 

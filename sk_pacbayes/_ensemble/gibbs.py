@@ -184,8 +184,10 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
             The labels.
         """
         X = self._new_rows(X)
-        generator = self._generator_for(X)
-        drawn = predicting.draws(self._weighted(), X, generator, self._workers())
+        uniform = self._generator_for(X).random((X.shape[0], 2))
+        drawn = predicting.in_chunks(
+            predicting.draws, self._weighted(), X, self._workers(), uniform
+        )
         return self._voters.classes[drawn]
 
     def oracle_bound(self, reference: Any) -> float:
@@ -219,8 +221,8 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
             reference = self.voter_names_.index(reference)
         if not (n and certificate.proved):
             return 1.0
-        # For a λ tuned freely, McAllester's bound gives the same form at the price 2√n.
-        price = certificate.n_candidates * (posterior.n_lams or 2 * math.sqrt(n))
+        # For a λ tuned freely, McAllester's bound gives the same form with δ divided by 2√n.
+        divisor = certificate.n_candidates * (posterior.n_lams or 2 * math.sqrt(n))
         risks = np.array(certificate.headline.evidence.voter_risks)
         bound = bounds.oracle_bound(
             risks,
@@ -228,7 +230,7 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
             n,
             lam=posterior.lam,
             prior=posterior.prior,
-            delta=certificate.delta / price,
+            delta=certificate.delta / divisor,
         )
         if certificate.headline.uncopied is not None:
             # The inequality is about all certifying rows, which copies may have flattered.

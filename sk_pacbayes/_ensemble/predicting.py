@@ -1,4 +1,7 @@
-"""Predictions of fitted voters on new rows. Voters of weight 0 are not run."""
+"""Predictions of fitted voters on new rows.
+
+Each function handles one chunk of rows, and ``in_chunks`` runs it on a whole table.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -26,12 +29,8 @@ class Weighted(NamedTuple):
     soft: bool = False
     exact_ties: bool = False
 
-    def without_idle_voters(self) -> "Weighted":
-        used = np.flatnonzero(self.weights)
-        return self._replace(voters=self.voters.only(used), weights=self.weights[used])
 
-
-def _in_chunks(
+def in_chunks(
     function: Callable[[Any, Any], NDArray[Any]],
     weighted: Weighted,
     X: Any,
@@ -57,18 +56,21 @@ def _in_chunks(
     return whole
 
 
-def _tally(weighted: Weighted, X: Any) -> Floats:
+def tallies(weighted: Weighted, X: Any) -> Floats:
+    """The weight on each class."""
     voters, weights, soft, exact_ties = weighted
     if soft:
-        return snap_ties(soft_tally(voters.probabilities(X), weights), exact_ties)
-    return snap_ties(hard_tally(voters.votes(X), weights, voters.classes.size), exact_ties)
+        tally = soft_tally(voters.probabilities(X), weights)
+    else:
+        tally = hard_tally(voters.votes(X), weights, voters.classes.size)
+    return np.minimum(snap_ties(tally, exact_ties), 1)  # rounding may carry a sum past 1
 
 
-def _winner(weighted: Weighted, X: Any) -> Ints:
+def winners(weighted: Weighted, X: Any) -> Ints:
     """The argmax of the tally. A vote stops asking about a row once its result is sure."""
     voters, weights, soft, exact_ties = weighted
     if X.shape[0] < _FEWEST_FOR_ROUNDS:
-        return np.asarray(_tally(weighted, X).argmax(axis=1))
+        return np.asarray(tallies(weighted, X).argmax(axis=1))
     X, places = voters.prepare_and_sort(X)
     ends = np.unique([0, *np.searchsorted(np.cumsum(weights), _ROUNDS) + 1, len(voters)])
     predicted = np.empty(X.shape[0], np.intp)
@@ -93,11 +95,11 @@ def _winner(weighted: Weighted, X: Any) -> Ints:
     return predicted if places is None else predicted[places]
 
 
-def _votes(weighted: Weighted, X: Any) -> Ints:
+def all_votes(weighted: Weighted, X: Any) -> Ints:
     return weighted.voters.votes(X).T
 
 
-def _draw(weighted: Weighted, chunk: tuple[Any, Floats]) -> Ints:
+def draws(weighted: Weighted, chunk: tuple[Any, Floats]) -> Ints:
     """The Gibbs prediction for each row, given two uniform random numbers for it.
 
     The first number picks the voter. For a soft voter, the second picks one of its labels.
@@ -119,21 +121,3 @@ def _draw(weighted: Weighted, chunk: tuple[Any, Floats]) -> Ints:
         else:
             predicted[rows] = member.vote(take(X, rows))
     return predicted
-
-
-def tallies(weighted: Weighted, X: Any, workers: Workers) -> Floats:
-    """The weight on each class, capped at 1, which rounding could carry a winner's past."""
-    tally = _in_chunks(_tally, weighted, X, workers)
-    return np.minimum(tally, 1, out=tally)
-
-
-def winners(weighted: Weighted, X: Any, workers: Workers) -> Ints:
-    return _in_chunks(_winner, weighted, X, workers)
-
-
-def all_votes(voters: Voters, X: Any, workers: Workers) -> Ints:
-    return _in_chunks(_votes, Weighted(voters, voters.weights), X, workers)
-
-
-def draws(weighted: Weighted, X: Any, generator: np.random.Generator, workers: Workers) -> Ints:
-    return _in_chunks(_draw, weighted, X, workers, generator.random((X.shape[0], 2)))

@@ -166,4 +166,6 @@ class PACBayesMajorityVote(CertifiedEnsemble):
             The labels.
         """
         X = self._new_rows(X)
-        return self._voters.classes[predicting.winners(self._weighted(), X, self._workers())]
+        return self._voters.classes[
+            predicting.in_chunks(predicting.winners, self._weighted(), X, self._workers())
+        ]

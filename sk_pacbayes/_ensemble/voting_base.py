@@ -207,9 +207,11 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
         return X
 
     def _weighted(self) -> predicting.Weighted:
+        """The voters that have any weight. The others need not be run."""
+        used = np.flatnonzero(self._weights)
         return predicting.Weighted(
-            self._voters, self._weights, self._soft, self._exact_ties
-        ).without_idle_voters()
+            self._voters.only(used), self._weights[used], self._soft, self._exact_ties
+        )
 
     def predict_proba(self, X: Any) -> Floats:
         """The weight of the voters on each class. It is no calibrated probability.
@@ -225,7 +227,7 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
             The columns follow ``classes_``.
         """
         X = self._new_rows(X)
-        return predicting.tallies(self._weighted(), X, self._workers())
+        return predicting.in_chunks(predicting.tallies, self._weighted(), X, self._workers())
 
     def predict_votes(self, X: Any) -> Labels:
         """Each voter's label for each row.
@@ -241,7 +243,10 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
             The columns follow ``estimators_``.
         """
         X = self._new_rows(X)
-        return self._voters.classes[predicting.all_votes(self._voters, X, self._workers())]
+        everyone = predicting.Weighted(self._voters, self._weights)
+        return self._voters.classes[
+            predicting.in_chunks(predicting.all_votes, everyone, X, self._workers())
+        ]
 
     def compare_bounds(self) -> dict[str, float]:
         """Each method that holds for the fitted weights, with ``delta`` shared among them.

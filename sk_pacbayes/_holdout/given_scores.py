@@ -40,15 +40,15 @@ def _named_columns(y_score: Any) -> list[Column]:
     return []
 
 
-def _words(name: Any) -> str:
+def _split_into_words(name: Any) -> str:
     """In lower case, with a space wherever a word or a number ends: "p_Class1.0" is "p class 1"."""
     text = re.sub(r"(?<=\d)\.0+(?!\d)", "", str(name))
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)|(?<=\d)(?=[^\W\d])", " ", text)
     return " ".join(text.replace("_", " ").casefold().split())
 
 
-class _Classes:
-    """Tells which classes a column's name speaks of."""
+class _ClassFinder:
+    """Finds the classes that a column's name mentions, as "p_spam" mentions "spam"."""
 
     def __init__(self, labels: Sequence[Any]) -> None:
         # A CSV file turns the labels in its header into text.
@@ -57,7 +57,7 @@ class _Classes:
         for label in labels:
             forms = (label, int(label)) if isinstance(label, bool) else (label,)
             for form in forms:
-                self._by_words.setdefault(_words(form), set()).add(label)
+                self._by_words.setdefault(_split_into_words(form), set()).add(label)
         # The longest comes first, so that "not sick" is not read as "sick".
         choices = "|".join(map(re.escape, sorted(self._by_words, key=len, reverse=True)))
         self._pattern = re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
@@ -68,18 +68,11 @@ class _Classes:
             return set()
         if name in self._exact:
             return {self._exact[name]}
-        words = _words(name)
+        words = _split_into_words(name)
         found = {label for text in self._pattern.findall(words) for label in self._by_words[text]}
         if found and _NEGATION.search(self._pattern.sub(" ", words)):
             found.add(None)
         return found
-
-
-def _numbered_stem(names: Sequence[Any]) -> str | None:
-    """The "p" of "p0", "p1" and so on, if the names count the columns in that way."""
-    stem = str(names[0]).removesuffix("0")
-    are_numbered = all(str(name) == f"{stem}{j}" for j, name in enumerate(names))
-    return stem if are_numbered else None
 
 
 def _by_name(
@@ -87,21 +80,24 @@ def _by_name(
 ) -> dict[Any, Any] | None:
     """Each label's column, or None if the names do not speak of the classes."""
     names = [name for name, _ in columns]
-    spoken = list(map(_Classes(classes).in_name, names))
-    if not any(spoken):
+    named_classes = list(map(_ClassFinder(classes).in_name, names))
+    if not any(named_classes):
         return None
-    if len(names) == len(classes) and not all({label} in spoken for label in classes):
-        stem = _numbered_stem(names)
-        if stem in ("", "column_"):  # pandas or polars has numbered the columns of an array
-            return None
-        if stem is not None:
+    if len(names) == len(classes) and not all({label} in named_classes for label in classes):
+        # Names such as "p0", "p1" and "p2" may just count the columns.
+        stem = str(names[0]).removesuffix("0")
+        if all(str(name) == f"{stem}{j}" for j, name in enumerate(names)):
+            if stem in ("", "column_"):  # pandas or polars has numbered the columns of an array
+                return None
             raise ValueError(
                 f"The names in y_score, {names[:10]}, may be positions or labels, since the "
                 f"classes are {classes[:10]}. Name the columns by the labels, or pass an array."
             )
     found = {}
     for label in labels:
-        own = [column for column, said in zip(columns, spoken, strict=True) if said == {label}]
+        own = [
+            column for column, named in zip(columns, named_classes, strict=True) if named == {label}
+        ]
         own = [column for column in own if str(column[0]) == str(label)] or own
         if len(own) != 1:
             raise ValueError(

@@ -125,5 +125,5 @@ def learned_prior(X: Any, y: Labels, groups: Ints | None) -> Prior:
 
 def zero_prior(n_columns: int, classes: Labels) -> Prior:
     """The prior without training rows. Around 0 only ``w/σ`` matters, so one σ serves."""
-    centre = _zero_weights(n_columns, classes.size)
-    return Prior(Scaling.unchanged(n_columns), classes, centre, (1.0,))
+    unscaled = Scaling(np.arange(n_columns), np.zeros(n_columns), np.ones(n_columns))
+    return Prior(unscaled, classes, _zero_weights(n_columns, classes.size), (1.0,))

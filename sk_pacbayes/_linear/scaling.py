@@ -33,13 +33,6 @@ class StandardRows:
     def take(self, rows: NDArray[np.bool_]) -> "StandardRows":
         return StandardRows(self.values[np.flatnonzero(rows)], self.offset)
 
-    def select_columns(self, columns: Ints) -> "StandardRows":
-        return StandardRows(self.values[:, columns], self.offset[columns])
-
-    def used_columns(self) -> Ints:
-        """The columns that may be other than 0 in some row."""
-        return np.flatnonzero(abs(self.values).sum(axis=0) + abs(self.offset))
-
     def scores(self, weights: Floats) -> Floats:
         """``rows @ weights``."""
         return np.asarray(self.values @ weights[:-1] + (weights[-1] - self.offset @ weights[:-1]))
@@ -74,10 +67,6 @@ class Scaling:
         spreads = np.sqrt(scaler.var_)
         columns = np.flatnonzero(spreads > _LEAST_SHARE * np.abs(scaler.mean_) + _LEAST_SPREAD)
         return cls(columns, scaler.mean_[columns], spreads[columns])
-
-    @classmethod
-    def unchanged(cls, n_columns: int) -> "Scaling":
-        return cls(np.arange(n_columns), np.zeros(n_columns), np.ones(n_columns))
 
     def rows(self, X: Any) -> StandardRows:
         values = X[:, self.columns]

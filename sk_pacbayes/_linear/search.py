@@ -104,8 +104,8 @@ def _best_centre(
     start = rows.scores(prior.centre) / sigma
     certain_errors = 1 - row_weights.sum()
     # Wide sparse rows leave most columns empty, and moving those weights would gain nothing.
-    used = rows.used_columns()
-    rows = rows.select_columns(used)
+    used = np.flatnonzero(abs(rows.values).sum(axis=0) + abs(rows.offset))
+    rows = StandardRows(rows.values[:, used], rows.offset[used])
     shape = (used.size + 1, prior.centre.shape[1])
 
     def value_and_gradient(shift: Floats) -> tuple[float, Floats]:

@@ -1,4 +1,7 @@
-"""What a certificate says, in plain words and free of any markup."""
+"""The text of a certificate, as sections without any markup.
+
+``describe`` lists the sections in their order. ``render`` turns them into text, Markdown or HTML.
+"""
 
 import math
 from collections.abc import Iterable
@@ -34,10 +37,11 @@ _MOST_NAMED = 5
 
 
 def leading_claims(certificate: Certificate) -> list[Claim]:
+    """The claims that open the statement: the metrics that were asked for, or the error rate."""
     return certificate.family("metrics") or [certificate.headline]
 
 
-def _change(low: str, high: str) -> str:
+def _describe_change(low: str, high: str) -> str:
     """The interval of a comparison, in which a figure below 0 is a gain."""
     unit = " percentage points" if high.endswith("%") else ""
     first = low.strip("-%")
@@ -49,20 +53,20 @@ def _change(low: str, high: str) -> str:
     return f"worse than under the old one by {first} to {last}{unit}"
 
 
-def _claimed(claim: Claim, where: str = "") -> str:
+def _claim_in_words(claim: Claim, where: str = "") -> str:
     metric = claim.metric
     if not has_two_ends(claim):
         return metric.sentence(bound_of(claim), where)
     low, high = ends_of(claim)
     if isinstance(metric, Difference):
-        return f"{metric.metric.title}{where} under the new model is {_change(low, high)}"
+        return f"{metric.metric.title}{where} under the new model is {_describe_change(low, high)}"
     if isinstance(metric, Gap):
         low, high = low.removesuffix("%"), high.replace("%", " percentage points")
     return f"{metric.title}{where} is between {low} and {high}"
 
 
 def _sentence(certificate: Certificate, claim: Claim, *, alone: bool = False) -> str:
-    return _claimed(claim, certificate.design.where(claim.metric, alone=alone))
+    return _claim_in_words(claim, certificate.design.where(claim.metric, alone=alone))
 
 
 def _codes(codes: Iterable[str]) -> str:
@@ -70,7 +74,7 @@ def _codes(codes: Iterable[str]) -> str:
 
 
 def assumption(certificate: Certificate) -> str:
-    """What the user has set aside, as a sentence. Empty if nothing."""
+    """A sentence on the caveats that the user has overruled with ``assuming``, or else nothing."""
     if not certificate.assumed:
         return ""
     return f"It is assumed, and not checked, that these do no harm: {_codes(certificate.assumed)}."
@@ -130,17 +134,17 @@ def _with_evidence(certificate: Certificate, claim: Claim) -> str:
     return f"{capitalised(_sentence(certificate, claim))} ({seen})."
 
 
-def _about(threshold: float) -> str:
-    """Three digits, of the threshold or of what it lacks to 1. The basis has them all."""
+def _rounded_threshold(threshold: float) -> str:
+    """Three digits of the threshold, or of its distance from 1. The basis gives it in full."""
     short = f"{threshold:.3g}"
     if 0.9 < threshold < 1:
         short = f"{threshold:.{min(17, 2 - math.floor(math.log10(1 - threshold)))}f}"
     return short if float(short) == threshold else f"about {short}"
 
 
-def _decision(certificate: Certificate, decision: Decision) -> str:
+def _describe_decision(certificate: Certificate, decision: Decision) -> str:
     metric = decision.metric
-    cut = f"{_about(decision.threshold)} or more"
+    cut = f"{_rounded_threshold(decision.threshold)} or more"
     outcome, score = "accepted", "the score of its predicted class"
     if not isinstance(metric, AcceptedErrorRate):
         outcome, score = f"predicted as {name_of(metric.labels[0])}", "its score"
@@ -168,7 +172,7 @@ def _mostly_missed(certificate: Certificate) -> list[str]:
     return remarks
 
 
-def _short_of_target(certificate: Certificate) -> list[str]:
+def _subgroups_short_of_target(certificate: Certificate) -> list[str]:
     if (decision := certificate.decision) is None or not certificate.proved:
         return []
     claims = [claim for claim in certificate.family("subgroups") if claim.metric == decision.metric]
@@ -200,7 +204,7 @@ def _opening(certificate: Certificate) -> Section:
     claims = leading_claims(certificate)
     sentences = []
     if decision := certificate.decision:
-        sentences.append(_decision(certificate, decision))
+        sentences.append(_describe_decision(certificate, decision))
     if certificate.proved:
         sentences.append(promise(certificate))
     if certificate.assumed:
@@ -211,12 +215,12 @@ def _opening(certificate: Certificate) -> Section:
     if len(claims) > 1:
         items = [_with_evidence(certificate, claim) for claim in claims]
     items += [
-        f"A separate statement: {_claimed(claim)} (observed {observed_of(claim)})."
+        f"A separate statement: {_claim_in_words(claim)} (observed {observed_of(claim)})."
         for claim in certificate.family("coverage")
     ]
     if certificate.design.states_shares:
         items.append(_class_shares(certificate))
-    items += [*_short_of_target(certificate), *_mostly_missed(certificate)]
+    items += [*_subgroups_short_of_target(certificate), *_mostly_missed(certificate)]
     title = "Certificate" if certificate.family("metrics") else "Error certificate"
     if certificate.proved:
         return Section(title, " ".join(sentences), tuple(items))
@@ -232,26 +236,26 @@ def _opening(certificate: Certificate) -> Section:
 
 def _allowances(certificate: Certificate) -> list[str]:
     """The choices that looked at the evidence, and that the bounds were widened for."""
-    paid = certificate.posterior.allowances(certificate.headline)
+    choices = certificate.posterior.allowances(certificate.headline)
     if certificate.n_candidates > 1:
-        paid.append(f"a search over {certificate.n_candidates:,} candidates")
+        choices.append(f"a search over {certificate.n_candidates:,} candidates")
     if decision := certificate.decision:
         choice = f"a choice among {decision.n_thresholds:,} thresholds"
         if "thresholds" in dict(leading_claims(certificate)[0].prices):
-            paid.append(f"{choice}, in each figure that depends on it")
+            choices.append(f"{choice}, in each figure that depends on it")
         else:
-            paid.append(
+            choices.append(
                 f"{choice}: the target by testing them in a fixed order, and any other figure "
                 "that depends on it by paying for all"
             )
     if certificate.headline.method == "running":
-        paid.append("reading the bound at any time, as often as you like")
+        choices.append("reading the bound at any time, as often as you like")
     if certificate.headline.uncopied is not None and not certificate.prover.ignores_copies:
-        paid.append(
+        choices.append(
             "copies of training rows: each bound is the worse of those on all held-out rows and "
             "on the ones without a copy"
         )
-    return paid
+    return choices
 
 
 def _baseline(certificate: Certificate) -> str:
@@ -266,7 +270,7 @@ def _baseline(certificate: Certificate) -> str:
     return f"{figure(claims[0].metric, baselines[0])}, by the best constant prediction"
 
 
-def _facts(certificate: Certificate) -> Section:
+def _basis(certificate: Certificate) -> Section:
     headline = certificate.headline
     claims = leading_claims(certificate)
     rows = [("Predictor", certificate.posterior.describe(certificate.model, headline))]
@@ -313,8 +317,8 @@ def _facts(certificate: Certificate) -> Section:
         kind = "a test of one fixed predictor"
     methods = list(dict.fromkeys(claim.method for claim in claims))
     rows.append(("Method", f"{', '.join(methods)}{': each' if methods[1:] else ','} {kind}"))
-    if paid := _allowances(certificate):
-        rows.append(("Allows for", "; ".join(paid)))
+    if choices := _allowances(certificate):
+        rows.append(("Allows for", "; ".join(choices)))
     return Section("Basis", rows=tuple(rows))
 
 
@@ -361,7 +365,7 @@ def describe(certificate: Certificate) -> list[Section]:
         sections.append(Section("Caveats", items=caveats, is_warning=True))
     if certificate.info:
         sections.append(Section("Stated by the issuer", rows=tuple(certificate.info.items())))
-    sections += [_facts(certificate), *subgroup_tables(certificate)]
+    sections += [_basis(certificate), *subgroup_tables(certificate)]
     if certificate.proved:
         sections.append(_meaning(certificate))
     sections.append(_assumptions(certificate))

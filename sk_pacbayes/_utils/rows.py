@@ -21,29 +21,29 @@ from sk_pacbayes._utils.checks import Floats, Ints
 # No array of a chunk, such as rows × voters, has more cells than this.
 _CHUNK_CELLS = 2**23
 _CHUNK_ROWS = 2**14
+# Work on more cells than this is split in two at least, so that workers can share it.
 _WORTH_SHARING = 2**19
 
+_ANSWERS_BY_TYPE: dict[type, tuple[bool, bool]] = {}
 
-_LIBRARIES: dict[type, tuple[bool, bool]] = {}
 
-
-def _library_of(X: Any) -> tuple[bool, bool]:
-    """Whether it is a frame, and whether of pandas. Cached, since each prediction asks often."""
-    if type(X) not in _LIBRARIES:
-        _LIBRARIES[type(X)] = (
+def _is_frame_and_is_pandas(X: Any) -> tuple[bool, bool]:
+    """The answers are cached by type, since each prediction asks many times."""
+    if type(X) not in _ANSWERS_BY_TYPE:
+        _ANSWERS_BY_TYPE[type(X)] = (
             dependencies.is_into_dataframe(X),
             dependencies.is_pandas_like_dataframe(X) or dependencies.is_pandas_like_series(X),
         )
-    return _LIBRARIES[type(X)]
+    return _ANSWERS_BY_TYPE[type(X)]
 
 
 def is_frame(X: Any) -> bool:
-    return _library_of(X)[0]
+    return _is_frame_and_is_pandas(X)[0]
 
 
 def is_pandas(X: Any) -> bool:
     """Whether it is a frame or a series of pandas, or of a library that imitates it."""
-    return _library_of(X)[1]
+    return _is_frame_and_is_pandas(X)[1]
 
 
 def as_series(column: Any) -> Any:
@@ -76,8 +76,13 @@ def as_table(X: Any, name: str = "X") -> Any:
     if isinstance(X, nw.DataFrame):
         X = X.to_native()
     arrow = dependencies.get_pyarrow()
-    if isinstance(X, list | tuple):
-        X = _from_list(X)
+    if isinstance(X, list | tuple) and X and isinstance(X[0], str | bytes | Mapping):
+        X = np.fromiter(X, dtype=object, count=len(X))  # documents, or records
+    elif isinstance(X, list | tuple):
+        try:
+            X = as_array(X)
+        except ValueError:  # rows of unequal length, such as lists of tokens
+            X = np.fromiter(X, dtype=object, count=len(X))
     elif arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
         # Few estimators can take the rows of a pyarrow table, and an array would lose its names.
         X = X.to_pandas(use_threads=False) if find_spec("pandas") else np.asarray(X)
@@ -95,7 +100,7 @@ def as_table(X: Any, name: str = "X") -> Any:
 
 
 def narrowed(X: Any) -> Any:
-    """With 32-bit indices if they fit, since trees take no others. The values are not copied."""
+    """A sparse matrix with 32-bit indices if they fit, since trees take no others."""
     if X.indices.dtype == np.int32 or max(X.nnz, *X.shape) >= 2**31:
         return X
     return type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
@@ -113,15 +118,6 @@ def as_array(values: Any) -> NDArray[Any]:
         if any(issubclass(kind, str | bytes) for kind in set(map(type, cells.flat))):
             return cells
     return np.asarray(values)
-
-
-def _from_list(rows: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
-    if rows and isinstance(rows[0], str | bytes | Mapping):  # documents, or records
-        return np.fromiter(rows, dtype=object, count=len(rows))
-    try:
-        return as_array(rows)
-    except ValueError:  # rows of unequal length, such as lists of tokens
-        return np.fromiter(rows, dtype=object, count=len(rows))
 
 
 def take(X: Any, rows: Ints | slice) -> Any:

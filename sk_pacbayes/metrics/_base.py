@@ -112,13 +112,13 @@ class Metric:
         return None
 
     def value(self, loss: float) -> float:
-        """A mean of ``unit_losses`` in the metric's own units and direction."""
+        """Turn a mean loss from 0 to 1 into the metric's own figure, such as a recall."""
         low, high = self.range
         mean = min(high, low + (high - low) * loss)
         return 1 - mean if self.at_least else mean
 
     def bound(self, loss_bound: float) -> float:
-        """The ``value`` of a bound, clear of the rounding in the change of units."""
+        """The ``value`` of an upper bound on the loss, rounded to the safe side."""
         low, high = self.range
         if (low, high) == (0, 1):
             return self.value(loss_bound)
@@ -157,7 +157,7 @@ class AboutMetric(Metric):
 
 
 def group_sums(losses: NDArray[Any], units: Ints) -> Floats:
-    """Fractions are added from the smallest up, so the order of the rows changes no digit."""
+    """Each group's sum. Floats are added smallest first, so the rows' order changes no digit."""
     order = slice(None) if losses.dtype == bool else np.argsort(losses)
     return np.bincount(units[order], losses[order]).astype(float)
 
