@@ -94,7 +94,7 @@ class AuditDraws(Design):
 
     # Checks
 
-    def _flaws(self) -> Faults:
+    def _format_errors(self) -> Faults:
         whole = len(set(self.labels)) == len(self.labels) == len(self.sizes)
         yield from require(whole and self.labels, "each predicted class needs one size")
 

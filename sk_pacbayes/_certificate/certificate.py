@@ -565,7 +565,7 @@ def _from_plain(plain: Any, *, strict: bool) -> Certificate:
     if not claims:
         raise malformed("it has no claims")
     if strict:
-        for flaw in stated.get("posterior", FixedModel()).flaws_in(claims):
+        for flaw in stated.get("posterior", FixedModel()).format_errors_in(claims):
             raise malformed(flaw)
     # The constructor would mend both of these, and so hide that the file was edited.
     proved = stated.get("proved", True)

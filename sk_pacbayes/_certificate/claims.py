@@ -183,7 +183,7 @@ class Claim:
         floor = None if self.loss_floor is None else 0.0
         return replace(self, bound=math.nan, loss_bound=math.nan, loss_floor=floor)
 
-    def _flaws(self) -> Faults:
+    def _format_errors(self) -> Faults:
         name = type(self.metric).__name__
         suits = (self.method in ("quantile", "ladder")) == (self.metric.method == "quantile")
         suits = suits and (self.method != "auc" or self.metric.method == "auc")
@@ -255,7 +255,7 @@ class Decision:
     def target_loss(self) -> float:
         return 1 - self.target if self.metric.at_least else self.target
 
-    def _flaws(self) -> Faults:
+    def _format_errors(self) -> Faults:
         can_be = isinstance(self.metric, AcceptedErrorRate) or self.metric.labels
         yield from require(can_be, "the metric has no threshold")
 

@@ -72,8 +72,8 @@ class CountedVote(Posterior):
         # With groups, the counted vote's own bound is the mean bound.
         return claims | {"occam": headline} if headline.method == "mean" else claims
 
-    def flaws_in(self, claims: Sequence[Claim]) -> Faults:
-        yield from super().flaws_in(claims)
+    def format_errors_in(self, claims: Sequence[Claim]) -> Faults:
+        yield from super().format_errors_in(claims)
         yield from require(set(self.compared) <= set(METHODS[COUNTED]), "compared is unknown")
         if self.ballots is not None:
             fits = len(self.ballots) == len(self.prior) and 1 <= sum(self.ballots) <= MOST_BALLOTS

@@ -59,7 +59,7 @@ class Pairs:
         right = np.maximum(np.subtract(self.wrong, self.step), 0)
         return replace(self, wrong=wrong, right=right)
 
-    def _flaws(self) -> Faults:
+    def _format_errors(self) -> Faults:
         whole = len(self.wrong) == len(self.right) == len(self.counts)
         yield from require(whole, "each pair needs two shares and a count")
 
@@ -226,7 +226,7 @@ class Evidence:
             found["limits"] = [-math.nextafter(x, math.inf) if x else 0 for x in self.limits[::-1]]
         return Evidence(**found)
 
-    def _flaws(self) -> Faults:
+    def _format_errors(self) -> Faults:
         yield from require((self.errors or 0) <= self.n, "there are more errors than rows")
         if self.limits is not None:
             whole = len(self.limits) == len(self.parts or ())

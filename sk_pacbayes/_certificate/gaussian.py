@@ -65,8 +65,8 @@ class Gaussian(Posterior):
             prices["lambda"] = claim.n_lams or self.n_lams or 1
         return prices
 
-    def flaws_in(self, claims: Sequence[Claim]) -> Faults:
-        yield from super().flaws_in(claims)
+    def format_errors_in(self, claims: Sequence[Claim]) -> Faults:
+        yield from super().format_errors_in(claims)
         yield from require(self.distances, "a Gaussian needs its distances from the prior")
         on_errors = all(claim.family in ("overall", "classes") for claim in claims)
         yield from require(on_errors, "a Gaussian has claims on its error rates alone")

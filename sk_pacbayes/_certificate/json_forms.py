@@ -196,7 +196,8 @@ class Record(Form):
 
     - ``_also_written`` names properties that are written for a reader's sake, with annotations.
       Those in ``_only_if_any`` are left out where they are None.
-    - ``_flaws()`` yields, in words, what is wrong with a record whose fields are each allowed.
+    - ``_format_errors()`` yields, in words, what is wrong with a record whose fields are each
+    allowed.
     """
 
     def __init__(self, cls: Any) -> None:
@@ -232,7 +233,7 @@ class Record(Form):
         derived = {name: arguments.pop(name) for name in self.derived if name in arguments}
         record = self.cls(**arguments)
         if file.strict:
-            for flaw in getattr(record, "_flaws", tuple)():
+            for flaw in getattr(record, "_format_errors", tuple)():
                 raise malformed(f"in {where}, {flaw}")
             for name, stated in derived.items():
                 if not is_same(stated, implied := getattr(record, name)):

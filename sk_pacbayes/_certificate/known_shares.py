@@ -201,7 +201,7 @@ class KnownShares(Design):
 
     # Checks
 
-    def _flaws(self) -> Faults:
+    def _format_errors(self) -> Faults:
         whole = len(set(self.labels)) == len(self.labels) == len(self.prevalence) == len(self.sizes)
         yield from require(whole and self.labels, "each class needs one share and one size")
 

@@ -91,7 +91,7 @@ class Posterior(Tagged):
 
     # Checks
 
-    def flaws_in(self, claims: Sequence[Claim]) -> Faults:
+    def format_errors_in(self, claims: Sequence[Claim]) -> Faults:
         """What makes the claims unreadable for this posterior."""
         for claim in claims:
             if claim.method not in METHODS[self.kind]:
@@ -194,8 +194,8 @@ class WeightedVoters(Posterior):
             claims["binomial"] = replace(headline, method="mean")
         return claims
 
-    def flaws_in(self, claims: Sequence[Claim]) -> Faults:
-        yield from super().flaws_in(claims)
+    def format_errors_in(self, claims: Sequence[Claim]) -> Faults:
+        yield from super().format_errors_in(claims)
         lists = [self.prior]
         for claim in claims:
             for evidence in filter(None, (claim.evidence, claim.uncopied)):
