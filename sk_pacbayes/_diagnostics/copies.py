@@ -185,27 +185,15 @@ def _find(
     return _copies_across(rows.X, prints, labelled, training, certifying, bool(doubled.any())), []
 
 
-class Repetition(NamedTuple):
-    """What equal rows say about a split.
-
-    Attributes
-    ----------
-    prints : a number for each row that equal rows share, unless the check failed
-    copies : those that a bound may have to allow for
-    caveats : on those that no bound can allow for
-    """
-
-    prints: Prints | None
-    copies: Copies | None
-    caveats: list[str]
-
-
-def find_copies(rows: Rows, training: Ints, certifying: Ints, task: str) -> Repetition:
+def find_copies(
+    rows: Rows, training: Ints, certifying: Ints, task: str
+) -> tuple[Prints | None, Copies | None, list[str]]:
+    """The rows' fingerprints, the copies that a bound may have to allow for, and any caveats."""
     try:
         prints = row_prints(rows.X)
-        return Repetition(prints, *_find(rows, prints, training, certifying, task))
+        return prints, *_find(rows, prints, training, certifying, task)
     except Exception as error:
-        return Repetition(None, None, [failed("copies of rows", error)])
+        return None, None, [failed("copies of rows", error)]
 
 
 def _refutes(found: Claim, loss_bound: float) -> bool:

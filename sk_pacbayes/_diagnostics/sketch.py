@@ -24,7 +24,7 @@ from scipy import stats
 from sk_pacbayes._diagnostics.model_input import columns_at
 from sk_pacbayes._diagnostics.row_prints import row_prints
 from sk_pacbayes._utils.checks import Ints
-from sk_pacbayes._utils.columns import dropped_columns, other_names_of_fit
+from sk_pacbayes._utils.columns import dropped_columns, other_names_of_fit, with_columns
 from sk_pacbayes._utils.fingerprints import Prints, mixed
 from sk_pacbayes._utils.rows import column_names
 
@@ -57,7 +57,7 @@ class Sketch:
     hits, misses : how many rows that were new to the model did and did not equal a training row
     narrower : only in the models of release 0.3
     is_noisy : false only in the models of release 0.3
-    columns : the name and position of each column that was hashed, if the rows were a frame
+    columns : the name and position of each column that was hashed, unless all were
     """
 
     bits: NDArray[np.uint8]
@@ -71,15 +71,15 @@ class Sketch:
     def knows(self, X: Any, reader: Any) -> bool:
         """Whether many of these rows trained the model. ``reader`` is the step that gets them."""
         # A model that picks its columns by name takes them in any order, and among others.
-        given = column_names(X)
+        given = set(column_names(X))
         names = list(self.columns or other_names_of_fit(reader, X))
-        has_all = set(names) <= set(given)
-        if self.narrower and set(self.narrower.names) <= set(given):
+        has_all = set(names) <= given
+        if self.narrower and set(self.narrower.names) <= given:
             read, sketch, are_distinct = self.narrower
-            if (are_distinct or not has_all) and sketch._has_too_many_hits(_named(X, read)):
+            if (are_distinct or not has_all) and sketch._has_too_many_hits(with_columns(X, read)):
                 return True
         if names and has_all:
-            X = _named(X, names)
+            X = with_columns(X, names)
         elif self.columns and len(X.shape) == 2 and X.shape[1] > max(self.columns.values()):
             X = columns_at(X, list(self.columns.values()))  # the model may pick them by position
         return self._has_too_many_hits(X)
@@ -92,10 +92,8 @@ class Sketch:
 
         # The chance of a set bit for a row that equals no training row, and for one that does.
         # Without noise, the stored counts allow for the first already.
-        by_luck, by_training = 0.0, 1.0
-        if self.is_noisy:
-            by_luck = float(bits.mean())
-            by_training = by_luck + (1 - by_luck) * _TRAINING_BIT
+        by_luck = float(bits.mean()) if self.is_noisy else 0.0
+        by_training = by_luck + (1 - by_luck) * _TRAINING_BIT if self.is_noisy else 1.0
 
         # In a table of few possible rows, new rows equal training rows by nature. The model's own
         # certifying rows only estimate how often. So the p-value is averaged over the rates that
@@ -105,11 +103,6 @@ class Sketch:
         chances = by_luck + (by_training - by_luck) * rates
         p_values = stats.binom.sf(int(is_hit.sum()) - 1, is_hit.size, chances)
         return bool(tails[0] + p_values @ np.diff(tails) < _FALSE_ALARMS)
-
-
-def _named(X: Any, names: list[str]) -> Any:
-    position_of = {name: position for position, name in enumerate(column_names(X))}
-    return columns_at(X, [position_of[name] for name in names])
 
 
 def _bit_positions(prints: Prints, share: float, n_bits: int) -> Ints:
@@ -150,36 +143,33 @@ class Source(NamedTuple):
         columns, prints = self._hashed_columns(steps, seen)
         training = prints[seen]
 
-        # Rows that equal a training row count each time and the others once, which errs against
-        # an alarm. If no row is new to the model, each training row is compared with the others.
-        if certifying_are_new:
-            new = prints[self.certifying]
-            is_repeat = np.isin(new, training)
-            hits, misses = is_repeat.sum(), np.unique(new[~is_repeat]).size
-        else:
-            counts = np.unique(training, return_counts=True)[1]
-            hits, misses = counts[counts > 1].sum(), np.sum(counts == 1)
+        # How often a new row equals a training row by nature. If no row is new to the model, each
+        # training row stands in for one, and must equal another than itself. Repeats count each
+        # time and other rows once, which errs against an alarm.
+        new = prints[self.certifying] if certifying_are_new else training
+        distinct, counts = np.unique(training, return_counts=True)
+        is_repeat = np.isin(new, distinct if certifying_are_new else distinct[counts > 1])
+        hits, misses = int(is_repeat.sum()), np.unique(new[~is_repeat]).size
 
         n_bits = 8 * min(max(seen.size, _FEWEST_BYTES), _MOST_BYTES)
         share = min(1.0, n_bits / max(seen.size, 1))  # more rows than bits would set nearly all
         bits = _noisy_bits(training, share, n_bits, secret=self.prints.tobytes())
-        return Sketch(bits, share, int(hits), int(misses), is_noisy=True, columns=columns)
+        return Sketch(bits, share, hits, misses, is_noisy=True, columns=columns)
 
-    def _hashed_columns(self, steps: Iterable[Any], seen: Ints) -> tuple[dict[str, int], Prints]:
-        """The columns to hash, and the fingerprint of each row in those.
+    def _hashed_columns(
+        self, steps: Iterable[Any], seen: Ints
+    ) -> tuple[dict[str, int] | None, Prints]:
+        """The columns to hash if not all, and the fingerprint of each row in those.
 
         A column that the model drops may be missing or changed when the rows come back, so it is
         best left out. But if the others do not tell the rows apart, new rows would look like old
         ones. There is one sketch either way, since the factors of two would multiply.
         """
         names = column_names(self.X)
-        columns = {name: position for position, name in enumerate(names)}
-        if len(columns) < len(names):  # names that repeat identify no column
-            return {}, self.prints
         dropped = set(dropped_columns(steps).values()) if names and seen.size else set()
-        read = {name: columns[name] for name in names if name not in dropped}
-        if 0 < len(read) < len(names):
+        read = {name: position for position, name in enumerate(names) if name not in dropped}
+        if dropped and read and len(set(names)) == len(names):
             prints = row_prints(columns_at(self.X, list(read.values())))
             if np.unique(prints[seen]).size >= _DISTINCT * seen.size:
                 return read, prints
-        return columns, self.prints
+        return None, self.prints

@@ -97,9 +97,9 @@ def _issued(
     everything = np.arange(len(rows))
     if all(map(saved_columns, models)):
         return announced(draft_on(everything), caveats)
-    found = find_copies(rows, everything[:0], everything, question.task)
-    draft = allowing_for_copies(draft_on(everything), found.copies, draft_on)
-    return announced(draft, [*caveats, *found.caveats])
+    _, copies, on_copies = find_copies(rows, everything[:0], everything, question.task)
+    draft = allowing_for_copies(draft_on(everything), copies, draft_on)
+    return announced(draft, [*caveats, *on_copies])
 
 
 def certify(
