@@ -148,7 +148,7 @@ def test_failed_fit_says_why_and_leaves_no_bound(kind, case):
 
 def test_a_step_that_fails_on_a_certifying_row_is_named():
     X, y = np.arange(1.0, 41)[:, None], np.arange(40) % 2
-    voters = make_pipeline(PowerTransformer("box-cox"), RandomForestClassifier(2))
+    voters = make_pipeline(PowerTransformer("box-cox"), forest())
     clf = PACBayesMajorityVote(voters, random_state=0)
     X[clf.fit(X, y).holdout_indices_[0]] = -1
     with pytest.raises(ValueError, match="step PowerTransformer failed in transform"):
