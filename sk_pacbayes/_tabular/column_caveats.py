@@ -10,8 +10,14 @@ from sk_pacbayes._certificate.caveats import Caveat, announce
 from sk_pacbayes._tabular.cells import distinct_cells, is_ambiguous_date, is_blank
 from sk_pacbayes._tabular.encoder import FrameEncoder
 from sk_pacbayes._tabular.formatted_numbers import unit_of
-from sk_pacbayes._utils.checks import Ints
-from sk_pacbayes._utils.rows import column_labels, columns_of, numeric_columns, take
+from sk_pacbayes._utils.checks import Ints, first_few
+from sk_pacbayes._utils.rows import (
+    column_labels,
+    columns_of,
+    numeric_columns,
+    spaced_positions,
+    take,
+)
 
 # Rates are taken from this many rows at most.
 _SAMPLE = 2000
@@ -52,19 +58,6 @@ def _encoder(steps: Sequence[Any]) -> FrameEncoder | None:
     return next((step for step in steps if isinstance(step, FrameEncoder)), None)
 
 
-def _sampled(X: Any, rows: Ints) -> Any:
-    if rows.size > _SAMPLE:
-        rows = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE, replace=False))
-    return X if rows.size == X.shape[0] else take(X, rows)
-
-
-def _named(names: list[Any]) -> str:
-    listed = ", ".join(map(repr, names[:10]))
-    if len(names) > 10:
-        listed += f" and {len(names) - 10} more"
-    return f"columns {listed}" if len(names) > 1 else f"column {listed}"
-
-
 def _unseen(encoder: FrameEncoder, position: int, column: Any) -> tuple[list[Any], int]:
     """The cells that hold something and yet count as missing, and how many hold something."""
     lost = np.flatnonzero(np.isnan(encoder.encode(position, column)))
@@ -84,10 +77,12 @@ def _vectoriser_code(encoder: FrameEncoder, X: Any) -> str:
         if encoder.caveats_[position] == "free-text":
             parts.append(f"(TfidfVectorizer(), {name!r})")
         elif not is_numeric:
-            one_hot = "OneHotEncoder(handle_unknown='ignore')"
-            others.setdefault(one_hot if encoder.categories_[position] else "'drop'", []).append(
-                name
+            step = (
+                "OneHotEncoder(handle_unknown='ignore')"
+                if encoder.categories_[position]
+                else "'drop'"
             )
+            others.setdefault(step, []).append(name)
     return ", ".join([*parts, *(f"({step}, {names})" for step, names in others.items())])
 
 
@@ -97,43 +92,44 @@ def table_caveats(steps: Sequence[Any], X: Any, certifying: Ints) -> list[str]:
     if encoder is None:
         return []
     names: dict[str | None, list[Any]] = {}
-    for position, (name, column) in enumerate(columns_of(_sampled(X, certifying))):
+    sample = take(X, certifying[spaced_positions(certifying.size, _SAMPLE)])
+    for position, (name, column) in enumerate(columns_of(sample)):
         unseen, filled = _unseen(encoder, position, column)
         encoder.unseen_[position] = [len(unseen), filled]
-        names.setdefault(encoder.caveats_[position], []).append(name)
+        names.setdefault(encoder.caveats_[position], []).append(f"column {name!r}")
     parts = _vectoriser_code(encoder, X) if "free-text" in names else ""
     return [
-        Caveat.of(code, text.format(_named(names[code]), parts=parts))
+        Caveat.of(code, text.format(first_few(names[code]), parts=parts))
         for code, text in _CAVEATS.items()
         if code in names
     ]
 
 
-def _far_more(unseen: int, filled: int, usual_unseen: int, usual_filled: int) -> bool:
-    if unseen < _FEWEST_UNSEEN:
-        return False
+def _surprise(encoder: FrameEncoder, position: int, column: Any) -> str | None:
+    """In words, the values that a new batch loses in this column, or None if that is as usual."""
+    usual_unseen, usual_filled = encoder.unseen_[position]
+    unseen, filled = _unseen(encoder, position, column)
+    if not unseen or not usual_filled:
+        return None
     usual = usual_unseen / usual_filled
     # Twice the rate, or half the rate of known cells. An identifier leaves room for neither.
-    if unseen / filled < min(2 * usual, (1 + usual) / 2) + _MARGIN:
-        return False
-    total = filled + usual_filled
-    return bool(stats.hypergeom.sf(unseen - 1, total, unseen + usual_unseen, filled) < _CHANCE)
-
-
-def _surprise(encoder: FrameEncoder, position: int, column: Any) -> str | None:
-    usual_unseen, usual_filled = encoder.unseen_[position]
-    if not usual_filled:
-        return None
-    unseen, filled = _unseen(encoder, position, column)
+    far_more = (
+        len(unseen) >= _FEWEST_UNSEEN
+        and len(unseen) / filled >= min(2 * usual, (1 + usual) / 2) + _MARGIN
+        and stats.hypergeom.sf(
+            len(unseen) - 1, filled + usual_filled, len(unseen) + usual_unseen, filled
+        )
+        < _CHANCE
+    )
     # A new category is no surprise, but a single number or date that is misread is one.
     misspelt = []
     if encoder.categories_[position] is None and encoder.caveats_[position] != "formatted-numbers":
         misspelt = [cell for cell in unseen if unit_of(cell) is not None or is_ambiguous_date(cell)]
-    if not misspelt and not _far_more(len(unseen), filled, usual_unseen, usual_filled):
+    if not misspelt and not far_more:
         return None
     return (
         f"{len(unseen) / filled:.1%} of its values, such as {(misspelt or unseen)[0]!r:.40}; "
-        f"{usual_unseen / usual_filled:.1%} in the certifying rows"
+        f"{usual:.1%} in the certifying rows"
     )
 
 
@@ -150,7 +146,7 @@ def check_batch(steps: Sequence[Any], X: Any) -> None:
     if not positions:
         return
     if X.shape[0] >= _FEWEST_UNSEEN:
-        X = _sampled(X, np.arange(X.shape[0]))
+        X = take(X, spaced_positions(X.shape[0], _SAMPLE))
         has_missing = np.isnan(encoder.transform(X)).any(axis=0)
         positions = [position for position in positions if has_missing[position]]
     found = [
@@ -159,11 +155,9 @@ def check_batch(steps: Sequence[Any], X: Any) -> None:
         if (surprise := _surprise(encoder, position, column))
     ]
     if found:
-        listed = ", ".join(found[:5])
-        if len(found) > 5:
-            listed += f" and {len(found) - 5} more columns"
         text = (
-            f"Values that are new or unreadable count as missing in {listed}. The bound does not "
-            "cover rows from another source. Write the values as in fit, or fit again."
+            f"Values that are new or unreadable count as missing in {first_few(found, 5)}. The "
+            "bound does not cover rows from another source. Write the values as in fit, or fit "
+            "again."
         )
         announce([Caveat.of("unseen-values", text)])

@@ -1,6 +1,7 @@
 """The tabular voters. Each takes any table of floats, at a cost that is linear in its rows."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -34,7 +35,6 @@ from sk_pacbayes._utils.trees import forest_shares, rows_in_cache
 # Limits on time and memory. The trees and the linear voter take all columns and all classes.
 MOST_COLUMNS = 512
 MOST_CATEGORIES = 63
-MOST_CLASSES = 100
 
 _TREES = 64
 _ROUNDS = 60
@@ -57,16 +57,19 @@ class TabularVoter(ClassifierMixin, BaseEstimator):
 
     __metadata_request__fit: ClassVar = {"groups": True}
     _most_classes: ClassVar[int | None] = None
+    _effort = 1.0  # the share of the full training, which is less for a draft
 
     def __init__(self, categorical: Sequence[int] = (), random_state: Any = None) -> None:
         self.categorical = categorical
         self.random_state = random_state
 
+    @abstractmethod
     def _steps(self) -> list[Any]:
-        raise NotImplementedError
+        """The preprocessing, unfitted."""
 
+    @abstractmethod
     def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
-        raise NotImplementedError
+        """The model, fitted on the preprocessed rows."""
 
     def _shares(self, X: Any) -> Floats:
         return self.model_.predict_proba(X)
@@ -129,28 +132,23 @@ class TabularVoter(ClassifierMixin, BaseEstimator):
         return shares / shares.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> Labels:
-        chosen = self.predict_proba(X).argmax(axis=1)
+        chosen = self.predict_proba(X).argmax(axis=1)  # first, since it checks that we are fitted
         return self.classes_[chosen]
 
 
-def _few_categories(categorical: Sequence[int]) -> list[Any]:
-    return [step(categorical, MOST_CATEGORIES) for step in (ClassShares, CommonCategories)]
-
-
 class ExtraTreesVoter(TabularVoter):
-    _effort = 1.0
-
     def _steps(self) -> list[Any]:
         return [CommonCategories(self.categorical)]
 
     def _fit(self, X: Any, y: Ints, weights: Floats | None) -> Any:
         # A node takes 8 numbers and one for each class. Larger leaves keep a tree within 8 MiB.
         leaf = math.ceil(y.size * (8 + self.classes_.size) / 2**19)
-        n_trees = math.ceil(self._effort * _TREES)
-        model = ExtraTreesClassifier(
-            n_trees, min_samples_leaf=leaf, n_jobs=1, random_state=self.random_state
-        )
-        return model.fit(X, y, weights)
+        return ExtraTreesClassifier(
+            n_estimators=math.ceil(self._effort * _TREES),
+            min_samples_leaf=leaf,
+            n_jobs=1,
+            random_state=self.random_state,
+        ).fit(X, y, weights)
 
     def _shares(self, X: Any) -> Floats:
         """Random splits leave the shares too even, which the C-bound would take for weakness."""
@@ -159,13 +157,13 @@ class ExtraTreesVoter(TabularVoter):
 
 
 class BoostingVoter(TabularVoter):
-    _most_classes = MOST_CLASSES  # it grows a tree for each class in each round
-    _effort = 1.0
+    _most_classes = 100  # it grows a tree for each class in each round
     _learning_rate = 0.2
 
     def _steps(self) -> list[Any]:
         return [
-            *_few_categories(self.categorical),
+            ClassShares(self.categorical, MOST_CATEGORIES),
+            CommonCategories(self.categorical, MOST_CATEGORIES),
             StrongestColumns(MOST_COLUMNS, self.categorical),
         ]
 
@@ -190,7 +188,11 @@ class ScaledVoter(TabularVoter):
     def _steps(self) -> list[Any]:
         if self.sparse_:
             return [MaxAbsScaler()]
-        return [*_few_categories(self.categorical), Standardised(self.categorical)]
+        return [
+            ClassShares(self.categorical, MOST_CATEGORIES),
+            CommonCategories(self.categorical, MOST_CATEGORIES),
+            Standardised(self.categorical),
+        ]
 
 
 class LinearVoter(ScaledVoter):
@@ -233,8 +235,6 @@ class NarrowKernelVoter(KernelVoter):
 
 
 class NetworkVoter(ScaledVoter):
-    _effort = 1.0
-
     def _steps(self) -> list[Any]:
         return [*super()._steps(), StrongestColumns(MOST_COLUMNS)]
 
@@ -267,6 +267,7 @@ class NetworkVoter(ScaledVoter):
         return model
 
 
+# The drafts are quick versions of the voters, which only set the weights.
 class ExtraTreesDraft(ExtraTreesVoter):
     _effort = 1 / 2
 

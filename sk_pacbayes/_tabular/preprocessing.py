@@ -68,8 +68,6 @@ class ClassShares(BaseEstimator):
         """A training row's shares leave out its fold. Rows of one unit are in the same fold."""
         self.columns_ = [j for j in self.categorical if _repeated(X[:, j]).size > self.most]
         self.shares_ = []
-        if not self.columns_:
-            return X
         classes = np.unique(y)
         classes = classes[np.argsort(-np.bincount(y)[classes], kind="stable")[:_SHARED_CLASSES]]
         members = y[:, None] == classes
@@ -81,7 +79,7 @@ class ClassShares(BaseEstimator):
             blocks.append(np.empty(members.shape))
             for held in (folds == fold for fold in range(_FOLDS)):
                 blocks[-1][held] = _shares(places, members, ~held)[places[held]]
-        return np.hstack(blocks)
+        return np.hstack(blocks) if self.columns_ else X
 
     def transform(self, X: Floats) -> Floats:
         blocks = [X]

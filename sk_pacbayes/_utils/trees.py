@@ -33,7 +33,7 @@ def leaves_of(tree: Any, X: Any) -> Ints:
 
 def node_classes(tree: Any) -> Ints:
     """The position of each node's class among the tree's own."""
-    return np.asarray(tree.tree_.value[:, 0].argmax(axis=1))
+    return np.asarray(node_values(tree).argmax(axis=1))
 
 
 def node_values(tree: Any) -> Floats:

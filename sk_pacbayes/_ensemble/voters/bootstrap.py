@@ -59,14 +59,6 @@ def rare_rows(rows: Rows, sample: Ints) -> Ints:
     return np.flatnonzero(rare)
 
 
-def _may_fail_late(model: Any, X: Any) -> bool:
-    holds_text = not sparse.issparse(X) and len(X.shape) == 2 and not all(numeric_columns(X))
-    return holds_text or any(
-        isinstance(part, _FAIL_LATE) or getattr(part, "handle_unknown", None) == "error"
-        for part in model_types.unfitted_parts(model)
-    )
-
-
 @dataclass(frozen=True)
 class SampleFit:
     """One model and its bootstrap sample. ``fit(model, rows)`` fits a clone on given rows."""
@@ -86,7 +78,11 @@ class SampleFit:
     def _checked(self, fitted: Fitted, chosen: Ints) -> Fitted:
         """Raise now, and not on a new row, if it cannot predict these rows."""
         X = self.rows.X
-        if _may_fail_late(self.model, X):
+        holds_text = not sparse.issparse(X) and len(X.shape) == 2 and not all(numeric_columns(X))
+        if holds_text or any(
+            isinstance(part, _FAIL_LATE) or getattr(part, "handle_unknown", None) == "error"
+            for part in model_types.unfitted_parts(self.model)
+        ):
             voter = assemble([self.name], [fitted])
             for part in chunks(X, chosen.size, voter.classes.size):
                 voter.votes(take(X, chosen[part]))
@@ -106,21 +102,19 @@ class SampleFit:
         everything = np.arange(len(self.rows))
         return self._on(everything), everything
 
-    def _without_small_classes(self) -> Iterator[Ints]:
-        """The sample, then ever less of it. No label outside it is read."""
-        yield self.sample
-        y = self.rows.y[self.sample]
-        classes, counts = np.unique(self.rows.y[np.unique(self.sample)], return_counts=True)
-        while np.count_nonzero(large := counts > 2 * counts.min()) > 1:
-            classes = classes[large]
-            counts = counts[large]
-            yield self.sample[np.isin(y, classes)]
-
     def _within_sample(self) -> tuple[Fitted, bool]:
-        for chosen in self._without_small_classes():
+        """The voter, and whether it needed less than its sample. No label outside it is read."""
+        y = self.rows.y
+        chosen = self.sample
+        while True:
             with may_fail():
                 return self._checked(self._on(chosen), chosen), chosen is not self.sample
-        return constant_voter(self.rows.y[self.sample]), True
+            # Try again without the smallest classes, as long as two classes are left.
+            classes, counts = np.unique(y[np.unique(chosen)], return_counts=True)
+            large = classes[counts > 2 * counts.min()]
+            if large.size < 2:
+                return constant_voter(y[self.sample]), True
+            chosen = chosen[np.isin(y[chosen], large)]
 
     def out_of_bag(self) -> tuple[Fitted, Ints | None]:
         """The voter from its sample alone, since the other rows certify it.

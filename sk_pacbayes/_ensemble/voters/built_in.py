@@ -1,7 +1,7 @@
 """The voters that the library brings: ``estimator="tabular"`` and ``estimator="forest"``."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -41,54 +41,42 @@ _QUICK_VOTERS = _VOTERS | {
 }
 
 
-def _listed(kinds: Mapping[str, Any] = _VOTERS, categorical: Sequence[int] = ()) -> Listed:
-    return Listed([(name, kind(categorical)) for name, kind in kinds.items()])
-
-
-def _encoded(rows: Rows) -> tuple[Rows, tuple[Any, ...], list[int]]:
-    """The rows as numbers, the steps that made them so, and the columns that hold categories."""
+def _encoded(rows: Rows, kinds: Mapping[str, Any]) -> tuple[Rows, tuple[Any, ...], list[Any]]:
+    """The rows as numbers, the steps that made them so, and named voters for such rows."""
     encoder = encoder_for(rows.X)
-    if encoder is None:
-        return rows, (), []
-    encoder.fit(rows.X, groups=rows.groups)
-    categorical = [j for j, each in enumerate(encoder.categories_) if each is not None]
-    return replace(rows, X=encoder.transform(rows.X)), (encoder,), categorical
+    categorical = []
+    if encoder is not None:
+        rows = replace(rows, X=encoder.fit(rows.X, groups=rows.groups).transform(rows.X))
+        categorical = [j for j, each in enumerate(encoder.categories_) if each is not None]
+    voters = [(name, kind(categorical)) for name, kind in kinds.items()]
+    return rows, () if encoder is None else (encoder,), voters
 
 
 @dataclass(frozen=True)
-class Tabular(Recipe):
-    """The four voters, which are told what columns the encoder took as categories."""
+class Tabular(Listed):
+    """The four voters. In training they are told what columns the encoder took as categories."""
 
-    def named(self) -> list[tuple[str, Any]]:
-        return _listed().named()
-
-    def check_arguments(self, params: Mapping[str, Any]) -> None:
-        _listed().check_arguments(params)
+    models: list[tuple[str, Any]] = field(
+        default_factory=lambda: [(name, kind()) for name, kind in _VOTERS.items()]
+    )
 
     def out_of_bag_objection(self) -> str | None:
         return "each voter of estimator='tabular' learns from every row"
 
     def train(self, rows: Rows, context: Context, skipped: Collection[str] = ()) -> Trained:
-        rows, steps, categorical = _encoded(rows)
+        rows, steps, voters = _encoded(rows, _VOTERS)
         # All draw a seed, so that a voter is the same whichever others are skipped.
-        named = _listed(_VOTERS, categorical).named()
-        seeded = [(name, seeded_clone(model, context.seeds)) for name, model in named]
+        seeded = [(name, seeded_clone(model, context.seeds)) for name, model in voters]
         wanted = Listed([(name, model) for name, model in seeded if name not in skipped])
         params = {k: v for k, v in rows.params.items() if k.partition("__")[0] not in skipped}
         return replace(wanted.train(replace(rows, params=params), context), steps=steps)
 
     def train_quickly(self, rows: Rows, context: Context, cv: Any, seed: int) -> Trained:
         """Quick voters, with the rows of one fold that they did not learn, to set the weights."""
-        rows, steps, categorical = _encoded(rows)
-        learned = left_out = rows  # where they are too few for a fold
-        for own, others in folds(cv, rows, seed):
-            if len(own) and len(others):
-                learned = rows.take(own)
-                left_out = rows.take(others)
-                break
-        return Trained(
-            _listed(_QUICK_VOTERS, categorical).train(learned, context).voters, left_out, steps
-        )
+        rows, steps, voters = _encoded(rows, _QUICK_VOTERS)
+        usable = (map(rows.take, fold) for fold in folds(cv, rows, seed) if all(map(len, fold)))
+        learned, left_out = next(usable, (rows, rows))  # the rows may be too few for a fold
+        return Trained(Listed(voters).train(learned, context).voters, left_out, steps)
 
 
 def with_quick_voters(final: Trained, quick: Trained, idle: Collection[str]) -> Trained:
@@ -97,21 +85,6 @@ def with_quick_voters(final: Trained, quick: Trained, idle: Collection[str]) -> 
     finished = {member.name: member for member in final.voters.members}
     members = tuple(each if each.name in idle else finished[each.name] for each in voters.members)
     return replace(final, voters=replace(voters, members=members))
-
-
-class _OnFilledColumns(Piped):
-    """Trees pay for each empty column at each node, so a step leaves those out.
-
-    Out of bag it is skipped, since the rows that certify would help to choose the columns.
-    """
-
-    def out_of_bag_objection(self) -> str | None:
-        return self.last.out_of_bag_objection()
-
-    def train(self, rows: Rows, context: Context) -> Trained:
-        if context.out_of_bag:
-            return self.last.train(rows, context)
-        return super().train(rows, context)
 
 
 def _check_table(X: Any) -> None:
@@ -161,6 +134,8 @@ def built_in_recipe(
         recipe = Listed(model_types.named_models(forests))
     if (encoder := encoder_for(X)) is not None:
         return Piped([("default encoder of text columns", encoder)], "voters", recipe)
-    if is_wide_and_sparse(X):
-        return _OnFilledColumns([("filled columns", FilledColumns())], "voters", recipe)
+    # Trees pay for each empty column at each node, so a step leaves those out. Out of bag it may
+    # not, since the rows that certify would help to choose the columns.
+    if is_wide_and_sparse(X) and not out_of_bag:
+        return Piped([("filled columns", FilledColumns())], "voters", recipe)
     return recipe

@@ -1,7 +1,7 @@
 """Recipes that wrap another, and the choice of recipe for any ``estimator``."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -112,14 +112,10 @@ class Piped(Recipe):
             else:
                 step.fit(input_for(step, rows.X), y, **own)
                 X = transform(rows.X)
-            return replace(rows, X=as_table(X), params=self._transformed(params, transform))
-
-    def _transformed(
-        self, params: Mapping[str, Any], transform: Callable[[Any], Any]
-    ) -> dict[str, Any]:
-        """The arguments, with those in ``transform_input`` taken through a step."""
-        named = [key for key in params if key.split("__")[-1] in self.transform_input]
-        return dict(params) | {key: transformed(key, params[key], transform) for key in named}
+            # The arguments in transform_input, such as validation rows, pass the step too.
+            named = [key for key in params if key.split("__")[-1] in self.transform_input]
+            moved = {key: transformed(key, params[key], transform) for key in named}
+            return replace(rows, X=as_table(X), params=params | moved)
 
     def train(self, rows: Rows, context: Context) -> Trained:
         if not self.steps or self.frozen():
@@ -173,19 +169,13 @@ class Searched(Recipe):
         )
 
 
-def _check_step(name: str, step: Any) -> None:
-    if isinstance(step, type) or not (hasattr(step, "transform") or model_types.is_sampler(step)):
-        allowed = "a transformer or a sampler (an instance), or 'passthrough'"
-        raise refusal(f"estimator's step {name!r}", step, allowed)
-
-
 def _check_classifier(model: Any, name: str) -> None:
     check_model(model, name, "classifier")
     if model_types.is_search(model) and model_types.is_skipped(model_types.final_model(model)):
         return  # its grid fills in the last step
     allowed = "a scikit-learn classifier (an instance, with fit and predict)"
     if name == "estimator":
-        allowed += ", a list of them, or None"
+        allowed += ", a list of them, 'tabular', 'forest' or None"
     final = model_types.thawed(model_types.final_model(model_types.thawed(model)))
     # A stack shows its predict only once it is fitted.
     predicts = hasattr(final, "predict") or isinstance(final, StackingClassifier)
@@ -213,18 +203,12 @@ def _listed(named: Sequence[tuple[str, Any]], reserved: Collection[str], **optio
     return Listed(list(named), **options)
 
 
-def _takes_distances(model: Any) -> bool:
-    if isinstance(model, type) or model_types.is_frozen(model):
-        return False
-    return hasattr(model, "__sklearn_tags__") and bool(get_tags(model).input_tags.pairwise)
-
-
 def _copies(model: Any, n_voters: Any) -> Copies:
     return Copies(model, _DEFAULT_COPIES if n_voters is None else check_count("n_voters", n_voters))
 
 
 def recipe_for(estimator: Any, n_voters: Any = None, reserved: Collection[str] = ()) -> Recipe:
-    """The recipe for anything but None. ``reserved`` are names that a listed voter cannot take."""
+    """The recipe for a user's models. ``reserved`` are names that a listed voter cannot take."""
     recipe: Recipe
     if isinstance(estimator, list | tuple):
         named = model_types.named_models(estimator)
@@ -233,9 +217,19 @@ def recipe_for(estimator: Any, n_voters: Any = None, reserved: Collection[str] =
         *steps, (name, last) = estimator.steps
         kept = [(each, step) for each, step in steps if not model_types.is_skipped(step)]
         for each, step in kept:
-            _check_step(each, step)
-        if kept and _takes_distances(last):
-            # The columns of its input stand for rows, so each sample needs steps of its own.
+            if isinstance(step, type) or not (
+                hasattr(step, "transform") or model_types.is_sampler(step)
+            ):
+                allowed = "a transformer or a sampler (an instance), or 'passthrough'"
+                raise refusal(f"estimator's step {each!r}", step, allowed)
+        is_unfitted = not isinstance(last, type) and not model_types.is_frozen(last)
+        if (
+            kept
+            and is_unfitted
+            and hasattr(last, "__sklearn_tags__")
+            and get_tags(last).input_tags.pairwise
+        ):
+            # It takes distances, whose columns stand for rows. So each sample needs its own steps.
             return _copies(estimator, n_voters)
         transform_input = getattr(estimator, "transform_input", None) or ()
         return Piped(kept, name, recipe_for(last, n_voters), transform_input)

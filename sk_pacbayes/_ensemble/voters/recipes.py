@@ -177,16 +177,15 @@ class Ensemble(Recipe):
     def train(self, rows: Rows, context: Context) -> Trained:
         return train_with_categories(self.model, rows, context, partial(self._train, context))
 
-    def _splits_at_random(self) -> bool:
-        is_extra = isinstance(self.model, ExtraTreesClassifier)
-        return is_extra or getattr(self._base(), "splitter", None) == "random"
-
     def _train(self, context: Context, rows: Rows) -> Trained:
         # Each tree is handed every row, with weight 0 for those outside its sample. Some versions
         # of scikit-learn let a random split depend on those rows' NaN. Sparse rows cannot hold any.
         if (
             context.out_of_bag
-            and self._splits_at_random()
+            and (
+                isinstance(self.model, ExtraTreesClassifier)
+                or getattr(self._base(), "splitter", None) == "random"
+            )
             and trees.random_splits_read_unsampled_rows()
             and not sparse.issparse(rows.X)
             and np.isnan(check_array(rows.X, dtype=np.float32, ensure_all_finite=False)).any()
