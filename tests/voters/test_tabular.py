@@ -57,7 +57,7 @@ def fitted():
 @pytest.fixture
 def short_training(monkeypatch):
     for name in ("_TREES", "_ROUNDS", "_FEWEST_EPOCHS", "_MOST_EPOCHS"):
-        monkeypatch.setattr(models, name, 3)
+        monkeypatch.setattr(models, name, 4)
 
 
 def test_the_vote_beats_a_forest_on_a_slanted_boundary():
