@@ -25,6 +25,9 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
     the new rows. As the last step of a pipeline, it has the earlier steps fitted again on the
     training rows alone.
 
+    With the defaults, all the weight goes to the voter with the fewest errors on the rows set
+    aside. Only voters that tie with it share the weight. To spread it, give ``lam`` a number.
+
     Read more in :doc:`/choosing`.
 
     Parameters
@@ -196,6 +199,9 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
         It shows how close the tempered posterior comes to any other choice of weights. It holds
         with probability ``1 - delta`` for all references at once, as a statement apart from
         ``bound_``, and pays for a λ that was tuned.
+
+        It needs a small λ, as ``method="catoni"`` picks. "occam" picks a huge one, and then this
+        bound is 1.
 
         Parameters
         ----------

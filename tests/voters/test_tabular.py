@@ -23,7 +23,9 @@ from sk_pacbayes._tabular import models
 
 VOTERS = dict(Tabular().named())
 each_voter = pytest.mark.parametrize("name", VOTERS)
-pytestmark = pytest.mark.filterwarnings("error", "ignore::sk_pacbayes.CertificateWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error", "ignore::sk_pacbayes.CertificateWarning", "ignore:Training interrupted"
+)
 
 
 def vote(**options):
@@ -271,7 +273,6 @@ def test_past_the_limit_on_classes_boosting_learns_the_commonest(monkeypatch):
     assert shares[1:].argmax(axis=1).tolist() == [1, 2]
 
 
-@pytest.mark.filterwarnings("ignore:Training interrupted")
 def test_an_interruption_of_the_network_is_passed_on(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
@@ -323,3 +324,15 @@ def test_a_uniform_prior_replaces_an_ensembles_own_weights(kind):
     ensemble = VotingClassifier([("a", forest()), ("b", forest())], weights=[1, 3])
     assert kind(ensemble).fit(*data()).prior_.tolist() == [0.25, 0.75]
     assert kind(ensemble, prior="uniform").fit(*data()).prior_.tolist() == [0.5, 0.5]
+
+
+def test_the_default_gibbs_classifier_is_its_best_voter_and_pays_for_the_choice():
+    X, y = data(600, class_sep=0.7)
+    clf = GibbsClassifier(random_state=0).fit(X, y)
+    held = clf.holdout_indices_
+    votes = clf.predict_votes(X)
+    errors = np.sum(votes[held] != y[held, None], axis=0)
+    assert clf.weights_.tolist() == (errors == errors.min()).tolist()
+    assert_array_equal(clf.predict(X), votes[:, errors.argmin()])
+    assert clf.bound_ == pytest.approx(clopper_pearson(errors.min(), held.size, 0.05 / 4))
+    assert clf.certificate_.verify()

@@ -94,12 +94,17 @@ class FittedWeights:
 def pruned(choice: FittedWeights, settings: Settings) -> FittedWeights:
     """The weights without the negligible ones. The bound must be computed afterwards.
 
-    A vote's bounds hold for any weights. A Gibbs classifier runs only the voter that it draws, and
-    its oracle bound needs the tempered weights as they are. A prior is the user's own choice.
+    A vote's bounds hold for any weights. A Gibbs classifier must keep its tempered weights. But
+    under "occam" its best λ is a huge one, which leaves weights such as 1e-80 on all voters but the
+    best. Those are 0 to within rounding. A prior is the user's own choice.
     """
-    if not settings.prunes or settings.predictor != "vote" or settings.posterior == "prior":
+    if settings.prunes and settings.predictor == "vote" and settings.posterior != "prior":
+        least = _LEAST_WEIGHT
+    elif (settings.method, settings.posterior, settings.lam) == ("occam", "tempered", None):
+        least = 1e-12
+    else:
         return choice
-    weights = np.where(choice.weights < _LEAST_WEIGHT, 0, choice.weights)
+    weights = np.where(choice.weights < least, 0, choice.weights)
     return replace(choice, weights=weights / weights.sum())
 
 
