@@ -4,8 +4,8 @@
                       │                           │
                       └─ certifying rows ──► evidence ──► claims ──► checks ──► certificate
 
-Certifying rows flow right, never back. Whatever they help to choose is paid for, and nothing is
-refitted afterwards.
+No certifying row reaches the training. If those rows help to choose something, such as weights or a
+threshold, the bound allows for that choice. Nothing is refitted afterwards.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from sk_pacbayes._base import fit_arguments
 from sk_pacbayes._base.handover import Handover, handover_to
 from sk_pacbayes._base.plan import Plan, workers_for
-from sk_pacbayes._base.sides import Given, Sides, sides_of
+from sk_pacbayes._base.sides import FitArguments, SplitData, split_data
 from sk_pacbayes._base.unknown_categories import with_accepting_encoders
 from sk_pacbayes._certificate.caveats import announce, warned_in_fit, warned_on_reading
 from sk_pacbayes._certificate.certificate import Certificate
@@ -41,10 +41,11 @@ from sk_pacbayes._utils.rows import Rows, as_table, take, thinned
 
 
 class Measured(NamedTuple):
-    """A certificate whose bounds are still to be computed.
+    """The result of measuring: ``draft``, a certificate whose bounds are still to be computed.
 
-    ``on_part`` gives the same for some of the certifying rows, by their positions among those. It
-    chooses nothing anew: the predictor is the one that ``draft`` is about.
+    ``on_part`` measures the same predictor again on some of the certifying rows, given their
+    positions among those. ``fit`` uses it to leave out rows that have a copy among the training
+    rows.
     """
 
     draft: Certificate
@@ -58,7 +59,7 @@ class CertifiedEstimator(BaseEstimator):
     # "posterior" for one that trains predictors of its own.
     _certifies: ClassVar[str] = "posterior"
     _task: ClassVar[str] = "classification"
-    # Ignoring groups that a router holds would make the bound false without a word.
+    # Always ask for groups under metadata routing: ignoring them would silently falsify the bound.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _private_state: ClassVar[tuple[str, ...]] = (
         "_certificate",
@@ -78,34 +79,34 @@ class CertifiedEstimator(BaseEstimator):
         raise NotImplementedError
 
     def _train(self, plan: Any, training: Rows, labels: Labels) -> Any:
-        """Learn all that is free. ``labels`` are the classes of all rows, for error messages."""
+        """Learn from the training rows. ``labels`` has all rows' classes, for error messages."""
         raise NotImplementedError
 
-    def _certify(self, plan: Any, trained: Any, sides: Sides) -> Measured:
-        """Choose what the bound pays for, measure the result, and set the fitted attributes."""
+    def _certify(self, plan: Any, trained: Any, sides: SplitData) -> Measured:
+        """Make any choice that uses the certifying rows, measure, and set fitted attributes."""
         raise NotImplementedError
 
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, by: Any, params: dict[str, Any]
     ) -> Self:
-        self._forget()
+        self._reset()
         try:
             if sample_weight is not None:
                 params["sample_weight"] = sample_weight
-            self._follow_the_path(Given(X, y, groups, by, params))
+            self._split_train_certify(FitArguments(X, y, groups, by, params))
         except BaseException:
-            self._forget()
+            self._reset()
             raise
         return self
 
-    def _follow_the_path(self, given: Given) -> None:
+    def _split_train_certify(self, given: FitArguments) -> None:
         stack = read_stack(self)
         handover = handover_to(self, stack)
         if handover is None:
             plan = self._plan(as_table(given.X), self.delta, self.holdout)
-            sides = sides_of(self, plan, given, surroundings_of(self, stack))
+            sides = split_data(self, plan, given, surroundings_of(self, stack))
         else:  # the wrapper has set rows aside, and has fitted its steps on the others
-            sides = handover.sides_for(self, stack.owner, given)
+            sides = handover.split_data_for(self, stack.owner, given)
             plan = self._plan(sides.training.X, handover.delta, "auto")
         record_columns(self, sides.training.X)
         self._steps_before: tuple[str, ...] | None = sides.steps
@@ -147,7 +148,7 @@ class CertifiedEstimator(BaseEstimator):
         if handover is None:  # otherwise the wrapper gives the warnings
             announce(warned_in_fit(self._certificate.caveats))
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         for name in list(vars(self)):
             if name in self._private_state or _is_fitted_attribute(name):
                 delattr(self, name)
@@ -167,11 +168,11 @@ class CertifiedEstimator(BaseEstimator):
         super().__setstate__(upgraded_estimator(state, parameters))
 
     def __sklearn_clone__(self) -> Self:
-        twin: Any = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        if hasattr(twin, "estimator"):
-            twin.estimator = cloneable(twin.estimator)
-        return BaseEstimator.__sklearn_clone__(twin)
+        copy: Any = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        if hasattr(copy, "estimator"):
+            copy.estimator = cloneable(copy.estimator)
+        return BaseEstimator.__sklearn_clone__(copy)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_certificate" in vars(self)
@@ -212,7 +213,7 @@ class CertifiedEstimator(BaseEstimator):
         return request
 
 
-def _sketch(estimator: Any, sides: Sides, draft: Certificate) -> Sketch | None:
+def _sketch(estimator: Any, sides: SplitData, draft: Certificate) -> Sketch | None:
     """A record of the rows that shaped the model, so that no later certificate rests on them."""
     if sides.source is None:
         return None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from sk_pacbayes._base.sides import Given, Sides, behind_steps
+from sk_pacbayes._base.sides import FitArguments, SplitData, behind_steps
 from sk_pacbayes._base.unknown_categories import with_accepting_encoders
 from sk_pacbayes._diagnostics.call_stack import Stack
 from sk_pacbayes._diagnostics.leaky_steps import steps_inside
@@ -23,9 +23,9 @@ class Handover(NamedTuple):
     """What an estimator of ours keeps at hand for inner ones, for as long as it trains."""
 
     delta: float
-    sides: Sides
+    sides: SplitData
 
-    def sides_for(self, estimator: Any, wrapper: Any, given: Given) -> Sides:
+    def split_data_for(self, estimator: Any, wrapper: Any, given: FitArguments) -> SplitData:
         """The wrapper's sides, after its steps, which are fitted by now."""
         sides = replace(self.sides, steps=(WRAPPER_SPLIT,))
         if not len(sides.training):  # frozen voters, with no step before them

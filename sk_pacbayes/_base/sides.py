@@ -44,7 +44,7 @@ UNLABELLED = -1  # as scikit-learn's semi-supervised models mark a row
 
 
 @dataclass(frozen=True)
-class Given:
+class FitArguments:
     """The arguments of ``fit``, unchecked. ``params`` includes ``sample_weight``."""
 
     X: Any
@@ -55,7 +55,7 @@ class Given:
 
 
 @dataclass(frozen=True)
-class Certifying:
+class CertifyingRows:
     """The certifying rows. They stay at their ``positions`` in ``X``, which may be huge.
 
     ``y``, ``groups`` and ``subgroups`` are those of these rows alone.
@@ -67,9 +67,9 @@ class Certifying:
     groups: Ints | None
     subgroups: Subgroups | None
 
-    def part(self, chosen: Ints) -> "Certifying":
+    def part(self, chosen: Ints) -> "CertifyingRows":
         """Some of these rows, by their positions among them."""
-        return Certifying(
+        return CertifyingRows(
             X=self.X,
             positions=self.positions[chosen],
             y=self.y[chosen],
@@ -82,7 +82,7 @@ class Certifying:
 
 
 @dataclass(frozen=True)
-class Sides:
+class SplitData:
     """The rows as the estimator gets them, after any steps before it.
 
     Attributes
@@ -98,7 +98,7 @@ class Sides:
     """
 
     training: Rows
-    certifying: Certifying
+    certifying: CertifyingRows
     labelled: Rows
     labels: Labels
     indices: Ints | None
@@ -129,7 +129,7 @@ def _checked_y(estimator: Any, y: Any, n_rows: int) -> tuple[Labels, Ints]:
     return values, labelled
 
 
-def _checked_rows(estimator: Any, given: Given) -> tuple[Rows, Ints]:
+def _checked_rows(estimator: Any, given: FitArguments) -> tuple[Rows, Ints]:
     X = as_table(given.X)
     n_rows = X.shape[0]
     params = dict(given.params)
@@ -161,7 +161,9 @@ def _hash_rows(
     return source, copies, caveats
 
 
-def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tuple[Sides, Split]:
+def _split(
+    estimator: Any, plan: Plan, given: FitArguments, around: Surroundings
+) -> tuple[SplitData, Split]:
     rows, labelled = _checked_rows(estimator, given)
     can_keep_groups = takes_groups(plan.holdout) or not is_splitter(plan.holdout)
     if rows.groups is None and can_keep_groups and not plan.out_of_bag:
@@ -191,10 +193,10 @@ def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tu
         *model_caveats(model, rows, chosen, hand_picked=is_splitter(holdout)),
         *copy_caveats,
     )
-    everything = Certifying(rows.X, np.arange(len(rows)), rows.y, rows.groups, subgroups)
+    everything = CertifyingRows(rows.X, np.arange(len(rows)), rows.y, rows.groups, subgroups)
     known = rows if labelled.size == len(rows) else rows.take(labelled)
     weighing = sampling_weights(known) if estimator._task == "classification" else []
-    sides = Sides(
+    sides = SplitData(
         training=training,
         certifying=everything.part(chosen),
         labelled=known,
@@ -212,8 +214,8 @@ def _split(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> tu
 
 
 def behind_steps(
-    estimator: Any, sides: Sides, training: Given, certifying: Any, steps: Steps
-) -> Sides:
+    estimator: Any, sides: SplitData, training: FitArguments, certifying: Any, steps: Steps
+) -> SplitData:
     """The sides, with what steps that saw the training rows alone made of each."""
     rows, _ = _checked_rows(estimator, replace(training, groups=None))
     if not any(map(model_types.is_sampler, model_types.parts(steps))):
@@ -230,7 +232,9 @@ def behind_steps(
     )
 
 
-def _from_the_pipeline(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> Sides:
+def _from_the_pipeline(
+    estimator: Any, plan: Plan, given: FitArguments, around: Surroundings
+) -> SplitData:
     """Start again from the outermost pipeline's own rows, and have its steps fitted again."""
     if plan.out_of_bag:
         raise NoSecondPass("holdout='oob' sets no rows aside")
@@ -260,14 +264,14 @@ def _from_the_pipeline(estimator: Any, plan: Plan, given: Given, around: Surroun
     if same_rows:
         own = params_at(first_pass.params, split.training, len(first_pass))
     params = {name: output.params.get(name, own.get(name)) for name in given.params}
-    training = Given(output.X, output.y, None, None, params)
+    training = FitArguments(output.X, output.y, None, None, params)
     steps = _steps_before(around)
     refitted = tuple(step for _, step in steps)
     sides = replace(sides, steps=(), refitted=refitted, caveats=(*sides.caveats, *output.remarks))
     return behind_steps(estimator, sides, training, output.certifying, steps)
 
 
-def sides_of(estimator: Any, plan: Plan, given: Given, around: Surroundings) -> Sides:
+def split_data(estimator: Any, plan: Plan, given: FitArguments, around: Surroundings) -> SplitData:
     """Split the rows: those that ``fit`` got, or those of a pipeline whose steps learn."""
     steps = _steps_before(around)
     if learning_steps(steps):

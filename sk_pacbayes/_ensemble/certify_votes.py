@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sk_pacbayes._base.sides import Certifying
+from sk_pacbayes._base.sides import CertifyingRows
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.designs import claim_from_losses, design_for
@@ -187,7 +187,9 @@ def certify_votes(
     if source.classes.size > distinct(labels).size:  # the voters name a class that y lacks
         parts = (plain_values(take(table, part), "votes") for part in chunks(table, n_rows))
         caveats += mismatch_caveats(labels, distinct(np.concatenate(list(map(distinct, parts)))))
-    sample = Sample.of(Certifying(table, np.arange(n_rows), labels, units, None), source.classes)
+    sample = Sample.of(
+        CertifyingRows(table, np.arange(n_rows), labels, units, None), source.classes
+    )
     return announced(certify_ensemble(predictor, sample, Workers(1)).draft, caveats)
 
 

@@ -38,8 +38,8 @@ from sk_pacbayes._ensemble.weights.settings import (
     pruned,
 )
 from sk_pacbayes._ensemble.weights.vote_search import search_ballots
-from sk_pacbayes._holdout.asked_metrics import Question
-from sk_pacbayes._holdout.fixed_model import fixed_draft, positions_of
+from sk_pacbayes._holdout.asked_metrics import MetricRequest
+from sk_pacbayes._holdout.fixed_model import measure_fixed_model, positions_of
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.parallel import Workers
@@ -210,8 +210,8 @@ def _draft_from_vote_errors(
     """The draft of the vote as one fixed predictor, with the evidence of the other vote bounds."""
     classes = positions_of(predictor.source.classes)
     rows = Predictions(sample.truth, np.concatenate(sums.predicted), classes, groups=sample.groups)
-    question = Question("classification", predictor.settings.delta)
-    draft = fixed_draft(question, rows, predictor.model, predictor.known)
+    request = MetricRequest("classification", predictor.settings.delta)
+    draft = measure_fixed_model(request, rows, predictor.model, predictor.known)
     voters = evidence_from(sums, weights).only(_OVERALL["vote"]).measured()
     overall = replace(draft.headline, evidence=replace(draft.headline.evidence, **voters))
     return replace(draft, claims=(overall, *draft.claims[1:]))

@@ -8,7 +8,7 @@ import numpy as np
 from sk_pacbayes import bounds
 from sk_pacbayes._base.drawing import DrawingEstimator
 from sk_pacbayes._base.estimator import Measured
-from sk_pacbayes._base.sides import Sides
+from sk_pacbayes._base.sides import SplitData
 from sk_pacbayes._ensemble import predicting
 from sk_pacbayes._ensemble.training import Learned
 from sk_pacbayes._ensemble.voting_base import CertifiedEnsemble
@@ -166,7 +166,7 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _certify(self, plan: VotingPlan, learned: Learned, sides: Sides) -> Measured:
+    def _certify(self, plan: VotingPlan, learned: Learned, sides: SplitData) -> Measured:
         self._start_drawing(plan)
         return super()._certify(plan, learned, sides)
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sk_pacbayes._base.sides import Certifying
+from sk_pacbayes._base.sides import CertifyingRows
 from sk_pacbayes._ensemble.tallies import VoteSource, hard_tally, snap_ties, soft_tally
 from sk_pacbayes._ensemble.weights.losses import LossSums
 from sk_pacbayes._utils.checks import Floats, Ints
@@ -44,7 +44,7 @@ class Sample:
     unseen: NDArray[np.bool_] | None = None
 
     @classmethod
-    def of(cls, rows: Certifying, classes: Labels) -> "Sample":
+    def of(cls, rows: CertifyingRows, classes: Labels) -> "Sample":
         weights = None if rows.groups is None else row_weights(rows.groups)
         return cls(rows.X, rows.positions, positions(rows.y, classes), rows.groups, weights)
 

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_memory
 
 from sk_pacbayes._ensemble.training_votes import training_votes
 from sk_pacbayes._ensemble.voters.built_in import Tabular, with_quick_voters
-from sk_pacbayes._ensemble.voters.fit_jobs import Context
+from sk_pacbayes._ensemble.voters.fit_jobs import TrainingContext
 from sk_pacbayes._ensemble.voters.recipes import Recipe, Trained
 from sk_pacbayes._ensemble.voting_plan import VotingPlan
 from sk_pacbayes._ensemble.weights.from_training import training_weights
@@ -102,7 +102,7 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
 
     def train(method: Callable[..., Trained], *options: Any) -> Trained:
         seeds = np.random.default_rng(plan.seeds.models)
-        return method(training, Context(seeds, workers, labels, plan.out_of_bag), *options)
+        return method(training, TrainingContext(seeds, workers, labels, plan.out_of_bag), *options)
 
     recipe = plan.recipe
     # The tabular voters are slow to cross-validate. So quick versions of them set the weights, and

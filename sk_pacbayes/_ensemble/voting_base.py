@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base.estimator import CertifiedEstimator, Measured
 from sk_pacbayes._base.plan import SHARE_IF_FROZEN, seeds_from, workers_for
-from sk_pacbayes._base.sides import Sides
+from sk_pacbayes._base.sides import SplitData
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._diagnostics.label_mismatch import class_caveats
 from sk_pacbayes._ensemble import predicting
@@ -139,7 +139,7 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
             warn_caller(remark, UserWarning)
         return learned
 
-    def _certify(self, plan: VotingPlan, learned: Learned, sides: Sides) -> Measured:
+    def _certify(self, plan: VotingPlan, learned: Learned, sides: SplitData) -> Measured:
         trained = learned.trained
         known = trained.voters.classes
         classes = union(sides.labels, known, "the voters")

@@ -44,7 +44,7 @@ class VotingPlan(Plan):
         check_groups_reach("cv", self.cv, rows)
         if not self.out_of_bag:
             return
-        objection = self.recipe.out_of_bag_objection()
+        objection = self.recipe.why_not_out_of_bag()
         if rows.params:
             objection = f"fit was given {', '.join(rows.params)}, which may weigh or add rows"
         if rows.groups is not None:

@@ -116,7 +116,7 @@ def _is_misnamed(label: Any, seen: Collection[Any]) -> bool:
 
 
 @dataclass(frozen=True)
-class Question:
+class MetricRequest:
     """The metrics to bound, with the level and the subgroups for them.
 
     ``design`` is the sampling design that the user has asked for, if any. ``seed`` is for the
@@ -139,7 +139,7 @@ class Question:
         subgroups: Subgroups | None = None,
         prevalence: Any = None,
         seed: int | None = None,
-    ) -> "Question":
+    ) -> "MetricRequest":
         for metric in metrics:
             if metric.task not in (None, task):
                 raise ValueError(f"{metric!r} is a metric for {metric.task}, but this is {task}.")
@@ -154,20 +154,20 @@ class Question:
             seed,
         )
 
-    def with_all_shares(
+    def with_classes_checked(
         self, seen: Collection[Any], known: Collection[Any], groups: Ints | None
-    ) -> "Question":
+    ) -> "MetricRequest":
         """With its design checked against the classes that the rows have, and any others."""
         design = self.design and self.design.with_classes(seen, known, groups, self.metrics)
         return replace(self, design=design)
 
-    def with_shares_on(self, rows: Predictions) -> "Question":
-        """``with_all_shares`` for the classes of these rows and of their predictions."""
+    def with_classes_of(self, rows: Predictions) -> "MetricRequest":
+        """``with_classes_checked`` for the classes of these rows and of their predictions."""
         if self.design is None:
             return self
         classes = list(rows.classes or ())
         seen = [classes[k] for k in np.unique(rows.truth)]
-        return self.with_all_shares(seen, classes, rows.groups)
+        return self.with_classes_checked(seen, classes, rows.groups)
 
     def design_for(self, rows: Predictions) -> Design:
         return design_for(rows.groups, self.design).on(rows)
@@ -177,7 +177,7 @@ class Question:
         """The labels whose scores are read."""
         return tuple(dict.fromkeys(x for each in self.metrics if each.scores for x in each.labels))
 
-    def on(self, rows: Ints) -> "Question":
+    def on(self, rows: Ints) -> "MetricRequest":
         return replace(self, subgroups=self.subgroups and self.subgroups.take(rows))
 
     def check_labels(self, classes: Collection[Any]) -> None:

@@ -12,9 +12,9 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.issuing import announced
 from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats, spelling
-from sk_pacbayes._holdout.asked_metrics import Question, check_metrics
+from sk_pacbayes._holdout.asked_metrics import MetricRequest, check_metrics
 from sk_pacbayes._holdout.certify_predictions import scores_asked_for
-from sk_pacbayes._holdout.fixed_model import fixed_draft, positions_of, predictions_of
+from sk_pacbayes._holdout.fixed_model import measure_fixed_model, positions_of, predictions_of
 from sk_pacbayes._holdout.given_scores import reversed_scores
 from sk_pacbayes._holdout.model_outputs import PREDICTED
 from sk_pacbayes._utils.checks import Ints, check_count, refusal
@@ -170,11 +170,11 @@ class Audit:
         n_table = self._predicted.size
         design = self._design()
         subgroups = check_subgroups(by, n_table, None)
-        question = Question.of("classification", delta, check_metrics(metrics), subgroups)
+        request = MetricRequest.of("classification", delta, check_metrics(metrics), subgroups)
         classes = union(distinct(y), self._classes, "the predictions")
-        outputs = scores_asked_for(question, y_score, classes, n_table)
+        outputs = scores_asked_for(request, y_score, classes, n_table)
         caveats = [
-            *question.unseen_labels(positions_of(classes)),
+            *request.unseen_labels(positions_of(classes)),
             *mismatch_caveats(y, self._classes, self._classes[self._predicted[self._rows]]),
             *index_caveats(y_pred=self._pandas, by=by, y_score=y_score),
         ]
@@ -183,12 +183,14 @@ class Audit:
         draws = np.repeat(self._rows, self._times_drawn)
         outputs = {label: scores[draws] for label, scores in outputs.items()}
         outputs[PREDICTED] = self._classes[self._predicted[draws]]
-        rows = predictions_of(question, np.repeat(y, self._times_drawn), outputs, None, classes)
+        rows = predictions_of(request, np.repeat(y, self._times_drawn), outputs, None, classes)
         if subgroups is not None:
             # A subgroup that lacks the commonest predicted class has lighter rows, and a tighter
             # bound. That must be read from the whole table, and not from the draws.
             heaviest = np.zeros(len(subgroups.names))
             np.maximum.at(heaviest, subgroups.of_row, (1 / design.chances())[self._predicted])
             rows = replace(rows, heaviest=heaviest[subgroups.of_row[draws]])
-        draft = fixed_draft(replace(question.on(draws), design=design), rows, "a fixed model")
+        draft = measure_fixed_model(
+            replace(request.on(draws), design=design), rows, "a fixed model"
+        )
         return announced(draft, [*caveats, *reversed_scores(rows)])

@@ -14,10 +14,10 @@ from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.copies import allowing_for_copies, find_copies
 from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats
 from sk_pacbayes._diagnostics.memorised import model_caveats
-from sk_pacbayes._holdout.asked_metrics import Question, check_metrics, check_targets, task_for
+from sk_pacbayes._holdout.asked_metrics import MetricRequest, check_metrics, check_targets, task_for
 from sk_pacbayes._holdout.fixed_model import (
-    fixed_draft,
-    metric_draft,
+    measure_fixed_model,
+    measure_metrics,
     positions_of,
     predictions_of,
 )
@@ -48,46 +48,46 @@ def _rows(task: str, X: Any, y: Any, groups: Any) -> Rows:
     return Rows(X, check_targets(task, y, X.shape[0], "y"), check_groups(groups, X.shape[0]))
 
 
-def _known_classes(question: Question, model: Any) -> Labels | None:
-    known = question.task == "classification" and hasattr(model, "classes_")
+def _known_classes(request: MetricRequest, model: Any) -> Labels | None:
+    known = request.task == "classification" and hasattr(model, "classes_")
     return distinct(FittedModel(model).classes) if known else None
 
 
-def _classes_of(question: Question, model: Any, outputs: Columns) -> Labels:
+def _classes_of(request: MetricRequest, model: Any, outputs: Columns) -> Labels:
     """The classes that the model knows, or else those that it predicted."""
-    if (known := _known_classes(question, model)) is not None:
+    if (known := _known_classes(request, model)) is not None:
         return known
-    return distinct(check_targets(question.task, outputs[PREDICTED], None, "the predictions"))
+    return distinct(check_targets(request.task, outputs[PREDICTED], None, "the predictions"))
 
 
-def _check_question(question: Question, rows: Rows, *models: Any) -> None:
+def _check_question(request: MetricRequest, rows: Rows, *models: Any) -> None:
     """All that can be refused before a model is run."""
     for model in models:
-        question.check_model(FittedModel(model))
-    known = [_known_classes(question, model) for model in models]
-    if question.task == "classification":
+        request.check_model(FittedModel(model))
+    known = [_known_classes(request, model) for model in models]
+    if request.task == "classification":
         classes = distinct(rows.y)
         for own in (each for each in known if each is not None):
             classes = union(classes, own, "the model")
         if all(each is not None for each in known):  # or else the predictions may add a class
-            question.check_labels(positions_of(classes))
+            request.check_labels(positions_of(classes))
 
 
-def _run(question: Question, model: Any, rows: Rows) -> tuple[Columns, list[str]]:
+def _run(request: MetricRequest, model: Any, rows: Rows) -> tuple[Columns, list[str]]:
     """The model's outputs, and the caveats about the model."""
     fixed = FittedModel(model)
     everything = np.arange(len(rows))
-    outputs = run(Outputs(question.scored), fixed, rows.X, everything, Workers(1))
+    outputs = run(Outputs(request.scored), fixed, rows.X, everything, Workers(1))
     caveats = model_caveats(model, rows, everything, is_fitted=True)
-    if question.task == "classification":
+    if request.task == "classification":
         caveats += mismatch_caveats(
-            rows.y, _classes_of(question, model, outputs), outputs[PREDICTED]
+            rows.y, _classes_of(request, model, outputs), outputs[PREDICTED]
         )
     return outputs, caveats
 
 
 def _issued(
-    question: Question,
+    request: MetricRequest,
     rows: Rows,
     models: list[Any],
     draft_on: Callable[[Ints], Certificate],
@@ -97,7 +97,7 @@ def _issued(
     everything = np.arange(len(rows))
     if all(map(saved_columns, models)):
         return announced(draft_on(everything), caveats)
-    _, copies, on_copies = find_copies(rows, everything[:0], everything, question.task)
+    _, copies, on_copies = find_copies(rows, everything[:0], everything, request.task)
     draft = allowing_for_copies(draft_on(everything), copies, draft_on)
     return announced(draft, [*caveats, *on_copies])
 
@@ -175,23 +175,23 @@ def certify(
     task = task_for(asked, model, y)
     rows = _rows(task, X, y, groups)
     subgroups = check_subgroups(by, len(rows), rows.groups)
-    question = Question.of(
+    request = MetricRequest.of(
         task, delta, asked, subgroups, prevalence, seeds_from(random_state).draws
     )
-    _check_question(question, rows, model)
-    known = _known_classes(question, model)
-    outputs, caveats = _run(question, model, rows)
-    predictions = predictions_of(question, rows.y, outputs, rows.groups, known)
-    question = question.with_shares_on(predictions)
-    caveats += question.unseen_labels(predictions.classes or ())
+    _check_question(request, rows, model)
+    known = _known_classes(request, model)
+    outputs, caveats = _run(request, model, rows)
+    predictions = predictions_of(request, rows.y, outputs, rows.groups, known)
+    request = request.with_classes_of(predictions)
+    caveats += request.unseen_labels(predictions.classes or ())
     caveats += reversed_scores(predictions)
     caveats += index_caveats(X=X, y=y, groups=groups, by=by)
     name = f"a fitted {describe_model(model)}"
 
     def draft_on(chosen: Ints) -> Certificate:
-        return fixed_draft(question.on(chosen), predictions.take(chosen), name, known)
+        return measure_fixed_model(request.on(chosen), predictions.take(chosen), name, known)
 
-    return _issued(question, rows, [model], draft_on, caveats)
+    return _issued(request, rows, [model], draft_on, caveats)
 
 
 def certify_comparison(
@@ -266,24 +266,22 @@ def certify_comparison(
         raise ValueError(f"The new model is for {task} and the old one for {other}.")
     if task == "regression" and metric is None:
         raise refusal("metric", None, "given for regressors, such as MeanAbsoluteError(cap)")
-    question = Question.of(
+    request = MetricRequest.of(
         task, delta, asked, prevalence=prevalence, seed=seeds_from(random_state).draws
     )
     rows = _rows(task, X, y, groups)
-    _check_question(question, rows, new, old)
-    runs = [_run(question, model, rows) for model in (new, old)]
+    _check_question(request, rows, new, old)
+    runs = [_run(request, model, rows) for model in (new, old)]
     classes = None
     if task == "classification":  # both must count positions among the same classes
         classes = distinct(rows.y)
         for model, (outputs, _) in zip((new, old), runs, strict=True):
             said = distinct(check_labels(outputs[PREDICTED], name="the predictions"))
-            for own in (_classes_of(question, model, outputs), said):
+            for own in (_classes_of(request, model, outputs), said):
                 classes = union(classes, own, "the model")
-    ours, theirs = (
-        predictions_of(question, rows.y, each, rows.groups, classes) for each, _ in runs
-    )
-    unseen = question.unseen_labels(ours.classes or ())
-    compared = replace(question.with_shares_on(ours), metrics=(difference,))
+    ours, theirs = (predictions_of(request, rows.y, each, rows.groups, classes) for each, _ in runs)
+    unseen = request.unseen_labels(ours.classes or ())
+    compared = replace(request.with_classes_of(ours), metrics=(difference,))
     both = replace(ours, old=theirs)
     names = f"new: {describe_model(new)}; old: {describe_model(old)}"
     caveats = [
@@ -293,9 +291,9 @@ def certify_comparison(
         *index_caveats(X=X, y=y, groups=groups),
     ]
     return _issued(
-        question,
+        request,
         rows,
         [new, old],
-        lambda chosen: metric_draft(compared, both.take(chosen), names),
+        lambda chosen: measure_metrics(compared, both.take(chosen), names),
         caveats,
     )

@@ -8,8 +8,13 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.issuing import announced
 from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats
-from sk_pacbayes._holdout.asked_metrics import Question, check_metrics, check_targets, task_for
-from sk_pacbayes._holdout.fixed_model import fixed_draft, metric_draft, positions_of, predictions_of
+from sk_pacbayes._holdout.asked_metrics import MetricRequest, check_metrics, check_targets, task_for
+from sk_pacbayes._holdout.fixed_model import (
+    measure_fixed_model,
+    measure_metrics,
+    positions_of,
+    predictions_of,
+)
 from sk_pacbayes._holdout.given_scores import reversed_scores, scores_of
 from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns
 from sk_pacbayes._utils.checks import refusal
@@ -18,10 +23,10 @@ from sk_pacbayes.metrics import AUC, Brier
 from sk_pacbayes.metrics._gap import without_gap
 
 
-def scores_asked_for(question: Question, y_score: Any, classes: Labels, n_rows: int) -> Columns:
-    labels = question.scored
+def scores_asked_for(request: MetricRequest, y_score: Any, classes: Labels, n_rows: int) -> Columns:
+    labels = request.scored
     if (y_score is None) == bool(labels):
-        if needy := [metric for metric in question.metrics if metric.scores]:
+        if needy := [metric for metric in request.metrics if metric.scores]:
             raise ValueError(f"{needy[0]!r} needs scores: pass y_score.")
         raise ValueError(
             "y_score would have no effect: only AUC and Brier read it. Add one to metrics."
@@ -98,7 +103,7 @@ def certify_predictions(
     y = check_targets(task, y_true, None, "y_true")
     units = check_groups(groups, y.size)
     subgroups = check_subgroups(by, y.size, units)
-    question = Question.of(
+    request = MetricRequest.of(
         task, delta, asked, subgroups, prevalence, seeds_from(random_state).draws
     )
     if y_pred is None:
@@ -112,10 +117,10 @@ def certify_predictions(
     if task == "classification":
         classes = union(distinct(y), said := distinct(predicted), "the predictions")
         caveats += mismatch_caveats(y, said, predicted)
-    caveats += question.unseen_labels(positions_of(classes))
-    outputs = {PREDICTED: predicted, **scores_asked_for(question, y_score, classes, y.size)}
-    rows = predictions_of(question, y, outputs, units)
-    question = question.with_shares_on(rows)
+    caveats += request.unseen_labels(positions_of(classes))
+    outputs = {PREDICTED: predicted, **scores_asked_for(request, y_score, classes, y.size)}
+    rows = predictions_of(request, y, outputs, units)
+    request = request.with_classes_of(rows)
     caveats += reversed_scores(rows)
-    draft_of = metric_draft if y_pred is None else fixed_draft
-    return announced(draft_of(question, rows, "a fixed model"), caveats)
+    draft_of = measure_metrics if y_pred is None else measure_fixed_model
+    return announced(draft_of(request, rows, "a fixed model"), caveats)

@@ -10,10 +10,10 @@ import numpy as np
 
 from sk_pacbayes._base.estimator import Measured
 from sk_pacbayes._base.plan import SHARE_IF_FROZEN
-from sk_pacbayes._base.sides import Certifying, Sides
+from sk_pacbayes._base.sides import CertifyingRows, SplitData
 from sk_pacbayes._certificate.certificate import Certificate
-from sk_pacbayes._holdout.asked_metrics import Question
-from sk_pacbayes._holdout.fixed_model import fixed_draft, predictions_of
+from sk_pacbayes._holdout.asked_metrics import MetricRequest
+from sk_pacbayes._holdout.fixed_model import measure_fixed_model, predictions_of
 from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns, run
 from sk_pacbayes._holdout.shortfall import falls_short, shortfall_caveat
 from sk_pacbayes._holdout.threshold_scores import AS_IT_IS, SCORE, scale_for
@@ -67,7 +67,7 @@ class ThresholdWrapper(WrappedClassifier):
         self._target()
         if plan.trains:
             return plan
-        if plan.question.metrics[0].rows_depend_on_model:
+        if plan.request.metrics[0].rows_depend_on_model:
             return replace(plan, share_if_frozen=SHARE_IF_FROZEN, trains=True)
         if not hasattr(self.estimator, "predict_proba"):
             return replace(plan, share_if_frozen=_SHARE_BESIDE_A_SCALE)
@@ -77,8 +77,8 @@ class ThresholdWrapper(WrappedClassifier):
         known = super()._train(plan, training, labels)
         model = self._model
         model.check_scores(type(self).__name__)
-        plan.question.check_model(model)
-        metric = plan.question.metrics[0]
+        plan.request.check_model(model)
+        metric = plan.request.metrics[0]
         # The threshold may name its label even if no training row had it.
         named = labels[[label in metric.labels for label in labels.tolist()]]
         known = union(known, named, "the model") if named.size else known
@@ -95,9 +95,9 @@ class ThresholdWrapper(WrappedClassifier):
             training = training.take(np.flatnonzero(has_label))
         return Start(known, self._training_scores(plan, training, known, labels))
 
-    def _scored(self, question: Question, outputs: Columns, rows: Predictions) -> ScoredRows:
+    def _scored(self, request: MetricRequest, outputs: Columns, rows: Predictions) -> ScoredRows:
         decided = partial(self._decided, rows)
-        return ScoredRows(outputs[SCORE], decided, question.design_for(rows))
+        return ScoredRows(outputs[SCORE], decided, request.design_for(rows))
 
     def _training_scores(
         self, plan: WrapperPlan, rows: Rows, known: Labels, labels: Labels
@@ -124,11 +124,11 @@ class ThresholdWrapper(WrappedClassifier):
         }
         chosen = np.concatenate([each for each, _ in parts])
         groups = None if rows.groups is None else rows.groups[chosen]
-        question = replace(self._question(plan, labels, groups), metrics=())
-        predictions = predictions_of(question, rows.y[chosen], outputs, groups, known)
-        return self._scored(question, outputs, predictions)
+        request = replace(self._checked_request(plan, labels, groups), metrics=())
+        predictions = predictions_of(request, rows.y[chosen], outputs, groups, known)
+        return self._scored(request, outputs, predictions)
 
-    def _check_scores_repeat(self, certifying: Certifying, scores: Floats) -> None:
+    def _check_scores_repeat(self, certifying: CertifyingRows, scores: Floats) -> None:
         """``predict`` and ``accepts`` ask the model anew, so its answer must not be a draw."""
         # Backwards, since a model that is seeded anew in each call draws by a row's position.
         probed = np.arange(min(scores.size, _PROBED_ROWS))[::-1]
@@ -137,40 +137,40 @@ class ThresholdWrapper(WrappedClassifier):
         if not np.allclose(again[SCORE], scores[probed], rtol=0, atol=1e-3):
             raise draws_at_random(self)
 
-    def _measure(self, plan: WrapperPlan, start: Start, sides: Sides) -> Measured:
+    def _measure(self, plan: WrapperPlan, start: Start, sides: SplitData) -> Measured:
         certifying = sides.certifying
-        question = self._question(plan, sides.labels, certifying.groups)
-        question = replace(question, subgroups=certifying.subgroups)
-        metric = question.metrics[0]
-        reader = self._reader(question.scored)
+        request = self._checked_request(plan, sides.labels, certifying.groups)
+        request = replace(request, subgroups=certifying.subgroups)
+        metric = request.metrics[0]
+        reader = self._reader(request.scored)
         outputs = run(reader, self._model, certifying.X, certifying.positions, plan.workers)
         self._check_scores_repeat(certifying, outputs[SCORE])
         known = start.known
-        predictions = predictions_of(question, certifying.y, outputs, certifying.groups, known)
-        rows = self._scored(question, outputs, predictions)
+        predictions = predictions_of(request, certifying.y, outputs, certifying.groups, known)
+        rows = self._scored(request, outputs, predictions)
 
-        level = question.delta / (len(question.metrics) * sides.n_candidates)
+        level = request.delta / (len(request.metrics) * sides.n_candidates)
         decision = find_threshold(metric, self._target(), level, rows, start.scores)
         decision = replace(decision, centre=self._scale[0], spread=self._scale[1])
         self.threshold_ = decision.threshold
         self._trade_off = np.array([rows.observed(metric), rows.observed(counterpart_of(metric))])
         decided = rows.at(decision.threshold)
 
-        def draft_of(question: Question, decided: Predictions) -> Certificate:
-            draft = fixed_draft(question, decided, describe_model(self.estimator_), known)
+        def draft_of(request: MetricRequest, decided: Predictions) -> Certificate:
+            draft = measure_fixed_model(request, decided, describe_model(self.estimator_), known)
             claims = draft.claims
             if decided.accepted is not None:
                 claims += (draft.design.claim(Coverage(), decided, "coverage"),)
             return replace(draft, claims=claims, decision=decision)
 
-        draft = draft_of(question, decided)
+        draft = draft_of(request, decided)
         if falls_short(decision):
             y = sides.labelled.y
-            unasked = replace(question, metrics=())
+            unasked = replace(request, metrics=())
             given = predictions_of(unasked, y, {PREDICTED: y}, sides.labelled.groups)
             shortfall = shortfall_caveat(decision, rows, start.scores, given)
             draft = replace(draft, caveats=(shortfall, *draft.caveats))
-        return Measured(draft, lambda chosen: draft_of(question.on(chosen), decided.take(chosen)))
+        return Measured(draft, lambda chosen: draft_of(request.on(chosen), decided.take(chosen)))
 
 
 def draws_at_random(wrapper: ThresholdWrapper) -> ValueError:

@@ -12,7 +12,7 @@ from sk_pacbayes._certificate.claims import Claim, ClassShare, Family, MissedCla
 from sk_pacbayes._certificate.confusion import confusion_of
 from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.gaps import gap_claim, metrics_by_subgroup
-from sk_pacbayes._holdout.asked_metrics import Question, check_gaps
+from sk_pacbayes._holdout.asked_metrics import MetricRequest, check_gaps
 from sk_pacbayes._holdout.baselines import with_baseline
 from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns
 from sk_pacbayes._holdout.pooled_figures import pooled_caveats
@@ -36,9 +36,9 @@ def positions_of(classes: Labels) -> dict[Any, int]:
     return {label: position for position, label in enumerate(classes.tolist())}
 
 
-def _checked_scores(question: Question, outputs: Columns) -> dict[Any, Floats]:
-    scores = {label: outputs[label] for label in question.scored}
-    need_probabilities = (each for each in question.metrics if each.scores == "probabilities")
+def _checked_scores(request: MetricRequest, outputs: Columns) -> dict[Any, Floats]:
+    scores = {label: outputs[label] for label in request.scored}
+    need_probabilities = (each for each in request.metrics if each.scores == "probabilities")
     for metric, label in ((each, label) for each in need_probabilities for label in each.labels):
         own = scores[label]
         if own.min() < -1e-6 or own.max() > 1 + 1e-6:  # float32 outputs stray that far
@@ -51,7 +51,7 @@ def _checked_scores(question: Question, outputs: Columns) -> dict[Any, Floats]:
 
 
 def predictions_of(
-    question: Question,
+    request: MetricRequest,
     y: Labels,
     outputs: Columns,
     groups: Ints | None,
@@ -59,7 +59,7 @@ def predictions_of(
     name: str = "the predictions",
 ) -> Predictions:
     """Check a predictor's outputs. ``known`` are classes beyond those that the rows show."""
-    if question.task == "regression":
+    if request.task == "regression":
         return Predictions(y, check_numbers(outputs[PREDICTED], y.size, name), groups=groups)
     predicted = check_labels(outputs[PREDICTED], y.size, name)
     classes = distinct(y)
@@ -70,9 +70,9 @@ def predictions_of(
         positions(y, classes),
         positions(predicted, classes),
         positions_of(classes),
-        _checked_scores(question, outputs),
+        _checked_scores(request, outputs),
         groups,
-        seed=question.seed,
+        seed=request.seed,
     )
 
 
@@ -146,31 +146,31 @@ def metric_claims(
     return claims + table
 
 
-def metric_draft(
-    question: Question, rows: Predictions, model: str, first: Sequence[Claim] = ()
+def measure_metrics(
+    request: MetricRequest, rows: Predictions, model: str, first: Sequence[Claim] = ()
 ) -> Certificate:
     """A draft with the claims that were asked for, after any that are given as ``first``."""
-    design = question.design_for(rows)
-    asked = metric_claims(design, question.metrics, rows, question.subgroups)
+    design = request.design_for(rows)
+    asked = metric_claims(design, request.metrics, rows, request.subgroups)
     is_shown = rows.classes is None or design.class_shares(first)
     return Certificate(
         claims=(*first, *(with_baseline(claim, design, rows) for claim in asked)),
-        delta=question.delta,
+        delta=request.delta,
         model=model,
         design=design,
         n_rows=len(rows),
         class_shares=() if is_shown else _class_shares(design, rows),
-        subgroup_column=question.subgroups.column if question.subgroups else None,
+        subgroup_column=request.subgroups.column if request.subgroups else None,
         caveats=tuple(
             text
-            for each in metrics_by_subgroup(question.metrics)
+            for each in metrics_by_subgroup(request.metrics)
             for text in pooled_caveats(each, rows)
         ),
     )
 
 
-def fixed_draft(
-    question: Question, rows: Predictions, model: str, known: Labels | None = None
+def measure_fixed_model(
+    request: MetricRequest, rows: Predictions, model: str, known: Labels | None = None
 ) -> Certificate:
     """A draft in which a classifier gets its error rate and class tables as well.
 
@@ -178,15 +178,15 @@ def fixed_draft(
     need ``known``, a list of classes from before the certifying rows were read.
     """
     if rows.classes is None:
-        return metric_draft(question, rows, model)
-    design = question.design_for(rows)
+        return measure_metrics(request, rows, model)
+    design = request.design_for(rows)
     labels = list(rows.classes)
     missed: tuple[MissedClass, ...] = ()
     if design.grouped:
         labels = [] if known is None else known.tolist()
         missed = missed_classes(rows)
     error_rates = [design.claim(ErrorRate(), rows, "overall"), *class_tables(design, rows, labels)]
-    draft = metric_draft(question, rows, model, error_rates)
+    draft = measure_metrics(request, rows, model, error_rates)
     return replace(
         draft, baseline=design.baseline(rows), missed=missed, confusion=confusion_of(rows)
     )

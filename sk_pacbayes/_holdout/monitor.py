@@ -13,7 +13,7 @@ from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.figures import counted, figure
 from sk_pacbayes._certificate.issuing import issue
 from sk_pacbayes._diagnostics.argument_checks import index_caveats
-from sk_pacbayes._holdout.asked_metrics import Question, check_metrics, unseen_label
+from sk_pacbayes._holdout.asked_metrics import MetricRequest, check_metrics, unseen_label
 from sk_pacbayes._holdout.fixed_model import predictions_of
 from sk_pacbayes._holdout.label_tally import LabelTally
 from sk_pacbayes._holdout.loss_stream import LossStream
@@ -174,8 +174,8 @@ class Monitor:
                     f"{metric!r} names the label {label!r}, which is of another type than those of "
                     f"y_true, such as {y[:1].tolist()[0]!r}."
                 )
-        question = Question(metric.task, self.delta)
-        return predictions_of(question, y, {PREDICTED: y_pred}, None, name="y_pred")
+        request = MetricRequest(metric.task, self.delta)
+        return predictions_of(request, y, {PREDICTED: y_pred}, None, name="y_pred")
 
     def update(self, y_true: Any, y_pred: Any) -> Self:
         """Add rows, in the order in which they arrived. A batch that is refused changes nothing.

@@ -16,12 +16,12 @@ from sk_pacbayes._base.estimator import CertifiedEstimator, Measured
 from sk_pacbayes._base.fit_arguments import refuse_unused
 from sk_pacbayes._base.fitting import call_fit, check_model, drop_absent_class_weights, seeded_clone
 from sk_pacbayes._base.plan import SHARE, Plan, seeds_from
-from sk_pacbayes._base.sides import Sides
+from sk_pacbayes._base.sides import SplitData
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.counted_vote import CountedVote
 from sk_pacbayes._diagnostics.label_mismatch import class_caveats
-from sk_pacbayes._holdout.asked_metrics import Question, check_gaps, check_metrics
-from sk_pacbayes._holdout.fixed_model import fixed_draft, predictions_of
+from sk_pacbayes._holdout.asked_metrics import MetricRequest, check_gaps, check_metrics
+from sk_pacbayes._holdout.fixed_model import measure_fixed_model, predictions_of
 from sk_pacbayes._holdout.model_outputs import FittedModel, Outputs, run
 from sk_pacbayes._tabular.categories import (
     Categories,
@@ -65,7 +65,7 @@ def fit_wrapped_model(model: Any, rows: Rows, labels: Labels) -> FittedModel:
 
 @dataclass(frozen=True, kw_only=True)
 class WrapperPlan(Plan):
-    question: Question
+    request: MetricRequest
 
 
 class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
@@ -135,12 +135,12 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         check_model(model, "estimator", kind)
         prevalence = getattr(self, "prevalence", None)
         seeds = seeds_from(self.random_state)
-        question = Question.of(
+        request = MetricRequest.of(
             self._task, delta, self._metrics(), prevalence=prevalence, seed=seeds.draws
         )
         is_frozen = model_types.is_fitted_elsewhere(model)
         plan = WrapperPlan(
-            delta=question.delta,
+            delta=request.delta,
             holdout=holdout,
             seeds=seeds,
             workers=self._workers(),
@@ -148,7 +148,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             share=getattr(model_types.final_model(model), "_share", SHARE),
             share_if_frozen=1.0 if is_frozen else None,
             trains=not is_frozen,
-            question=question,
+            request=request,
         )
         plan.check_rows_are_set_aside()
         if isinstance(model, CertifiedEstimator) and not (
@@ -163,20 +163,22 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             return clone(cloneable(isolated(model)))
         return seeded_clone(isolated(model), np.random.default_rng(plan.seeds.models))
 
-    def _question(self, plan: WrapperPlan, labels: Labels, groups: Ints | None) -> Question:
-        """The plan's question, held to the classes of all rows."""
+    def _checked_request(
+        self, plan: WrapperPlan, labels: Labels, groups: Ints | None
+    ) -> MetricRequest:
+        """The plan's request, checked against the classes of all rows."""
         if not labels.size:
-            return plan.question
+            return plan.request
         final = model_types.final_model(self.estimator)
         own = labels
         if model_types.is_frozen(final):
             own = classes_of(model_types.thawed(final))
-        plan.question.check_labels(dict.fromkeys([*labels.tolist(), *own.tolist()]))
-        return plan.question.with_all_shares(labels.tolist(), own.tolist(), groups)
+        plan.request.check_labels(dict.fromkeys([*labels.tolist(), *own.tolist()]))
+        return plan.request.with_classes_checked(labels.tolist(), own.tolist(), groups)
 
     def _train(self, plan: WrapperPlan, training: Rows, labels: Labels) -> Any:
         """Fit ``estimator_``, and give the classes that a classifier knew before certifying."""
-        self._question(plan, labels, training.groups)  # to refuse before any training
+        self._checked_request(plan, labels, training.groups)  # to refuse before any training
         # It is stored first, so that a classifier of ours inside it can ask for the handover.
         self.estimator_ = self._clone(self.estimator, plan)
         self._categories: Categories | None = None
@@ -211,13 +213,13 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         has_our_split = getattr(last, "holdout_indices_", None) is self.holdout_indices_
         return last if has_our_split else None
 
-    def _certify(self, plan: WrapperPlan, trained: Any, sides: Sides) -> Measured:
+    def _certify(self, plan: WrapperPlan, trained: Any, sides: SplitData) -> Measured:
         inner = self._inner_classifier()
         caveats = []
         if inner is not None:
             own = inner._certificate
             if own.kl is not None:
-                asked = plan.question
+                asked = plan.request
                 if not (asked.metrics or asked.design or sides.certifying.subgroups):
                     return Measured(own, None)
                 # Of the predictors that saw the certifying rows, only a counted vote is one fixed
@@ -241,21 +243,21 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             draft = replace(draft, claims=claims, posterior=own.posterior, model=own.model)
         return Measured(replace(draft, caveats=(*draft.caveats, *caveats)), on_part)
 
-    def _measure(self, plan: WrapperPlan, known: Any, sides: Sides) -> Measured:
+    def _measure(self, plan: WrapperPlan, known: Any, sides: SplitData) -> Measured:
         """The claims about the model, as one fixed predictor."""
         certifying = sides.certifying
-        question = self._question(plan, sides.labels, certifying.groups)
-        question = replace(question, subgroups=certifying.subgroups)
-        question.check_model(self._model)
-        reader = Outputs(question.scored)
+        request = self._checked_request(plan, sides.labels, certifying.groups)
+        request = replace(request, subgroups=certifying.subgroups)
+        request.check_model(self._model)
+        reader = Outputs(request.scored)
         outputs = run(reader, self._model, certifying.X, certifying.positions, plan.workers)
-        predictions = predictions_of(question, certifying.y, outputs, certifying.groups, known)
+        predictions = predictions_of(request, certifying.y, outputs, certifying.groups, known)
         model = describe_model(self.estimator_)
 
         def on_part(chosen: Ints) -> Certificate:
-            return fixed_draft(question.on(chosen), predictions.take(chosen), model, known)
+            return measure_fixed_model(request.on(chosen), predictions.take(chosen), model, known)
 
-        return Measured(fixed_draft(question, predictions, model, known), on_part)
+        return Measured(measure_fixed_model(request, predictions, model, known), on_part)
 
     def _predict(self, X: Any) -> Any:
         return self._model.call("predict", X)

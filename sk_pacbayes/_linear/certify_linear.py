@@ -8,7 +8,7 @@ import numpy as np
 
 from sk_pacbayes._base.estimator import Measured
 from sk_pacbayes._base.plan import Plan
-from sk_pacbayes._base.sides import Certifying
+from sk_pacbayes._base.sides import CertifyingRows
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim, Family
 from sk_pacbayes._certificate.designs import design_for
@@ -30,7 +30,7 @@ class LinearPlan(Plan):
     method: str
 
 
-def _n_and_row_weights(rows: Certifying) -> tuple[int, Floats]:
+def _n_and_row_weights(rows: CertifyingRows) -> tuple[int, Floats]:
     """The number of independent rows or groups, and each row's weight in the mean loss."""
     if rows.groups is None:
         return rows.y.size, np.full(rows.y.size, 1 / rows.y.size)
@@ -38,7 +38,9 @@ def _n_and_row_weights(rows: Certifying) -> tuple[int, Floats]:
     return n_groups, row_weights(rows.groups) / n_groups
 
 
-def _claims(method: str, losses: Floats, rows: Certifying, classes: Labels) -> tuple[Claim, ...]:
+def _claims(
+    method: str, losses: Floats, rows: CertifyingRows, classes: Labels
+) -> tuple[Claim, ...]:
     """The claim on the error rate and, without groups, one on the recall of each class."""
 
     def claim(metric: Metric, family: Family, n: int, n_rows: int, risk: float) -> Claim:
@@ -65,7 +67,7 @@ def _claims(method: str, losses: Floats, rows: Certifying, classes: Labels) -> t
 
 
 def certify_linear(
-    plan: LinearPlan, prior: Prior, X: Any, rows: Certifying, classes: Labels
+    plan: LinearPlan, prior: Prior, X: Any, rows: CertifyingRows, classes: Labels
 ) -> tuple[GaussianLinear, Measured]:
     """The posterior that minimises the bound, and its evidence.
 

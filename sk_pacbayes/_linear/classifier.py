@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from sk_pacbayes._base.drawing import DrawingEstimator
 from sk_pacbayes._base.estimator import Measured
 from sk_pacbayes._base.plan import seeds_from, workers_for
-from sk_pacbayes._base.sides import Sides
+from sk_pacbayes._base.sides import SplitData
 from sk_pacbayes._certificate.methods import methods_for
 from sk_pacbayes._diagnostics.label_mismatch import class_caveats
 from sk_pacbayes._linear.certify_linear import LinearPlan, certify_linear
@@ -154,7 +154,7 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
             return None
         return learned_prior(as_numbers(training.X), training.y, training.groups)
 
-    def _certify(self, plan: LinearPlan, prior: Prior | None, sides: Sides) -> Measured:
+    def _certify(self, plan: LinearPlan, prior: Prior | None, sides: SplitData) -> Measured:
         X = as_numbers(sides.certifying.table())
         assumption = ""
         if prior is None:

@@ -23,8 +23,8 @@ from support.tools import cases, clopper_pearson, quiet
 from sk_pacbayes import Audit, CertificateDisplay, CertificateWarning
 from sk_pacbayes._certificate.audit_draws import AuditDraws
 from sk_pacbayes._certificate.issuing import issue
-from sk_pacbayes._holdout.asked_metrics import Question
-from sk_pacbayes._holdout.fixed_model import fixed_draft
+from sk_pacbayes._holdout.asked_metrics import MetricRequest
+from sk_pacbayes._holdout.fixed_model import measure_fixed_model
 from sk_pacbayes.metrics import (
     AUC,
     F1,
@@ -53,8 +53,8 @@ LABELS = TRUTH[AUDIT.rows]
 def from_counts(counts, metric, sizes=(9600, 400), delta=0.05):
     """The certificate for so many draws of each cell: right 0, missed 1, false 1 and right 1."""
     truth, said = np.repeat([0, 1, 0, 1], counts), np.repeat([0, 0, 1, 1], counts)
-    question = Question("classification", delta, (metric,), design=AuditDraws((0, 1), sizes))
-    return issue(fixed_draft(question, Predictions(truth, said, {0: 0, 1: 1}), "a model"))
+    request = MetricRequest("classification", delta, (metric,), design=AuditDraws((0, 1), sizes))
+    return issue(measure_fixed_model(request, Predictions(truth, said, {0: 0, 1: 1}), "a model"))
 
 
 def draws_of(said, n, seed):

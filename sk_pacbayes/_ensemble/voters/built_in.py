@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from sk_pacbayes._base.fitting import seeded_clone
 from sk_pacbayes._ensemble.voters.composites import Piped
-from sk_pacbayes._ensemble.voters.fit_jobs import Context
+from sk_pacbayes._ensemble.voters.fit_jobs import TrainingContext
 from sk_pacbayes._ensemble.voters.recipes import Ensemble, Listed, Recipe, Trained
 from sk_pacbayes._tabular import models
 from sk_pacbayes._tabular.encoder import encoder_for
@@ -60,10 +60,10 @@ class Tabular(Listed):
         default_factory=lambda: [(name, kind()) for name, kind in _VOTERS.items()]
     )
 
-    def out_of_bag_objection(self) -> str | None:
+    def why_not_out_of_bag(self) -> str | None:
         return "each voter of estimator='tabular' learns from every row"
 
-    def train(self, rows: Rows, context: Context, skipped: Collection[str] = ()) -> Trained:
+    def train(self, rows: Rows, context: TrainingContext, skipped: Collection[str] = ()) -> Trained:
         rows, steps, voters = _encoded(rows, _VOTERS)
         # All draw a seed, so that a voter is the same whichever others are skipped.
         seeded = [(name, seeded_clone(model, context.seeds)) for name, model in voters]
@@ -71,7 +71,7 @@ class Tabular(Listed):
         params = {k: v for k, v in rows.params.items() if k.partition("__")[0] not in skipped}
         return replace(wanted.train(replace(rows, params=params), context), steps=steps)
 
-    def train_quickly(self, rows: Rows, context: Context, cv: Any, seed: int) -> Trained:
+    def train_quickly(self, rows: Rows, context: TrainingContext, cv: Any, seed: int) -> Trained:
         """Quick voters, with the rows of one fold that they did not learn, to set the weights."""
         rows, steps, voters = _encoded(rows, _QUICK_VOTERS)
         usable = (map(rows.take, fold) for fold in folds(cv, rows, seed) if all(map(len, fold)))

@@ -15,7 +15,7 @@ from sk_pacbayes._base import fit_arguments
 from sk_pacbayes._base.fit_arguments import refuse_unused
 from sk_pacbayes._base.fitting import check_model, seeded_clone
 from sk_pacbayes._ensemble.voters.ensemble_members import assemble, voting_members
-from sk_pacbayes._ensemble.voters.fit_jobs import Context, fit_model
+from sk_pacbayes._ensemble.voters.fit_jobs import TrainingContext, fit_model
 from sk_pacbayes._ensemble.voters.recipes import (
     Copies,
     Ensemble,
@@ -62,11 +62,11 @@ class Piped(Recipe):
                 refuse_unused({k: v for k, v in params.items() if k.startswith(f"{name}__")})
         self.last.check_arguments(self._arguments_for_last_step(params))
 
-    def out_of_bag_objection(self) -> str | None:
+    def why_not_out_of_bag(self) -> str | None:
         for name, step in self.steps:
             if model_types.is_frozen(step) or not model_types.learns_nothing(step):
                 return f"the step {name!r} is shared preprocessing, fitted on rows that certify"
-        return self.last.out_of_bag_objection()
+        return self.last.why_not_out_of_bag()
 
     def frozen(self) -> list[Any]:
         inner = self.last.frozen()
@@ -117,13 +117,13 @@ class Piped(Recipe):
             moved = {key: transformed(key, params[key], transform) for key in named}
             return replace(rows, X=as_table(X), params=params | moved)
 
-    def train(self, rows: Rows, context: Context) -> Trained:
+    def train(self, rows: Rows, context: TrainingContext) -> Trained:
         if not self.steps or self.frozen():
             return self._train(context, rows)
         steps = Pipeline(self.steps)
         return train_with_categories(steps, rows, context, partial(self._train, context))
 
-    def _train(self, context: Context, rows: Rows) -> Trained:
+    def _train(self, context: TrainingContext, rows: Rows) -> Trained:
         steps = [(name, seeded_clone(step, context.seeds)) for name, step in self.steps]
         if len(rows):  # frozen voters may leave no training rows
             for name, step in steps:
@@ -147,13 +147,13 @@ class Searched(Recipe):
     def check_arguments(self, params: Mapping[str, Any]) -> None:
         fit_arguments.check_arguments(model_types.type_name(self.search), self.search, params)
 
-    def out_of_bag_objection(self) -> str | None:
+    def why_not_out_of_bag(self) -> str | None:
         return "a search picks its settings on every row"
 
     def frozen(self) -> list[Any]:
         return model_types.frozen_parts(self.search)
 
-    def train(self, rows: Rows, context: Context) -> Trained:
+    def train(self, rows: Rows, context: TrainingContext) -> Trained:
         search = seeded_clone(self.search, context.seeds)
         name = model_types.type_name(self.search)
         with context.workers.stage("Fitting voters", 1, "searches") as progress:

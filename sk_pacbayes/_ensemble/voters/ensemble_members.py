@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import AdaBoostClassifier, VotingClassifier
 
-from sk_pacbayes._base.sides import Certifying
+from sk_pacbayes._base.sides import CertifyingRows
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._diagnostics.label_mismatch import position_mismatch
@@ -170,7 +170,7 @@ def describe_voters(voters: Voters) -> str:
     return f"{len(models):,} voters ({first_few(dict.fromkeys(names), 5, '; ')})"
 
 
-def position_caveats(voters: Voters, labels: Labels, rows: Certifying) -> list[str]:
+def position_caveats(voters: Voters, labels: Labels, rows: CertifyingRows) -> list[str]:
     """A caveat if a voter's labels are positions, as those of a tree taken out of its forest."""
     present = set(labels.tolist())
     if present.issuperset(voters.classes.tolist()):

@@ -30,7 +30,7 @@ _MULTICLASS_OBJECTIVES = ("multiclass", "softmax", "multiclassova", "multiclass_
 
 
 @dataclass(frozen=True)
-class Context:
+class TrainingContext:
     """What the voters' training needs beside its rows.
 
     ``labels`` only tells a class that is absent from a sample from a misspelt ``class_weight``.
@@ -74,7 +74,10 @@ def _fit_on_sample(
 
 
 def fit_all(
-    jobs: list[Job], rows: Rows, context: Context, fit: Callable[[Any, Job], Any] = _fit_on_all
+    jobs: list[Job],
+    rows: Rows,
+    context: TrainingContext,
+    fit: Callable[[Any, Job], Any] = _fit_on_all,
 ) -> list[Any]:
     """What ``fit`` gives for each job. By default that is its model, fitted on all the rows."""
     # Trees release the GIL. Other models get processes: libsvm and liblinear keep their random
@@ -107,7 +110,7 @@ def _samples(seeds: list[int], added: list[Ints | None], n_rows: int) -> Iterato
 
 
 def fit_on_samples(
-    jobs: list[Job], rows: Rows, context: Context
+    jobs: list[Job], rows: Rows, context: TrainingContext
 ) -> tuple[list[Fitted], Callable[[], Iterator[Ints]]]:
     """Each model on its bootstrap sample, and what gives the rows that each has seen."""
     results = fit_all(jobs, rows, context, partial(_fit_on_sample, context.out_of_bag))

@@ -25,7 +25,7 @@ from sk_pacbayes._ensemble.voters.ensemble_members import (
     read_frozen,
     whole,
 )
-from sk_pacbayes._ensemble.voters.fit_jobs import Context, Job, fit_all, fit_on_samples
+from sk_pacbayes._ensemble.voters.fit_jobs import Job, TrainingContext, fit_all, fit_on_samples
 from sk_pacbayes._ensemble.voters.fitted import Voters
 from sk_pacbayes._tabular.categories import (
     Categories,
@@ -61,7 +61,7 @@ class Trained:
 
 
 def train_with_categories(
-    model: Any, rows: Rows, context: Context, train: Callable[[Rows], Trained]
+    model: Any, rows: Rows, context: TrainingContext, train: Callable[[Rows], Trained]
 ) -> Trained:
     """Call ``train``, with each categorical column's list of categories cut to the training rows'.
 
@@ -86,14 +86,14 @@ class Recipe(ABC):
         """Each voter's name, and the model that it is made from. Empty if that is not known yet."""
 
     @abstractmethod
-    def train(self, rows: Rows, context: Context) -> Trained: ...
+    def train(self, rows: Rows, context: TrainingContext) -> Trained: ...
 
     @abstractmethod
     def check_arguments(self, params: Mapping[str, Any]) -> None:
         """Refuse arguments of ``fit`` that would not reach the training."""
 
     @abstractmethod
-    def out_of_bag_objection(self) -> str | None:
+    def why_not_out_of_bag(self) -> str | None:
         """Why the voters cannot be certified out of bag, or None if they can."""
 
     def frozen(self) -> list[Any]:
@@ -112,7 +112,7 @@ def out_of_bag_refusal(objection: str) -> ValueError:
     )
 
 
-def _class_weight_objection(model: Any) -> str | None:
+def _why_class_weights_leak(model: Any) -> str | None:
     """Class weights depend on the labels of all rows, also of those outside a voter's sample."""
     for name, value in model_types.nested_params(model).items():
         if name.split("__")[-1] == "class_weight" and value is not None:
@@ -154,7 +154,7 @@ class Ensemble(Recipe):
     def check_arguments(self, params: Mapping[str, Any]) -> None:
         check_arguments(model_types.type_name(self.model), self.model, params)
 
-    def out_of_bag_objection(self) -> str | None:
+    def why_not_out_of_bag(self) -> str | None:
         name = model_types.type_name(self.model)
         if not isinstance(self.model, model_types.BAGGED):
             return f"{name} is boosting: every member learns from every row"
@@ -172,12 +172,12 @@ class Ensemble(Recipe):
         # Each tree is handed all rows, and categorical_features learns its codes from all of them.
         if unknown := unknown_settings(self._base() if bagging else self.model):
             return f"with {unknown[0]}, a tree may depend on rows outside its sample"
-        return _class_weight_objection(self.model)
+        return _why_class_weights_leak(self.model)
 
-    def train(self, rows: Rows, context: Context) -> Trained:
+    def train(self, rows: Rows, context: TrainingContext) -> Trained:
         return train_with_categories(self.model, rows, context, partial(self._train, context))
 
-    def _train(self, context: Context, rows: Rows) -> Trained:
+    def _train(self, context: TrainingContext, rows: Rows) -> Trained:
         # Each tree is handed every row, with weight 0 for those outside its sample. Some versions
         # of scikit-learn let a random split depend on those rows' NaN. Sparse rows cannot hold any.
         if (
@@ -245,7 +245,7 @@ class Listed(Recipe):
                 unused = {k: v for k, v in unused.items() if k not in passed.values()}
         refuse_unused(unused)
 
-    def out_of_bag_objection(self) -> str | None:
+    def why_not_out_of_bag(self) -> str | None:
         return "each model of a list or a VotingClassifier learns from every row"
 
     def frozen(self) -> list[Any]:
@@ -258,7 +258,7 @@ class Listed(Recipe):
     def trains(self) -> bool:
         return not all(is_fitted_elsewhere(model) for _, model in self.models)
 
-    def _fit(self, context: Context, categories: list[Categories], rows: Rows) -> Voters:
+    def _fit(self, context: TrainingContext, categories: list[Categories], rows: Rows) -> Voters:
         jobs = [
             Job(name, seeded_clone(model, context.seeds), self._passed(name, rows.params), own)
             for (name, model), own in zip(self.models, categories, strict=True)
@@ -269,7 +269,7 @@ class Listed(Recipe):
         voters = assemble([name for name, _ in self.models], fitted, self.weights)
         return replace(voters, votes_hard=self.votes_hard)
 
-    def train(self, rows: Rows, context: Context) -> Trained:
+    def train(self, rows: Rows, context: TrainingContext) -> Trained:
         categories = [training_categories(model, rows.X) for _, model in self.models]
         fit = partial(self._fit, context, categories)
         return Trained(fit(rows), rows, refit=fit if self.trains else None)
@@ -288,15 +288,15 @@ class Copies(Recipe):
     def check_arguments(self, params: Mapping[str, Any]) -> None:
         check_arguments(model_types.type_name(self.model), self.model, params)
 
-    def out_of_bag_objection(self) -> str | None:
+    def why_not_out_of_bag(self) -> str | None:
         if self.frozen():
             return "the voters hold a frozen model, which did not learn from their samples"
-        return _class_weight_objection(self.model)
+        return _why_class_weights_leak(self.model)
 
     def frozen(self) -> list[Any]:
         return model_types.frozen_parts(self.model)
 
-    def train(self, rows: Rows, context: Context) -> Trained:
+    def train(self, rows: Rows, context: TrainingContext) -> Trained:
         categories = None if context.out_of_bag else training_categories(self.model, rows.X)
         jobs = []
         for name, model in self.named():
@@ -324,7 +324,7 @@ class Frozen(Recipe):
     def check_arguments(self, params: Mapping[str, Any]) -> None:
         refuse_unused(params)
 
-    def out_of_bag_objection(self) -> str | None:
+    def why_not_out_of_bag(self) -> str | None:
         return "it cannot be known which rows a frozen model has seen"
 
     def frozen(self) -> list[Any]:
@@ -334,5 +334,5 @@ class Frozen(Recipe):
     def trains(self) -> bool:
         return False
 
-    def train(self, rows: Rows, context: Context) -> Trained:
+    def train(self, rows: Rows, context: TrainingContext) -> Trained:
         return Trained(self._voters, rows)
