@@ -15,6 +15,7 @@ from sklearn.datasets import make_circles
 from sklearn.ensemble import VotingClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from support.simulated_votes import WORLDS, flagged, run
 from support.tools import NAMES, both, cases, clopper_pearson, data, forest, training_rows
 
 from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
@@ -193,10 +194,15 @@ def test_it_takes_what_a_forest_takes(case, short_training):
 
 def expected_failures(estimator):
     split = "Repeating a row changes the inner split, and a weight does not."
-    return {f"check_sample_weight_equivalence_on_{k}_data": split for k in ("dense", "sparse")}
+    failures = {f"check_sample_weight_equivalence_on_{k}_data": split for k in ("dense", "sparse")}
+    if isinstance(estimator, GibbsClassifier):
+        failures["check_classifiers_train"] = "Voters that tie are drawn at random."
+    return failures
 
 
-@parametrize_with_checks([vote()], expected_failed_checks=expected_failures)
+@parametrize_with_checks(
+    [PACBayesMajorityVote(), GibbsClassifier()], expected_failed_checks=expected_failures
+)
 def test_common_check_passes(estimator, check, short_training):
     check(estimator)
 
@@ -336,3 +342,15 @@ def test_the_default_gibbs_classifier_is_its_best_voter_and_pays_for_the_choice(
     assert_array_equal(clf.predict(X), votes[:, errors.argmin()])
     assert clf.bound_ == pytest.approx(clopper_pearson(errors.min(), held.size, 0.05 / 4))
     assert clf.certificate_.verify()
+
+
+@both
+def test_the_default_bounds_hold_against_a_known_truth(kind, short_training):
+    def fit(world, rng):
+        X, y, _ = world.draw(rng)
+        return kind(random_state=int(rng.integers(2**31))).fit(X, y)
+
+    rng = np.random.default_rng(0)
+    runs = [run(fit, WORLDS["forest"], rng) for _ in range(15)]
+    assert not flagged(runs)
+    assert 0.01 < np.mean([each.slack for each in runs]) < 0.08
