@@ -94,7 +94,7 @@ def certificate_inside(outer: list[Any], estimator: CertifiedEstimator) -> Certi
 def certificate_of(fitted: Any) -> Certificate:
     """The certificate that holds for a certified estimator inside pipelines and searches.
 
-    It is the last step's own ``certificate_``, with the price of any search and a caveat for any
+    It is the last step's own ``certificate_``, widened for any search, and with a caveat for any
     step that was put around it after its fit. Where the pipelines and searches leave no proof, it
     raises an error in place of giving a certificate without bounds.
 

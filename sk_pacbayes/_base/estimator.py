@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from sk_pacbayes._base import fit_arguments
 from sk_pacbayes._base.handover import Handover, handover_to
 from sk_pacbayes._base.plan import Plan, workers_for
-from sk_pacbayes._base.sides import FitArguments, SplitData, split_data
+from sk_pacbayes._base.split_data import FitArguments, SplitData, split_data
 from sk_pacbayes._base.unknown_categories import with_accepting_encoders
 from sk_pacbayes._certificate.caveats import announce, warned_in_fit, warned_on_reading
 from sk_pacbayes._certificate.certificate import Certificate
@@ -82,7 +82,7 @@ class CertifiedEstimator(BaseEstimator):
         """Learn from the training rows. ``labels`` has all rows' classes, for error messages."""
         raise NotImplementedError
 
-    def _certify(self, plan: Any, trained: Any, sides: SplitData) -> Measured:
+    def _certify(self, plan: Any, trained: Any, data: SplitData) -> Measured:
         """Make any choice that uses the certifying rows, measure, and set fitted attributes."""
         raise NotImplementedError
 
@@ -104,45 +104,45 @@ class CertifiedEstimator(BaseEstimator):
         handover = handover_to(self, stack)
         if handover is None:
             plan = self._plan(as_table(given.X), self.delta, self.holdout)
-            sides = split_data(self, plan, given, surroundings_of(self, stack))
+            data = split_data(self, plan, given, surroundings_of(self, stack))
         else:  # the wrapper has set rows aside, and has fitted its steps on the others
-            sides = handover.split_data_for(self, stack.owner, given)
-            plan = self._plan(sides.training.X, handover.delta, "auto")
-        record_columns(self, sides.training.X)
-        self._steps_before: tuple[str, ...] | None = sides.steps
-        self.holdout_indices_ = sides.indices
+            data = handover.split_data_for(self, stack.owner, given)
+            plan = self._plan(data.training.X, handover.delta, "auto")
+        record_columns(self, data.training.X)
+        self._steps_before: tuple[str, ...] | None = data.steps
+        self.holdout_indices_ = data.indices
 
-        self._handover = Handover(plan.delta, sides)  # for estimators of ours inside this one
+        self._handover = Handover(plan.delta, data)  # for estimators of ours inside this one
         try:
-            trained = self._train(plan, sides.training, sides.labels)
+            trained = self._train(plan, data.training, data.labels)
         finally:
             del self._handover
         fitted = (trained, vars(self).get("estimator_"))
-        certify = partial(self._certify, plan, trained, sides)
+        certify = partial(self._certify, plan, trained, data)
         (draft, on_part), remarks = with_accepting_encoders(fitted, certify)
 
-        caveats = (*sides.caveats, *remarks)
+        caveats = (*data.caveats, *remarks)
         if not draft.design.states_shares:
-            caveats += sides.without_prevalence
+            caveats += data.without_prevalence
         draft = replace(
             draft,
-            n_candidates=sides.n_candidates,
-            n_training_rows=None if plan.share_if_frozen else len(sides.training),
-            sample_weight=sides.is_weighted,
+            n_candidates=data.n_candidates,
+            n_training_rows=None if plan.share_if_frozen else len(data.training),
+            sample_weight=data.is_weighted,
             caveats=(*caveats, *draft.caveats),
         )
         if on_part is not None:
-            draft = allowing_for_copies(draft, sides.copies, on_part)
+            draft = allowing_for_copies(draft, data.copies, on_part)
         # Each further sketch of the same rows would tell more about them, so only the outermost
         # estimator makes one. One of ours at the end of its model shares it, to be safe alone too.
-        self._sketch = _sketch(self, sides, draft) if stack.owner is None else None
+        self._sketch = _sketch(self, data, draft) if stack.owner is None else None
         inner = model_types.unwrap(getattr(self, "estimator_", None))[1]
         if getattr(inner, "_sketch", False) is None:
             inner._sketch = self._sketch
         # to_onnx tests its graph on as many distinct rows as certify, but on 1,000 at most. So
         # a few thousand of them are enough to count.
-        self._n_distinct_rows = sides.source and count_distinct_rows(
-            take(sides.source.X, thinned(sides.source.certifying, 4000))
+        self._n_distinct_rows = data.source and count_distinct_rows(
+            take(data.source.X, thinned(data.source.certifying, 4000))
         )
         self._certificate = issue(draft)
         if handover is None:  # otherwise the wrapper gives the warnings
@@ -213,15 +213,15 @@ class CertifiedEstimator(BaseEstimator):
         return request
 
 
-def _sketch(estimator: Any, sides: SplitData, draft: Certificate) -> Sketch | None:
+def _sketch(estimator: Any, data: SplitData, draft: Certificate) -> Sketch | None:
     """A record of the rows that shaped the model, so that no later certificate rests on them."""
-    if sides.source is None:
+    if data.source is None:
         return None
     own_steps = model_types.unwrap(getattr(estimator, "estimator_", None))[0]
     # The certifying rows may have helped to choose the weights, a threshold or a search's winner.
     chose = draft.kl is not None or draft.decision is not None or draft.n_candidates > 1
-    are_new = not chose and sides.indices is not None  # out of bag, every row trains
-    return sides.source.sketch((*sides.refitted, *own_steps), certifying_are_new=are_new)
+    are_new = not chose and data.indices is not None  # out of bag, every row trains
+    return data.source.sketch((*data.refitted, *own_steps), certifying_are_new=are_new)
 
 
 def _is_fitted_attribute(name: str) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from sk_pacbayes._base.sides import FitArguments, SplitData, behind_steps
+from sk_pacbayes._base.split_data import FitArguments, SplitData, behind_steps
 from sk_pacbayes._base.unknown_categories import with_accepting_encoders
 from sk_pacbayes._diagnostics.call_stack import Stack
 from sk_pacbayes._diagnostics.leaky_steps import steps_inside
@@ -23,17 +23,17 @@ class Handover(NamedTuple):
     """What an estimator of ours keeps at hand for inner ones, for as long as it trains."""
 
     delta: float
-    sides: SplitData
+    data: SplitData
 
     def split_data_for(self, estimator: Any, wrapper: Any, given: FitArguments) -> SplitData:
-        """The wrapper's sides, after its steps, which are fitted by now."""
-        sides = replace(self.sides, steps=(WRAPPER_SPLIT,))
-        if not len(sides.training):  # frozen voters, with no step before them
-            return sides
-        transform = partial(wrapper._through_steps, sides.training.X, sides.certifying.table())
+        """The wrapper's split, taken through its steps, which are fitted by now."""
+        data = replace(self.data, steps=(WRAPPER_SPLIT,))
+        if not len(data.training):  # frozen voters, with no step before them
+            return data
+        transform = partial(wrapper._through_steps, data.training.X, data.certifying.table())
         X, remarks = with_accepting_encoders(wrapper.estimator_, transform)
-        sides = replace(sides, caveats=(*sides.caveats, *remarks))
-        return behind_steps(estimator, sides, given, X, steps_inside(wrapper.estimator_))
+        data = replace(data, caveats=(*data.caveats, *remarks))
+        return behind_steps(estimator, data, given, X, steps_inside(wrapper.estimator_))
 
 
 def handover_to(estimator: Any, stack: Stack) -> Handover | None:

@@ -98,10 +98,10 @@ class AuditDraws(Design):
         whole = len(set(self.labels)) == len(self.labels) == len(self.sizes)
         yield from require(whole and self.labels, "each predicted class needs one size")
 
-    def faults(
+    def contradictions(
         self, claims: Sequence[Claim], n_rows: int, baseline: float | None, out_of_bag: bool
     ) -> Faults:
-        yield from super().faults(claims, n_rows, baseline, out_of_bag)
+        yield from super().contradictions(claims, n_rows, baseline, out_of_bag)
         # Which classes a subgroup has is not stored, so its weights cannot be checked.
         for claim in (each for each in claims if each.subgroup is None and each.n):
             possible = self._possible_weights(claim.metric)

@@ -12,12 +12,12 @@ from typing import Annotated, Any
 from sk_pacbayes._certificate import consistency, json_files
 from sk_pacbayes._certificate.caveats import Caveat, CaveatForm, announce, as_caveats
 from sk_pacbayes._certificate.claims import Claim, ClassShare, Decision, MissedClass, family
-from sk_pacbayes._certificate.confusion import Cell, confusion_faults
+from sk_pacbayes._certificate.confusion import Cell, confusion_contradictions
 from sk_pacbayes._certificate.copy_caveats import with_both_bounds
 from sk_pacbayes._certificate.designs import Design, IndependentRows
 from sk_pacbayes._certificate.faults import Faults, differs, equal, require
 from sk_pacbayes._certificate.frozen_dict import FrozenDict
-from sk_pacbayes._certificate.gaps import gap_faults
+from sk_pacbayes._certificate.gaps import gap_contradictions
 from sk_pacbayes._certificate.json_forms import (
     Chance,
     Factor,
@@ -92,7 +92,7 @@ class Certificate:
         The name of the column that was given as ``by``, if it had one. Several are joined by "&".
     kl : float or None
         ``KL(weights‖prior)``. None under "binomial", which does not pay for it. For a counted vote
-        it is the price of the ballots, ``ln(1/π)``.
+        it is ``ln(1/π)``, where π is the chance of its ballots under the prior.
     statistics : dict
         The settings and the evidence behind ``bound``. Its keys may change between releases.
     class_bounds : dict
@@ -455,29 +455,31 @@ class Certificate:
         """
         _from_plain(json_files.write(self), strict=True)
         try:
-            fault = next(self._faults(), None)
+            fault = next(self._contradictions(), None)
         except (ArithmeticError, ValueError) as error:  # absurd figures can break a formula
             fault = str(error)
         if fault:
             raise discrepancy(fault)
         return True
 
-    def _faults(self) -> Faults:
+    def _contradictions(self) -> Faults:
         yield from consistency.structure(self.claims, self.baseline)
-        yield from self.prover.faults(self.claims)
+        yield from self.prover.contradictions(self.claims)
         if not is_same(float(self.bound), self.claims[0].bound):
             yield differs("bound", self.bound, self.claims[0].bound)
-        yield from self.posterior.faults(self.claims, self.design)
+        yield from self.posterior.contradictions(self.claims, self.design)
         if self.class_shares:
             yield from equal("the sum of class_shares", sum(x.share for x in self.class_shares), 1)
         out_of_bag = self.posterior.out_of_bag
         yield from require(not (out_of_bag and self.sample_weight), "out of bag, no row has weight")
-        yield from gap_faults(self.claims, may_leave_out=not self.design.fixes_subgroups)
+        yield from gap_contradictions(self.claims, may_leave_out=not self.design.fixes_subgroups)
         measured = [claim for claim in self.claims if not isinstance(claim.metric, Gap)]
-        yield from self.design.faults(measured, self.n_rows, self.baseline, out_of_bag)
+        yield from self.design.contradictions(measured, self.n_rows, self.baseline, out_of_bag)
         yield from consistency.threshold(self.claims, self.decision, self.n_rows)
         grouped = self.design.grouped
-        yield from confusion_faults(self.confusion, self.claims, self.n_rows, grouped=grouped)
+        yield from confusion_contradictions(
+            self.confusion, self.claims, self.n_rows, grouped=grouped
+        )
 
     def to_json(self) -> str:
         """The certificate as strict JSON, which every later release can read."""

@@ -36,7 +36,7 @@ def confusion_of(rows: Predictions) -> tuple[Cell, ...]:
     return tuple(Cell(labels[true[k]], labels[predicted[k]], int(counts[k])) for k in kept)
 
 
-def confusion_faults(
+def confusion_contradictions(
     cells: Sequence[Cell], claims: Sequence[Claim], n_rows: int, *, grouped: bool
 ) -> Faults:
     """Where the table contradicts the claims by class.

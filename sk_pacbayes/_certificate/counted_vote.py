@@ -1,4 +1,4 @@
-"""The counted vote: one whole vote, picked on the certifying rows and paid for under a prior."""
+"""The counted vote: one vote with whole-number weights, picked on the certifying rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ class CountedVote(Posterior):
     ----------
     ballots : by voter. None is the vote whose weights are the prior
     names : those of the voters that have a ballot
-    kl : the price ``ln(1/π)``, which is this one vote's divergence from the prior over votes
+    kl : ``ln(1/π)``, where π is this vote's chance under the prior over votes
     ties_err : whether a tie was counted as an error, and did not go to the first class
     compared : the methods among which ``compare_bounds`` shares δ
     """
@@ -39,10 +39,6 @@ class CountedVote(Posterior):
 
     kind = COUNTED
     predictor = "vote"
-
-    @property
-    def divergence(self) -> float:
-        return self.kl
 
     @property
     def slack(self) -> float:
@@ -81,7 +77,7 @@ class CountedVote(Posterior):
         named = len(self.names) == np.count_nonzero(self.ballots or ())
         yield from require(named, "each voter with a ballot needs a name")
 
-    def faults(self, claims: Sequence[Claim], design: Design) -> Faults:
+    def contradictions(self, claims: Sequence[Claim], design: Design) -> Faults:
         prior = np.array(self.prior)
         ballots = None if self.ballots is None else np.array(self.ballots)
         yield from equal("the sum of prior", prior.sum(), 1.0)

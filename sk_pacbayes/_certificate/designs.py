@@ -137,7 +137,7 @@ class Design(Tagged):
 
     # Checks
 
-    def faults(
+    def contradictions(
         self, claims: Sequence[Claim], n_rows: int, baseline: float | None, out_of_bag: bool
     ) -> Faults:
         """What cannot be true of evidence that was sampled in this way."""
@@ -215,10 +215,10 @@ class IndependentRows(Design):
         total = sum(sizes.values())
         return {label: size / total for label, size in sizes.items()}
 
-    def faults(
+    def contradictions(
         self, claims: Sequence[Claim], n_rows: int, baseline: float | None, out_of_bag: bool
     ) -> Faults:
-        yield from super().faults(claims, n_rows, baseline, out_of_bag)
+        yield from super().contradictions(claims, n_rows, baseline, out_of_bag)
         if sizes := [claim.n_rows for claim in family(claims, "classes")]:
             yield from equal("n_rows", n_rows, sum(sizes))
             yield from equal("baseline", baseline, 1 - max(sizes) / n_rows)
@@ -265,7 +265,7 @@ class IndependentGroups(Design):
             observed_loss=observed,
         )
 
-    def faults(
+    def contradictions(
         self, claims: Sequence[Claim], n_rows: int, baseline: float | None, out_of_bag: bool
     ) -> Faults:
         yield from require(not out_of_bag, "out of bag there can be no groups")
@@ -277,7 +277,7 @@ class IndependentGroups(Design):
         for claim in family(claims, "metrics", "coverage", "subgroups"):
             fits = claim.method != "binomial" or self.has_one_row_each(claim)
             yield from require(fits, f"{consistency.name_of_claim(claim)} is not on single rows")
-        yield from super().faults(claims, n_rows, baseline, out_of_bag)
+        yield from super().contradictions(claims, n_rows, baseline, out_of_bag)
 
     def size_of(self, claim: Claim) -> int:
         return claim.n_rows if self.has_one_row_each(claim) else claim.n

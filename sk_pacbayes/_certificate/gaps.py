@@ -69,7 +69,7 @@ def floor_of_gap(gap: Claim, subgroups: Sequence[Claim]) -> float:
     return max(0.0, highest - lowest) / gap.metric.value(1.0) * (1 - _MARGIN)
 
 
-def gap_faults(claims: Sequence[Claim], may_leave_out: bool) -> Faults:
+def gap_contradictions(claims: Sequence[Claim], may_leave_out: bool) -> Faults:
     """What a gap states as observed must follow from the table by subgroup."""
     for claim in claims:
         if isinstance(claim.metric, Gap):

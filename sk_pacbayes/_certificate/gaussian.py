@@ -49,21 +49,17 @@ class Gaussian(Posterior):
     predictor = "gibbs"
 
     @property
-    def divergence(self) -> float:
-        return self.kl
-
-    @property
     def slack(self) -> float:
         return 1e-9 * (2 + len(self.distances))  # well above the allowance for the quadrature
 
     def terms(self, delta: float, design: Design) -> BoundTerms:
         return replace(super().terms(delta, design), binary_losses=False, lam=self.lam or math.nan)
 
-    def prices(self, claim: Claim) -> dict[str, int]:
-        prices = {"sigma": self.n_sigmas}
+    def delta_divisors(self, claim: Claim) -> dict[str, int]:
+        divisors = {"sigma": self.n_sigmas}
         if self.method(claim.method).grid:
-            prices["lambda"] = claim.n_lams or self.n_lams or 1
-        return prices
+            divisors["lambda"] = claim.n_lams or self.n_lams or 1
+        return divisors
 
     def format_errors_in(self, claims: Sequence[Claim]) -> Faults:
         yield from super().format_errors_in(claims)
@@ -76,7 +72,7 @@ class Gaussian(Posterior):
             return f"method={claim.method!r} needs a λ that was fixed beforehand."
         return None
 
-    def faults(self, claims: Sequence[Claim], design: Design) -> Faults:
+    def contradictions(self, claims: Sequence[Claim], design: Design) -> Faults:
         yield from equal("kl", self.kl, gaussian_divergence(self.distances, self.sigma))
         has_lam = self.method(claims[0].method).grid
         yield from require(has_lam or not (self.lam or self.n_lams), "nothing uses its lam")

@@ -205,7 +205,7 @@ class KnownShares(Design):
         whole = len(set(self.labels)) == len(self.labels) == len(self.prevalence) == len(self.sizes)
         yield from require(whole and self.labels, "each class needs one share and one size")
 
-    def faults(
+    def contradictions(
         self, claims: Sequence[Claim], n_rows: int, baseline: float | None, out_of_bag: bool
     ) -> Faults:
         yield from equal("the sum of prevalence", sum(self.prevalence), 1.0)
@@ -217,7 +217,7 @@ class KnownShares(Design):
             yield from equal(f"the rows of {claim!r}", claim.n_rows, sizes[claim.metric.labels[0]])
         for claim in claims:
             yield from self._faults_of(claim)
-        yield from super().faults(claims, n_rows, baseline, out_of_bag)
+        yield from super().contradictions(claims, n_rows, baseline, out_of_bag)
 
     def _faults_of(self, claim: Claim) -> Faults:
         name = consistency.name_of_claim(claim)

@@ -28,7 +28,7 @@ from sk_pacbayes.bounds._vote import Tangent, c_bound_tangent, chebyshev_tangent
 
 @dataclass(frozen=True)
 class BoundTerms:
-    """All that a bound needs beside the evidence. ``delta`` is what is left after every price."""
+    """All that a bound needs beside the evidence. ``delta`` is this one bound's share of δ."""
 
     delta: float
     kl: float
@@ -297,7 +297,7 @@ def _at_its_chance(method: Method) -> Method:
 
 
 def _by_its_weights(method: Method) -> Method:
-    """A bound on all weights at once pays their divergence, and not the price of the ballots."""
+    """A bound on all weights at once uses the KL of the weights, and not that of the ballots."""
 
     def formula(t: BoundTerms, *evidence: Any) -> float:
         return method.formula(replace(t, kl=divergence(t.weights, t.prior)), *evidence)

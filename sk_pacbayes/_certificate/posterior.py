@@ -57,7 +57,7 @@ class Posterior(Tagged):
     @property
     def divergence(self) -> float | None:
         """Its KL from the prior, or None if it was fixed before the certifying rows were read."""
-        return None
+        return getattr(self, "kl", None)
 
     @property
     def out_of_bag(self) -> bool:
@@ -81,7 +81,7 @@ class Posterior(Tagged):
         nothing = np.zeros(0)
         return BoundTerms(delta, self.divergence or 0.0, nothing, nothing, not design.grouped)
 
-    def prices(self, claim: Claim) -> dict[str, int]:
+    def delta_divisors(self, claim: Claim) -> dict[str, int]:
         """By name, the factors that divide δ for choices among a few values."""
         return {}
 
@@ -105,7 +105,7 @@ class Posterior(Tagged):
         """Why the claim's method, though in the table of this kind, does not hold here."""
         return None
 
-    def faults(self, claims: Sequence[Claim], design: Design) -> Faults:
+    def contradictions(self, claims: Sequence[Claim], design: Design) -> Faults:
         """What contradicts its own fields, or the evidence about it."""
         yield from ()
 
@@ -124,7 +124,7 @@ class Posterior(Tagged):
 class FixedModel(Posterior):
     """One model, fixed before the certifying rows were read."""
 
-    def faults(self, claims: Sequence[Claim], design: Design) -> Faults:
+    def contradictions(self, claims: Sequence[Claim], design: Design) -> Faults:
         of_voters = {"risk", "n_pairs", "joint_error", "disagreement", "voter_risks"}
         for claim in claims:
             voted = of_voters & set(claim.evidence.measured())
@@ -164,10 +164,6 @@ class WeightedVoters(Posterior):
         return self.combination
 
     @property
-    def divergence(self) -> float | None:
-        return self.kl
-
-    @property
     def out_of_bag(self) -> bool:
         return self.holdout == "oob"
 
@@ -182,7 +178,7 @@ class WeightedVoters(Posterior):
             epsilon=self.epsilon,
         )
 
-    def prices(self, claim: Claim) -> dict[str, int]:
+    def delta_divisors(self, claim: Claim) -> dict[str, int]:
         if self.method(claim.method).grid:
             return {"lambda": claim.n_lams or self.n_lams or 1}
         return {}
@@ -225,7 +221,7 @@ class WeightedVoters(Posterior):
         settings = (self.weighting, prior, self.voting, self.holdout)
         return why_invalid(Combination(self.kind, claim.method, *settings))
 
-    def faults(self, claims: Sequence[Claim], design: Design) -> Faults:
+    def contradictions(self, claims: Sequence[Claim], design: Design) -> Faults:
         weights = np.array(self.weights)
         yield from self._contradictions_in_settings(claims)
         yield from self._contradictions_in_weights(weights, claims[0])

@@ -67,7 +67,7 @@ class Prover:
 
     def _delta_divisors(self, claim: Claim, family_size: int) -> tuple[Price, ...]:
         factors = {"family": family_size, "search": self.n_candidates}
-        factors |= self.posterior.prices(claim)
+        factors |= self.posterior.delta_divisors(claim)
         decision = self.decision
         chosen = decision and decision.affects(claim.metric, self.design.grouped)
         if decision and chosen and not self._decision_that_proves(claim, family_size):
@@ -196,7 +196,7 @@ class Prover:
         }
         return {name: self._loss_bound(claim, len(valid)) for name, claim in valid.items()}
 
-    def faults(self, claims: Sequence[Claim]) -> Faults:
+    def contradictions(self, claims: Sequence[Claim]) -> Faults:
         """Methods that do not hold here, and bounds that the evidence does not give."""
         yield from filter(None, map(self.posterior.why_invalid, claims))
         if self.decision and not self.posterior.method(claims[0].method).needs_fixed_predictor:

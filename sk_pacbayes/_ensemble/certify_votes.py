@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sk_pacbayes._base.sides import CertifyingRows
+from sk_pacbayes._base.split_data import CertifyingRows
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim
 from sk_pacbayes._certificate.designs import claim_from_losses, design_for

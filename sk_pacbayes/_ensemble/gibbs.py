@@ -8,7 +8,7 @@ import numpy as np
 from sk_pacbayes import bounds
 from sk_pacbayes._base.drawing import DrawingEstimator
 from sk_pacbayes._base.estimator import Measured
-from sk_pacbayes._base.sides import SplitData
+from sk_pacbayes._base.split_data import SplitData
 from sk_pacbayes._ensemble import predicting
 from sk_pacbayes._ensemble.training import Learned
 from sk_pacbayes._ensemble.voting_base import CertifiedEnsemble
@@ -166,9 +166,9 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _certify(self, plan: VotingPlan, learned: Learned, sides: SplitData) -> Measured:
+    def _certify(self, plan: VotingPlan, learned: Learned, data: SplitData) -> Measured:
         self._start_drawing(plan)
-        return super()._certify(plan, learned, sides)
+        return super()._certify(plan, learned, data)
 
     def predict(self, X: Any) -> Labels:
         """Draw a voter for each row, independently, and give its label.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sk_pacbayes._base.sides import CertifyingRows
+from sk_pacbayes._base.split_data import CertifyingRows
 from sk_pacbayes._ensemble.tallies import VoteSource, hard_tally, snap_ties, soft_tally
 from sk_pacbayes._ensemble.weights.losses import LossSums
 from sk_pacbayes._utils.checks import Floats, Ints

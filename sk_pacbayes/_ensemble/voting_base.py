@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sk_pacbayes._base.estimator import CertifiedEstimator, Measured
 from sk_pacbayes._base.plan import SHARE_IF_FROZEN, seeds_from, workers_for
-from sk_pacbayes._base.sides import SplitData
+from sk_pacbayes._base.split_data import SplitData
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._diagnostics.label_mismatch import class_caveats
 from sk_pacbayes._ensemble import predicting
@@ -139,10 +139,10 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
             warn_caller(remark, UserWarning)
         return learned
 
-    def _certify(self, plan: VotingPlan, learned: Learned, sides: SplitData) -> Measured:
+    def _certify(self, plan: VotingPlan, learned: Learned, data: SplitData) -> Measured:
         trained = learned.trained
         known = trained.voters.classes
-        classes = union(sides.labels, known, "the voters")
+        classes = union(data.labels, known, "the voters")
         voters = trained.voters.after(trained.steps).with_classes(classes)
         predictor = EnsemblePredictor(
             voters,
@@ -156,10 +156,10 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
             seed=plan.seeds.prior,
             known=known,
         )
-        certifying = sides.certifying
+        certifying = data.certifying
         sample = Sample.of(certifying, classes)
         if plan.out_of_bag:
-            n_rows = len(sides.training)
+            n_rows = len(data.training)
             own = trained.samples() if trained.samples else [np.arange(n_rows)] * len(voters)
             sample = replace(sample, unseen=unseen_rows(own, len(voters), sample.rows, n_rows))
         draft, choice, risks = certify_ensemble(predictor, sample, plan.workers)
@@ -181,8 +181,8 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
             return measured_again(draft, predictor, part, plan.workers)
 
         caveats = (
-            *class_caveats(sides.labelled.y, known),
-            *position_caveats(voters, sides.labels, certifying),
+            *class_caveats(data.labelled.y, known),
+            *position_caveats(voters, data.labels, certifying),
             *table_caveats(voters.steps, certifying.X, certifying.positions),
         )
         return Measured(replace(draft, caveats=caveats), on_part)

@@ -24,8 +24,8 @@ from sk_pacbayes._export.tree_models import (
     leaf_sums,
 )
 from sk_pacbayes._export.via_skl2onnx import add_converted_model
-from sk_pacbayes._holdout.decider_base import ThresholdWrapper
 from sk_pacbayes._holdout.decisions import CertifiedThresholdClassifier, SelectiveClassifier
+from sk_pacbayes._holdout.threshold_wrapper import ThresholdWrapper
 from sk_pacbayes._holdout.wrapper_base import CertifiedWrapper
 from sk_pacbayes._tabular.models import TabularVoter
 from sk_pacbayes._utils import model_types

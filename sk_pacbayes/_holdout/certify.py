@@ -43,7 +43,7 @@ def _check_model(name: str, model: Any) -> None:
         raise refusal(name, model, "a fitted classifier or regressor, with predict")
 
 
-def _rows(task: str, X: Any, y: Any, groups: Any) -> Rows:
+def _checked_rows(task: str, X: Any, y: Any, groups: Any) -> Rows:
     X = as_table(X)
     return Rows(X, check_targets(task, y, X.shape[0], "y"), check_groups(groups, X.shape[0]))
 
@@ -60,7 +60,7 @@ def _classes_of(request: MetricRequest, model: Any, outputs: Columns) -> Labels:
     return distinct(check_targets(request.task, outputs[PREDICTED], None, "the predictions"))
 
 
-def _check_question(request: MetricRequest, rows: Rows, *models: Any) -> None:
+def _check_before_running(request: MetricRequest, rows: Rows, *models: Any) -> None:
     """All that can be refused before a model is run."""
     for model in models:
         request.check_model(FittedModel(model))
@@ -73,7 +73,7 @@ def _check_question(request: MetricRequest, rows: Rows, *models: Any) -> None:
             request.check_labels(positions_of(classes))
 
 
-def _run(request: MetricRequest, model: Any, rows: Rows) -> tuple[Columns, list[str]]:
+def _run_and_check(request: MetricRequest, model: Any, rows: Rows) -> tuple[Columns, list[str]]:
     """The model's outputs, and the caveats about the model."""
     fixed = FittedModel(model)
     everything = np.arange(len(rows))
@@ -86,7 +86,7 @@ def _run(request: MetricRequest, model: Any, rows: Rows) -> tuple[Columns, list[
     return outputs, caveats
 
 
-def _issued(
+def _issue_allowing_for_copies(
     request: MetricRequest,
     rows: Rows,
     models: list[Any],
@@ -173,14 +173,14 @@ def certify(
     _check_model("model", model)
     asked = check_metrics(metrics)
     task = task_for(asked, model, y)
-    rows = _rows(task, X, y, groups)
+    rows = _checked_rows(task, X, y, groups)
     subgroups = check_subgroups(by, len(rows), rows.groups)
     request = MetricRequest.of(
         task, delta, asked, subgroups, prevalence, seeds_from(random_state).draws
     )
-    _check_question(request, rows, model)
+    _check_before_running(request, rows, model)
     known = _known_classes(request, model)
-    outputs, caveats = _run(request, model, rows)
+    outputs, caveats = _run_and_check(request, model, rows)
     predictions = predictions_of(request, rows.y, outputs, rows.groups, known)
     request = request.with_classes_of(predictions)
     caveats += request.unseen_labels(predictions.classes or ())
@@ -191,7 +191,7 @@ def certify(
     def draft_on(chosen: Ints) -> Certificate:
         return measure_fixed_model(request.on(chosen), predictions.take(chosen), name, known)
 
-    return _issued(request, rows, [model], draft_on, caveats)
+    return _issue_allowing_for_copies(request, rows, [model], draft_on, caveats)
 
 
 def certify_comparison(
@@ -269,9 +269,9 @@ def certify_comparison(
     request = MetricRequest.of(
         task, delta, asked, prevalence=prevalence, seed=seeds_from(random_state).draws
     )
-    rows = _rows(task, X, y, groups)
-    _check_question(request, rows, new, old)
-    runs = [_run(request, model, rows) for model in (new, old)]
+    rows = _checked_rows(task, X, y, groups)
+    _check_before_running(request, rows, new, old)
+    runs = [_run_and_check(request, model, rows) for model in (new, old)]
     classes = None
     if task == "classification":  # both must count positions among the same classes
         classes = distinct(rows.y)
@@ -290,7 +290,7 @@ def certify_comparison(
         *unseen,
         *index_caveats(X=X, y=y, groups=groups),
     ]
-    return _issued(
+    return _issue_allowing_for_copies(
         request,
         rows,
         [new, old],

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from sk_pacbayes._holdout.asked_metrics import check_metrics
-from sk_pacbayes._holdout.decider_base import Start, ThresholdWrapper, draws_at_random
 from sk_pacbayes._holdout.model_outputs import PREDICTED
 from sk_pacbayes._holdout.threshold_scores import SCORE, Confidence, LabelScore
+from sk_pacbayes._holdout.threshold_wrapper import Start, ThresholdWrapper, draws_at_random
 from sk_pacbayes._holdout.wrapper_base import WrapperPlan
 from sk_pacbayes._utils.checks import check_chance, refusal
 from sk_pacbayes._utils.labels import Labels

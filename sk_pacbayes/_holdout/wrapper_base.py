@@ -16,7 +16,7 @@ from sk_pacbayes._base.estimator import CertifiedEstimator, Measured
 from sk_pacbayes._base.fit_arguments import refuse_unused
 from sk_pacbayes._base.fitting import call_fit, check_model, drop_absent_class_weights, seeded_clone
 from sk_pacbayes._base.plan import SHARE, Plan, seeds_from
-from sk_pacbayes._base.sides import SplitData
+from sk_pacbayes._base.split_data import SplitData
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.counted_vote import CountedVote
 from sk_pacbayes._diagnostics.label_mismatch import class_caveats
@@ -115,7 +115,7 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         self : object
             The fitted estimator. After a ``fit`` that fails, it is unfitted.
         """
-        self._forget()
+        self._reset()
         check_gaps(self._metrics(), has_subgroups=by is not None)  # before any training
         return self._fit(X, y, sample_weight, groups, by, fit_params)
 
@@ -213,14 +213,14 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         has_our_split = getattr(last, "holdout_indices_", None) is self.holdout_indices_
         return last if has_our_split else None
 
-    def _certify(self, plan: WrapperPlan, trained: Any, sides: SplitData) -> Measured:
+    def _certify(self, plan: WrapperPlan, trained: Any, data: SplitData) -> Measured:
         inner = self._inner_classifier()
         caveats = []
         if inner is not None:
             own = inner._certificate
             if own.kl is not None:
                 asked = plan.request
-                if not (asked.metrics or asked.design or sides.certifying.subgroups):
+                if not (asked.metrics or asked.design or data.certifying.subgroups):
                     return Measured(own, None)
                 # Of the predictors that saw the certifying rows, only a counted vote is one fixed
                 # model, whose KL covers any claim about it as it is.
@@ -234,19 +234,19 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
                     )
             # The wrapper judges the copies and the classes' shares for its own claims.
             caveats = [caveat for caveat in own.caveats if caveat.code != "copied-rows"]
-            caveats = [caveat for caveat in caveats if caveat not in sides.without_prevalence]
+            caveats = [caveat for caveat in caveats if caveat not in data.without_prevalence]
         elif self._task == "classification":
-            caveats = class_caveats(sides.labelled.y, self._model.classes)
-        draft, on_part = self._measure(plan, trained, sides)
+            caveats = class_caveats(data.labelled.y, self._model.classes)
+        draft, on_part = self._measure(plan, trained, data)
         if inner is not None and isinstance(own.posterior, CountedVote):
             claims = own.posterior.restated(draft.claims)
             draft = replace(draft, claims=claims, posterior=own.posterior, model=own.model)
         return Measured(replace(draft, caveats=(*draft.caveats, *caveats)), on_part)
 
-    def _measure(self, plan: WrapperPlan, known: Any, sides: SplitData) -> Measured:
+    def _measure(self, plan: WrapperPlan, known: Any, data: SplitData) -> Measured:
         """The claims about the model, as one fixed predictor."""
-        certifying = sides.certifying
-        request = self._checked_request(plan, sides.labels, certifying.groups)
+        certifying = data.certifying
+        request = self._checked_request(plan, data.labels, certifying.groups)
         request = replace(request, subgroups=certifying.subgroups)
         request.check_model(self._model)
         reader = Outputs(request.scored)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sk_pacbayes._base.estimator import Measured
 from sk_pacbayes._base.plan import Plan
-from sk_pacbayes._base.sides import CertifyingRows
+from sk_pacbayes._base.split_data import CertifyingRows
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Claim, Family
 from sk_pacbayes._certificate.designs import design_for

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from sk_pacbayes._base.drawing import DrawingEstimator
 from sk_pacbayes._base.estimator import Measured
 from sk_pacbayes._base.plan import seeds_from, workers_for
-from sk_pacbayes._base.sides import SplitData
+from sk_pacbayes._base.split_data import SplitData
 from sk_pacbayes._certificate.methods import methods_for
 from sk_pacbayes._diagnostics.label_mismatch import class_caveats
 from sk_pacbayes._linear.certify_linear import LinearPlan, certify_linear
@@ -154,18 +154,18 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
             return None
         return learned_prior(as_numbers(training.X), training.y, training.groups)
 
-    def _certify(self, plan: LinearPlan, prior: Prior | None, sides: SplitData) -> Measured:
-        X = as_numbers(sides.certifying.table())
+    def _certify(self, plan: LinearPlan, prior: Prior | None, data: SplitData) -> Measured:
+        X = as_numbers(data.certifying.table())
         assumption = ""
         if prior is None:
             assumption = " (of classes that are taken as known beforehand)"
-            prior = zero_prior(X.shape[1], sides.labels)
-        classes = union(sides.labels, prior.classes, "the training rows")
-        self._gaussian, (draft, on_part) = certify_linear(plan, prior, X, sides.certifying, classes)
+            prior = zero_prior(X.shape[1], data.labels)
+        classes = union(data.labels, prior.classes, "the training rows")
+        self._gaussian, (draft, on_part) = certify_linear(plan, prior, X, data.certifying, classes)
         self._start_drawing(plan)
         self.classes_ = classes.copy()
         self.sigma_ = self._gaussian.sigma
-        caveats = class_caveats(sides.labelled.y, prior.classes)
+        caveats = class_caveats(data.labelled.y, prior.classes)
         return Measured(
             replace(draft, model=draft.model + assumption, caveats=tuple(caveats)), on_part
         )

@@ -55,10 +55,10 @@ class OneOfMany(Posterior):
     def divergence(self):
         return self.nats
 
-    def prices(self, claim):
+    def delta_divisors(self, claim):
         return {"style": self.n_styles}
 
-    def faults(self, claims, design):
+    def contradictions(self, claims, design):
         yield from equal("nats", self.nats, self.bits * math.log(2))
 
     def allowances(self, headline):

@@ -110,7 +110,7 @@ def test_a_model_whose_columns_are_not_in_the_order_of_its_classes():
 def test_scores_alone_give_their_claims_and_no_error_rate(options):
     metrics = [AUC("sick"), Brier("sick")]
     alone, both = (
-        certify_predictions(Y, y_pred, metrics=metrics, y_score=P, **options)
+        certify_predictions(Y, y_pred, metrics=metrics, y_score=P, random_state=0, **options)
         for y_pred in (None, Y)
     )
     assert {claim.metric for claim in alone.claims} == set(metrics)

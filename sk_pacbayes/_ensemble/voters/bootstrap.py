@@ -33,7 +33,7 @@ def bootstrap_sample(seed: int, n_rows: int) -> Ints:
 
 @contextmanager
 def may_fail() -> Iterator[None]:
-    """Go on after an error that other rows might mend."""
+    """Ignore an error in this block, so that the caller can try again with other rows."""
     try:
         yield
     except (Warning, MemoryError):  # a result must depend on neither warning filters nor machine
@@ -69,13 +69,13 @@ class SampleFit:
     sample: Ints
     fit: Callable[[Any, Rows], Fitted]
 
-    def _on(self, chosen: Ints) -> Fitted:
+    def _fit_on(self, chosen: Ints) -> Fitted:
         return self.fit(clone(cloneable(self.model)), self.rows.take(chosen))
 
-    def _outside(self, chosen: Ints) -> Ints:
+    def _other_rows(self, chosen: Ints) -> Ints:
         return np.setdiff1d(np.arange(len(self.rows)), chosen)
 
-    def _checked(self, fitted: Fitted, chosen: Ints) -> Fitted:
+    def _check_predicts(self, fitted: Fitted, chosen: Ints) -> Fitted:
         """Raise now, and not on a new row, if it cannot predict these rows."""
         X = self.rows.X
         holds_text = not sparse.issparse(X) and len(X.shape) == 2 and not all(numeric_columns(X))
@@ -93,22 +93,24 @@ class SampleFit:
     def with_more_rows(self) -> tuple[Fitted, Ints | None]:
         """The voter, and the rows that it needed beside its sample: the rare ones, or else all."""
         with may_fail():
-            return self._checked(self._on(self.sample), self._outside(self.sample)), None
+            return self._check_predicts(
+                self._fit_on(self.sample), self._other_rows(self.sample)
+            ), None
         added = rare_rows(self.rows, self.sample)
         if added.size:
             with may_fail():
                 chosen = np.concatenate([self.sample, added])
-                return self._checked(self._on(chosen), self._outside(chosen)), added
+                return self._check_predicts(self._fit_on(chosen), self._other_rows(chosen)), added
         everything = np.arange(len(self.rows))
-        return self._on(everything), everything
+        return self._fit_on(everything), everything
 
-    def _within_sample(self) -> tuple[Fitted, bool]:
+    def _fit_within_sample(self) -> tuple[Fitted, bool]:
         """The voter, and whether it needed less than its sample. No label outside it is read."""
         y = self.rows.y
         chosen = self.sample
         while True:
             with may_fail():
-                return self._checked(self._on(chosen), chosen), chosen is not self.sample
+                return self._check_predicts(self._fit_on(chosen), chosen), chosen is not self.sample
             # Try again without the smallest classes, as long as two classes are left.
             classes, counts = np.unique(y[np.unique(chosen)], return_counts=True)
             large = classes[counts > 2 * counts.min()]
@@ -125,9 +127,9 @@ class SampleFit:
         model = clone(cloneable(self.model))
         for part in model_types.unfitted_parts(model):
             accept_unknown_categories(part)
-        fitted, reduced = replace(self, model=model)._within_sample()
+        fitted, reduced = replace(self, model=model)._fit_within_sample()
         try:
-            self._checked(fitted, self._outside(self.sample))
+            self._check_predicts(fitted, self._other_rows(self.sample))
         except Exception as error:
             error.add_note(
                 "With holdout='oob' a voter knows only the values in its own sample. If it cannot "

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import AdaBoostClassifier, VotingClassifier
 
-from sk_pacbayes._base.sides import CertifyingRows
+from sk_pacbayes._base.split_data import CertifyingRows
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._diagnostics.label_mismatch import position_mismatch
@@ -148,14 +148,6 @@ def read_ensembles(parts: Sequence[Fitted]) -> Voters:
     voters = assemble(model_types.automatic_names(models), fitted, weights, validator)
     description = f"{voters.description} from {model_types.type_name(first)}"
     return replace(voters, description=description, votes_hard=boosted, alike=True)
-
-
-def read_frozen(frozen: Any) -> Voters:
-    """A fitted model's members if it is an ensemble, and else the model as one voter."""
-    steps, model = model_types.unwrap(frozen)
-    if isinstance(model, model_types.ENSEMBLES):
-        return read_ensembles([whole(model)]).after(steps)
-    return assemble(model_types.automatic_names([model]), [whole(frozen)])
 
 
 def describe_voters(voters: Voters) -> str:

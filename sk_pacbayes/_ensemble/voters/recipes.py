@@ -22,7 +22,6 @@ from sk_pacbayes._base.fitting import SEED_LIMIT, seeded_clone
 from sk_pacbayes._ensemble.voters.ensemble_members import (
     assemble,
     read_ensembles,
-    read_frozen,
     whole,
 )
 from sk_pacbayes._ensemble.voters.fit_jobs import Job, TrainingContext, fit_all, fit_on_samples
@@ -316,7 +315,11 @@ class Frozen(Recipe):
 
     @cached_property
     def _voters(self) -> Voters:
-        return read_frozen(self.model)
+        """Its members if it is an ensemble, and else the model as one voter."""
+        steps, model = model_types.unwrap(self.model)
+        if isinstance(model, model_types.ENSEMBLES):
+            return read_ensembles([whole(model)]).after(steps)
+        return assemble(model_types.automatic_names([model]), [whole(self.model)])
 
     def named(self) -> list[tuple[str, Any]]:
         return [(member.name, member.model) for member in self._voters.members]

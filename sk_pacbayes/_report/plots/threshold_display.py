@@ -11,7 +11,7 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.claims import Decision
 from sk_pacbayes._certificate.figures import bound_of, safely
 from sk_pacbayes._certificate.threshold_grid import CANDIDATES
-from sk_pacbayes._holdout.decider_base import ThresholdWrapper
+from sk_pacbayes._holdout.threshold_wrapper import ThresholdWrapper
 from sk_pacbayes._holdout.thresholds import counterpart_of
 from sk_pacbayes._report.plots import canvas
 from sk_pacbayes._utils.checks import Floats

@@ -196,7 +196,7 @@ def _split(
     everything = CertifyingRows(rows.X, np.arange(len(rows)), rows.y, rows.groups, subgroups)
     known = rows if labelled.size == len(rows) else rows.take(labelled)
     weighing = sampling_weights(known) if estimator._task == "classification" else []
-    sides = SplitData(
+    data = SplitData(
         training=training,
         certifying=everything.part(chosen),
         labelled=known,
@@ -210,25 +210,25 @@ def _split(
         without_prevalence=(*split.without_prevalence, *weighing),
         steps=step_types(_steps_before(around)),
     )
-    return sides, split
+    return data, split
 
 
 def behind_steps(
-    estimator: Any, sides: SplitData, training: FitArguments, certifying: Any, steps: Steps
+    estimator: Any, data: SplitData, training: FitArguments, certifying: Any, steps: Steps
 ) -> SplitData:
-    """The sides, with what steps that saw the training rows alone made of each."""
+    """The split, with both sides replaced by the output of steps that saw only training rows."""
     rows, _ = _checked_rows(estimator, replace(training, groups=None))
     if not any(map(model_types.is_sampler, model_types.parts(steps))):
-        rows = replace(rows, groups=sides.training.groups)
+        rows = replace(rows, groups=data.training.groups)
     X = as_table(certifying)
-    positions = np.arange(sides.certifying.positions.size)
+    positions = np.arange(data.certifying.positions.size)
     if X.shape[0] != positions.size:
         raise ValueError(f"The steps made {X.shape[0]:,} rows of {positions.size:,}.")
     return replace(
-        sides,
+        data,
         training=rows,
-        certifying=replace(sides.certifying, X=X, positions=positions),
-        steps=(*sides.steps, *step_types(steps)),
+        certifying=replace(data.certifying, X=X, positions=positions),
+        steps=(*data.steps, *step_types(steps)),
     )
 
 
@@ -246,7 +246,7 @@ def _from_the_pipeline(
         as_table(outer.X)
     except ValueError:
         raise NoSecondPass("the pipeline's rows are no list or table that can be split") from None
-    sides, split = _split(estimator, plan, outer, around)
+    data, split = _split(estimator, plan, outer, around)
     if not split.training.size:
         raise NoSecondPass(f"holdout={plan.holdout!r} leaves no training rows")
 
@@ -256,7 +256,7 @@ def _from_the_pipeline(
     suspects = split.certifying if same_rows else np.arange(len(first_pass))
     model = getattr(estimator, "estimator", None)
     caveats = model_caveats(model, first_pass, suspects, hand_picked=is_splitter(plan.holdout))
-    sides = replace(sides, caveats=(*sides.caveats, *caveats))
+    data = replace(data, caveats=(*data.caveats, *caveats))
 
     output = second_pass(around.pipelines, split.training, split.certifying)
     # A search in between may have given an argument another name.
@@ -267,8 +267,8 @@ def _from_the_pipeline(
     training = FitArguments(output.X, output.y, None, None, params)
     steps = _steps_before(around)
     refitted = tuple(step for _, step in steps)
-    sides = replace(sides, steps=(), refitted=refitted, caveats=(*sides.caveats, *output.remarks))
-    return behind_steps(estimator, sides, training, output.certifying, steps)
+    data = replace(data, steps=(), refitted=refitted, caveats=(*data.caveats, *output.remarks))
+    return behind_steps(estimator, data, training, output.certifying, steps)
 
 
 def split_data(estimator: Any, plan: Plan, given: FitArguments, around: Surroundings) -> SplitData:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sk_pacbayes._base.estimator import Measured
 from sk_pacbayes._base.plan import SHARE_IF_FROZEN
-from sk_pacbayes._base.sides import CertifyingRows, SplitData
+from sk_pacbayes._base.split_data import CertifyingRows, SplitData
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._holdout.asked_metrics import MetricRequest
 from sk_pacbayes._holdout.fixed_model import measure_fixed_model, predictions_of
@@ -137,9 +137,9 @@ class ThresholdWrapper(WrappedClassifier):
         if not np.allclose(again[SCORE], scores[probed], rtol=0, atol=1e-3):
             raise draws_at_random(self)
 
-    def _measure(self, plan: WrapperPlan, start: Start, sides: SplitData) -> Measured:
-        certifying = sides.certifying
-        request = self._checked_request(plan, sides.labels, certifying.groups)
+    def _measure(self, plan: WrapperPlan, start: Start, data: SplitData) -> Measured:
+        certifying = data.certifying
+        request = self._checked_request(plan, data.labels, certifying.groups)
         request = replace(request, subgroups=certifying.subgroups)
         metric = request.metrics[0]
         reader = self._reader(request.scored)
@@ -149,7 +149,7 @@ class ThresholdWrapper(WrappedClassifier):
         predictions = predictions_of(request, certifying.y, outputs, certifying.groups, known)
         rows = self._scored(request, outputs, predictions)
 
-        level = request.delta / (len(request.metrics) * sides.n_candidates)
+        level = request.delta / (len(request.metrics) * data.n_candidates)
         decision = find_threshold(metric, self._target(), level, rows, start.scores)
         decision = replace(decision, centre=self._scale[0], spread=self._scale[1])
         self.threshold_ = decision.threshold
@@ -165,9 +165,9 @@ class ThresholdWrapper(WrappedClassifier):
 
         draft = draft_of(request, decided)
         if falls_short(decision):
-            y = sides.labelled.y
+            y = data.labelled.y
             unasked = replace(request, metrics=())
-            given = predictions_of(unasked, y, {PREDICTED: y}, sides.labelled.groups)
+            given = predictions_of(unasked, y, {PREDICTED: y}, data.labelled.groups)
             shortfall = shortfall_caveat(decision, rows, start.scores, given)
             draft = replace(draft, caveats=(shortfall, *draft.caveats))
         return Measured(draft, lambda chosen: draft_of(request.on(chosen), decided.take(chosen)))
