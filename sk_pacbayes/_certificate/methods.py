@@ -136,7 +136,7 @@ def _ratio(t: BoundTerms, n: int, pairs: Pairs) -> float:
     return ratio_bound(pairs.wrong, pairs.right, pairs.counts, t.delta)
 
 
-def _of_part(t: BoundTerms, part: Evidence) -> float:
+def _bound_on_part(t: BoundTerms, part: Evidence) -> float:
     """The bound on the mean loss of one fixed predictor, in one of a claim's parts."""
     method = _FIXED["binomial" if part.values is None else "mean"]
     return method.bound(part, replace(t, binary_losses=True))
@@ -148,7 +148,7 @@ def _ladder(t: BoundTerms, n: int, limits: Numbers, parts: tuple[Evidence, ...])
     The mean bound falls as the limit grows. So if a limit below the true quantile passes, the test
     just below that quantile passes too, and the choice among the limits is free.
     """
-    place = bisect_left(parts, True, key=lambda part: _of_part(t, part) <= 1 - t.quantile)
+    place = bisect_left(parts, True, key=lambda part: _bound_on_part(t, part) <= 1 - t.quantile)
     return float(limits[place]) if place < len(parts) else math.inf
 
 
@@ -160,7 +160,7 @@ def _pooled_sum(t: BoundTerms, parts: Sequence[Evidence]) -> float:
     """
     seen = [part for part in parts if part.n]
     if len(seen) < 2:
-        return sum((part.weight or 0) * _of_part(t, part) for part in parts)
+        return sum((part.weight or 0) * _bound_on_part(t, part) for part in parts)
     weights, sizes, errors = np.array([(part.weight, part.n, part.errors) for part in seen]).T
     n = int(sizes.sum())
     scale = n * np.max(weights / sizes)
@@ -249,14 +249,17 @@ def _c_bound(
     return c_bound_tangent(joint_error, disagreement, t.kl, n_pairs, t.delta)
 
 
-def _pairwise(tangent: Callable[..., Tangent], *reads: str) -> Method:
+def _pairwise_method(tangent: Callable[..., Tangent], *reads: str) -> Method:
+    """A method that reads the losses of pairs of voters, from its formula with a gradient."""
+
     def formula(*arguments: Any) -> float:
         return round_up(tangent(*arguments).value)
 
     return Method(formula, ("n_pairs", *reads), tangent=tangent)
 
 
-def _of_one_predictor(formula: Callable[..., float], *reads: str, worst: float = 1.0) -> Method:
+def _fixed_model_method(formula: Callable[..., float], *reads: str, worst: float = 1.0) -> Method:
+    """A method that holds for one predictor which was fixed before the certifying rows."""
     return Method(
         formula,
         reads,
@@ -269,6 +272,7 @@ def _of_one_predictor(formula: Callable[..., float], *reads: str, worst: float =
 
 
 def _counted(t: BoundTerms, n: int, errors: float) -> float:
+    """Occam's bound on a counted vote: the exact one for losses of 0 and 1, else Chernoff's."""
     if t.binary_losses:
         return _binomial_with_kl(round(errors), n, t.delta, t.kl)
     return chernoff(min(1.0, errors / n), n, t.delta, t.kl)
@@ -284,7 +288,7 @@ def _counted_mean(
     return chernoff(min(1.0, mean), n, t.delta, t.kl)
 
 
-def _at_its_chance(method: Method) -> Method:
+def _at_the_votes_share_of_delta(method: Method) -> Method:
     """A bound on one fixed predictor holds for all counted votes at once, if each takes ``δπ``."""
 
     def formula(t: BoundTerms, *evidence: Any) -> float:
@@ -296,7 +300,7 @@ def _at_its_chance(method: Method) -> Method:
     return replace(method, formula=formula, needs_fixed_predictor=False, offered=False)
 
 
-def _by_its_weights(method: Method) -> Method:
+def _with_kl_of_weights(method: Method) -> Method:
     """A bound on all weights at once uses the KL of the weights, and not that of the ballots."""
 
     def formula(t: BoundTerms, *evidence: Any) -> float:
@@ -327,23 +331,23 @@ def _localized_grid(n: int, delta: float) -> Floats:
 
 
 _FIXED = {
-    "binomial": replace(_of_one_predictor(_binomial, "errors"), offered=True),
-    "mean": replace(_of_one_predictor(_mean, "values", "counts"), may_read=("all_pairs",)),
-    "auc": _of_one_predictor(_auc, "errors", "in_order"),
-    "running": _of_one_predictor(_running, "values", "counts"),
-    "quantile": _of_one_predictor(_quantile, "values", "counts", worst=math.inf),
-    "ladder": _of_one_predictor(_ladder, "limits", "parts", worst=math.inf),
-    "ratio": _of_one_predictor(_ratio, "pairs"),
-    "prevalence": replace(_of_one_predictor(_prevalence, "parts"), may_read=("gains",)),
+    "binomial": replace(_fixed_model_method(_binomial, "errors"), offered=True),
+    "mean": replace(_fixed_model_method(_mean, "values", "counts"), may_read=("all_pairs",)),
+    "auc": _fixed_model_method(_auc, "errors", "in_order"),
+    "running": _fixed_model_method(_running, "values", "counts"),
+    "quantile": _fixed_model_method(_quantile, "values", "counts", worst=math.inf),
+    "ladder": _fixed_model_method(_ladder, "limits", "parts", worst=math.inf),
+    "ratio": _fixed_model_method(_ratio, "pairs"),
+    "prevalence": replace(_fixed_model_method(_prevalence, "parts"), may_read=("gains",)),
     "pooled-prevalence": replace(
-        _of_one_predictor(partial(_prevalence, pooled=True), "parts"), may_read=("gains",)
+        _fixed_model_method(partial(_prevalence, pooled=True), "parts"), may_read=("gains",)
     ),
 }
 
 SELF_BOUNDING = {
-    "c-bound": _pairwise(_c_bound, "joint_error", "disagreement"),
-    "chebyshev": _pairwise(_chebyshev, "risk", "joint_error"),
-    "tandem": _pairwise(_tandem, "joint_error"),
+    "c-bound": _pairwise_method(_c_bound, "joint_error", "disagreement"),
+    "chebyshev": _pairwise_method(_chebyshev, "risk", "joint_error"),
+    "tandem": _pairwise_method(_tandem, "joint_error"),
     "first-order": Method(_first_order, private=True),
 }
 
@@ -353,8 +357,8 @@ METHODS: dict[str, dict[str, Method]] = {
     "model": _FIXED,
     "vote": _FIXED | SELF_BOUNDING,
     COUNTED: {
-        **{name: _at_its_chance(method) for name, method in _FIXED.items()},
-        **{name: _by_its_weights(method) for name, method in SELF_BOUNDING.items()},
+        **{name: _at_the_votes_share_of_delta(method) for name, method in _FIXED.items()},
+        **{name: _with_kl_of_weights(method) for name, method in SELF_BOUNDING.items()},
         "mean": replace(_FIXED["mean"], formula=_counted_mean, needs_fixed_predictor=False),
         "occam": Method(_counted, ("errors",), out_of_bag=False, two_sided=True),
     },
