@@ -20,6 +20,7 @@ ALWAYS_VOID = frozenset(
         "search-over-delta",
         "trained-on-rows",
         "uncounted-search",
+        "unknown-label",
         "validation-rows",
     }
 )

@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from sk_pacbayes._base.subgroups import check_subgroups
 from sk_pacbayes._certificate.audit_draws import AuditDraws
+from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.issuing import announced
 from sk_pacbayes._diagnostics.argument_checks import index_caveats
@@ -17,7 +18,7 @@ from sk_pacbayes._holdout.certify_predictions import scores_asked_for
 from sk_pacbayes._holdout.fixed_model import measure_fixed_model, positions_of, predictions_of
 from sk_pacbayes._holdout.given_scores import reversed_scores
 from sk_pacbayes._holdout.model_outputs import PREDICTED
-from sk_pacbayes._utils.checks import Ints, check_count, refusal
+from sk_pacbayes._utils.checks import Ints, check_count, first_few, refusal
 from sk_pacbayes._utils.labels import Labels, check_labels, distinct, positions, union
 from sk_pacbayes._utils.rows import as_array, is_missing, is_pandas
 
@@ -122,16 +123,18 @@ class Audit:
             )
 
         if is_pandas(labels):
-            # A drawn row may be named by its position, or by the table's own index.
             index = labels.index.tolist()
-            names = [self._rows.tolist()]
-            if self._pandas is not None:
-                names.append(self._pandas.index[self._rows].tolist())
-            if index not in names and set(index) in map(set, names):
+            drawn = self._rows.tolist()
+            names = drawn if self._pandas is None else self._pandas.index[drawn].tolist()
+            # Positions may stand for a table's own names, unless those are other numbers. Then
+            # they are what table.loc[audit.rows] leaves, which takes other rows than were drawn.
+            fits = index == names or (index == drawn and not isinstance(names[0], int))
+            if not fits and set(index) in (set(names), set(drawn)):
                 raise ValueError(
-                    "The index of labels names the drawn rows in another order than audit.rows. "
-                    "Pass labels.loc[table.index[audit.rows]] to match them by the index, or "
-                    "labels.to_numpy() if their order is right."
+                    "The index of labels shows other rows than audit.rows, or those in another "
+                    "order. audit.rows are positions: take them with .iloc, and not with .loc. "
+                    "If the rows were sorted since, pass labels.loc[table.index[audit.rows]]. If "
+                    "the rows and their order are right, pass labels.to_numpy()."
                 )
         return check_labels(values.ravel(), None, "labels")
 
@@ -148,7 +151,9 @@ class Audit:
         Parameters
         ----------
         labels : array-like of shape (len(rows),)
-            The true class of each of ``rows``, in that order. None may be missing.
+            The true class of each of ``rows``, in that order. None may be missing. One that the
+            model never predicts and no metric names may be a slip, and voids the proof until you
+            confirm it with ``assuming("unknown-label")``.
         metrics : list of Metric, default=None
             What to bound, from :mod:`sk_pacbayes.metrics`: any metric for classification but
             ``AUC``. They hold together.
@@ -167,17 +172,27 @@ class Audit:
             It also bounds the error rate, and each class's recall and precision.
         """
         y = self._check_labels(labels)
-        n_table = self._predicted.size
         design = self._design()
-        subgroups = check_subgroups(by, n_table, None)
+        subgroups = check_subgroups(by, self._predicted.size, None)
         request = MetricRequest.of("classification", delta, check_metrics(metrics), subgroups)
         classes = union(distinct(y), self._classes, "the predictions")
-        outputs = scores_asked_for(request, y_score, classes, n_table)
+        outputs = scores_asked_for(request, y_score, classes, self._predicted.size)
         caveats = [
             *request.unseen_labels(positions_of(classes)),
             *mismatch_caveats(y, self._classes, self._classes[self._predicted[self._rows]]),
             *index_caveats(y_pred=self._pandas, by=by, y_score=y_score),
         ]
+        # A missed row whose label is misspelt drops out of its class, and so raises the recall.
+        # No rule can tell "spma" from a class that the model never predicts, but the user can.
+        named = {label for metric in request.metrics for label in metric.labels}
+        if unknown := set(y.tolist()) - set(self._classes.tolist()) - named:
+            text = (
+                f"The labels have {first_few(sorted(map(repr, unknown)))}, which the model never "
+                "predicts and no metric names. If that is a slip, correct it: its rows are missing "
+                "from their true class, whose recall can come out too high. If each is a class of "
+                "its own, call assuming('unknown-label'), and its rows count as errors."
+            )
+            caveats.append(Caveat.of("unknown-label", text))
 
         # From here on, a row stands once for each time that it was drawn.
         draws = np.repeat(self._rows, self._times_drawn)

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from dataclasses import replace
 from itertools import permutations, product
 
@@ -131,7 +132,8 @@ def test_observed_figures_are_those_of_the_weighted_draws():
     cost = Cost({("b", "a"): 5})
     metrics = [ErrorRate(), Recall("b"), Specificity("c"), F1("c"), Brier("b"), cost, late]
     audit = Audit(said, n=500, random_state=3)
-    found = checked(audit.certify(truth[audit.rows], metrics, by=site, y_score=score))
+    found = audit.certify(truth[audit.rows], metrics, by=site, y_score=score)
+    found = checked(found.assuming("unknown-label"))  # the model never predicts "d"
 
     draws, weights = draws_of(said, 500, seed=3)
     assert found.n == 500 > len(audit.rows) == len(set(draws))
@@ -162,6 +164,29 @@ def test_a_subgroups_largest_weight_is_read_from_the_table_and_not_from_the_draw
     assert AUDIT.certify(LABELS, by=by).claim(ErrorRate(), "spam").bound == pytest.approx(plain)
     by[np.setdiff1d(np.flatnonzero(SAID == "ham"), draws)[0]] = "spam"
     assert AUDIT.certify(LABELS, by=by).claim(ErrorRate(), "spam").bound > plain + 0.05
+
+
+def test_a_predicted_class_without_a_draw_still_has_its_share_of_delta():
+    said = np.repeat(["a", "b", "c", "d"], [4000, 500, 499, 1])
+    audit = Audit(said, n=6, random_state=0)
+    drawn = said[draws_of(said, 6, seed=0)[0]]
+    absent = set(said) - set(drawn)
+    bounds = checked(audit.certify(said[audit.rows])).predicted_class_bounds
+    assert absent and all(bounds[label] == 1 for label in absent)
+    assert bounds["a"] == pytest.approx(clopper_pearson(0, np.sum(drawn == "a"), 0.05 / 4))
+
+
+def test_the_other_end_of_an_interval_allows_for_a_heavy_row_too():
+    """No flagged row was wrong, so all errors weigh 1, and the right rows weigh 1 or less."""
+    light = (2 / 30_000 + 1 / 57_600) / (2 / 30_000 + 1 / 2400)
+    low, high = from_counts([370, 30, 0, 100], ErrorRate()).two_sided().claims[0].interval
+    # The mean bound is a quantile of the draws under Dirichlet weights, beside one worst draw.
+    wrong, heavy, others, worst = (
+        np.random.default_rng(0).gamma([30, 370, 100, 1], size=(10**5, 4)).T
+    )
+    total = wrong + heavy + light * others + worst
+    assert low == pytest.approx(np.quantile(wrong / total, 0.025), rel=0.01)
+    assert high == pytest.approx(np.quantile((wrong + worst) / total, 0.975), rel=0.01)
 
 
 def test_a_subgroup_without_a_draw_is_listed_with_the_worst_value():
@@ -289,11 +314,29 @@ def test_whole_numbers_may_come_back_as_floats():
     assert found.claim(Recall(1)).bound == AUDIT.certify(LABELS, Recall("spam")).claims[-1].bound
 
 
-def test_another_spelling_gets_a_caveat():
+@pytest.mark.parametrize("slip", ["Spam ", "spma", "spam?", "junk"])
+def test_a_slip_in_the_label_of_a_missed_row_leaves_no_bound(slip):
     labels = LABELS.astype(object)
-    labels[np.argmax(LABELS == "spam")] = "Spam "
-    with pytest.warns(CertificateWarning, match="differ only in spelling.*'Spam '"):
-        AUDIT.certify(labels)
+    labels[np.argmax((LABELS == "spam") & (SAID[AUDIT.rows] == "ham"))] = slip
+    with pytest.warns(CertificateWarning, match=re.escape(f"{slip!r}, which the model never")):
+        found = checked(AUDIT.certify(labels, Recall("spam")))
+    assert not found.proved and found.claim(Recall("spam")).bound == 0
+    # Taken as a class of its own, the slip does flatter the recall.
+    confirmed = checked(found.assuming("unknown-label")).claim(Recall("spam"))
+    assert confirmed.bound > AUDIT.certify(LABELS, Recall("spam")).claim(Recall("spam")).bound
+
+
+def test_a_number_for_no_answer_leaves_no_bound():
+    labels = np.where(np.arange(LABELS.size) == 4, -1, LABELS == "spam")
+    assert not Audit(SAID == "spam", n=300, random_state=0).certify(labels).proved
+
+
+def test_rows_that_were_taken_by_name_and_not_by_position_are_refused():
+    table = TABLE.set_axis(ROW[::-1])
+    audit = Audit(table.said, n=300, random_state=0)
+    assert audit.certify(table.truth.iloc[audit.rows]) == AUDIT.certify(LABELS)
+    with pytest.raises(ValueError, match=r"with \.iloc, and not with \.loc"):
+        audit.certify(table.truth.loc[audit.rows])
 
 
 def test_subgroups_in_another_order_than_the_table_leave_no_bound():
