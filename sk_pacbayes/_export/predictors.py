@@ -49,6 +49,12 @@ def add_model(graph: Graph, fitted: Any, table: Table) -> Outputs:
         outputs = _wrapper(graph, model, table)
     elif isinstance(model, CertifiedEstimator):  # the Gibbs classifiers
         raise cannot_export(model_types.type_name(model), _DRAWS)
+    elif model_types.is_saved_outputs(model):
+        raise cannot_export(
+            "SavedOutputs",
+            "it only reads the answers of a model that lives elsewhere. Call predict on a table of "
+            "new answers, or apply threshold_ where that model runs.",
+        )
     elif isinstance(model, TabularVoter):
         outputs = add_tabular_voter(graph, model, table, add_model)
     # The others go by their exact type, since a subclass may predict in its own way.

@@ -28,6 +28,7 @@ from sk_pacbayes import (
     certify,
     certify_comparison,
     certify_predictions,
+    to_onnx,
 )
 from sk_pacbayes.metrics import AUC, Brier, Precision, Recall
 
@@ -255,3 +256,13 @@ def test_what_needs_scores_or_named_columns_says_so():
             certify(OLD, X, table["truth"])
     with pytest.raises(ValueError, match="call certify"):
         certificate_of(OLD)
+
+
+def test_an_export_is_refused_with_what_to_do_in_its_place(wrap):
+    table = pd.read_csv(io.StringIO(saved()))
+    X, y = table[["verdict", "p_spam"]], table["truth"]
+    flagger = CertifiedThresholdClassifier(wrap(NEW), Recall("spam"), 0.8)
+    vote = PACBayesMajorityVote([("old", wrap(OLD)), ("new", wrap(NEW))], random_state=0)
+    for model in (flagger, vote):
+        with pytest.raises(ValueError, match=r"cannot export SavedOutputs: .*Call predict"):
+            to_onnx(model.fit(X, y), X)
