@@ -7,6 +7,7 @@ there are. The proof that a gap is at least so large does pay for their number.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -74,14 +75,6 @@ def gap_contradictions(claims: Sequence[Claim], may_leave_out: bool) -> Faults:
     for claim in claims:
         if isinstance(claim.metric, Gap):
             fresh = gap_claim(claim.metric, claims, claim.left_out if may_leave_out else None)
-            names = (
-                "family",
-                "observed_loss",
-                "method",
-                "evidence",
-                "n_rows",
-                "farthest_apart",
-                "left_out",
-            )
-            agrees = all(getattr(claim, name) == getattr(fresh, name) for name in names)
+            # Its bounds are checked where they are computed.
+            agrees = replace(claim._unproved(), loss_floor=None, uncopied=None) == fresh
             yield from require(agrees, f"{claim.metric!r} does not follow from its subgroups")

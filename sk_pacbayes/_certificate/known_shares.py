@@ -143,9 +143,11 @@ class KnownShares(Design):
             own = values[truth == rows.position(self.labels[k])]
             return replace(_among_zeros(own, self.sizes[k]), weight=terms.weights[k])
 
-        evidence = Evidence(losses.size, parts=tuple(part(losses, k) for k in terms.losses))
-        if terms.gains is not None:
-            evidence = replace(evidence, gains=tuple(part(gains, k) for k in terms.gains))
+        evidence = Evidence(
+            losses.size,
+            parts=tuple(part(losses, k) for k in terms.losses),
+            gains=None if terms.gains is None else tuple(part(gains, k) for k in terms.gains),
+        )
         return Claim(
             metric=metric,
             family=family,
@@ -165,7 +167,7 @@ class KnownShares(Design):
         return by_position[rows.truth]
 
     def _method_for(self, terms: ClassTerms) -> str:
-        """Bound each class by itself, or all at once: whichever does better at a usual error rate.
+        """Bound each class by itself, or all at once: whichever does better on made-up losses.
 
         A sum of bounds is the tighter for a few unlike classes, and far looser for many. Choosing
         by the real losses would have to be paid for, so this reads only the sizes and the shares.
@@ -173,14 +175,22 @@ class KnownShares(Design):
         if len(self.labels) == 2:
             return "prevalence"
 
-        def parts(classes: list[int], rate: float) -> tuple[Evidence, ...]:
+        def parts(classes: list[int], rates: Floats) -> tuple[Evidence, ...]:
             return tuple(
-                Evidence(self.sizes[k], errors=rate * self.sizes[k], weight=terms.weights[k])
+                Evidence(self.sizes[k], errors=rates[k] * self.sizes[k], weight=terms.weights[k])
                 for k in classes
             )
 
-        gains = None if terms.gains is None else parts(terms.gains, 0.9)
-        usual = Evidence(1, parts=parts(terms.losses, 0.1), gains=gains)
+        # The bound on all at once has to take every error for one of the heaviest rows. So try it
+        # on its hard case, which is a usual one: the common class is easy, and the others are not.
+        heaviest = max(
+            terms.losses,
+            key=lambda k: self.sizes[k] and terms.weights[k] / self.sizes[k],
+            default=0,
+        )
+        rates = np.where(np.arange(len(self.labels)) == heaviest, 0.02, 0.3)
+        gains = None if terms.gains is None else parts(terms.gains, 1 - rates)
+        usual = Evidence(1, parts=parts(terms.losses, rates), gains=gains)
         model = FixedModel()
         return min(
             self.methods, key=lambda x: model.method(x).bound(usual, model.terms(0.05, self))
@@ -191,8 +201,7 @@ class KnownShares(Design):
 
     def shares(self, rows: Predictions) -> tuple[NDArray[Any], Floats]:
         by_position = dict(zip(map(rows.position, self.labels), self.prevalence, strict=True))
-        by_position.pop(-1, None)  # a class that neither these rows nor the model have
-        positions = sorted(by_position)
+        positions = sorted(by_position.keys() - {-1})  # neither these rows nor the model have -1
         shares = np.array([by_position[k] for k in positions])
         return np.array(positions), shares / shares.sum()
 
@@ -216,39 +225,35 @@ class KnownShares(Design):
         for claim in family(claims, "classes"):
             yield from equal(f"the rows of {claim!r}", claim.n_rows, sizes[claim.metric.labels[0]])
         for claim in claims:
-            yield from self._faults_of(claim)
+            name = consistency.name_of_claim(claim)
+            evidence = claim.evidence
+            terms = self.terms(claim.metric, in_subgroup=claim.family == "subgroups")
+            if terms is None:
+                holds = claim.method in ("binomial", "occam", "mean", "auc")
+                holds = holds and (claim.metric.scores != "ranks" or len(self.labels) == 2)
+                yield from require(holds, f"the method of {name} does not hold with class shares")
+                continue
+            fits = claim.method in self.methods
+            for classes, parts in ((terms.losses, evidence.parts), (terms.gains, evidence.gains)):
+                expected = [(self.sizes[k], terms.weights[k]) for k in classes or ()]
+                found = [(part.n, part.weight) for part in parts or ()]
+                fits = fits and (classes is None) == (parts is None) and len(expected) == len(found)
+                # Python rounds sums differently since 3.12, so a weight may differ at its end.
+                fits = fits and np.allclose(np.array(found, float), expected, rtol=1e-13, atol=0)
+            yield from require(fits, f"the evidence on {name} is not that of its classes")
+            if claim.observed_loss is not None:
+                yield from equal(
+                    f"the observed error of {name}", claim.observed_loss, _observed(evidence)
+                )
         yield from super().contradictions(claims, n_rows, baseline, out_of_bag)
-
-    def _faults_of(self, claim: Claim) -> Faults:
-        name = consistency.name_of_claim(claim)
-        evidence = claim.evidence
-        terms = self.terms(claim.metric, in_subgroup=claim.family == "subgroups")
-        if terms is None:
-            holds = claim.method in ("binomial", "occam", "mean", "auc")
-            holds = holds and (claim.metric.scores != "ranks" or len(self.labels) == 2)
-            yield from require(holds, f"the method of {name} does not hold with class shares")
-            return
-        fits = claim.method in self.methods
-        for classes, parts in ((terms.losses, evidence.parts), (terms.gains, evidence.gains)):
-            expected = [(self.sizes[k], terms.weights[k]) for k in classes or ()]
-            found = [(part.n, part.weight) for part in parts or ()]
-            fits = fits and (classes is None) == (parts is None) and len(expected) == len(found)
-            # Python rounds sums differently since 3.12, so a stored weight may differ at its end.
-            fits = fits and np.allclose(np.array(found, float), expected, rtol=1e-13, atol=0)
-        yield from require(fits, f"the evidence on {name} is not that of its classes")
-        if claim.observed_loss is not None:
-            yield from equal(
-                f"the observed error of {name}", claim.observed_loss, _observed(evidence)
-            )
 
     # Words
 
     class_mix = "New rows have the classes in the shares that were given: {shares}."
 
     def seen_on(self, claim: Claim) -> str:
-        if claim.method in self.methods:
-            return f"{super().seen_on(claim)}, weighed by class"
-        return super().seen_on(claim)
+        weighed = ", weighed by class" if claim.method in self.methods else ""
+        return super().seen_on(claim) + weighed
 
     def describe(self, claims: Sequence[Claim], n_rows: int) -> str:
         return f"{counted(n_rows, 'held-out rows')}, which may have been sampled by class"
@@ -260,7 +265,11 @@ class KnownShares(Design):
         )
 
     def weighing(self, claims: Sequence[Claim]) -> str:
-        return "Each class counts by its given share, in the observed figures too."
+        # A subgroup that the sample happens to lack could be the one that makes a gap.
+        complete = " New rows have no other subgroups than those that are listed."
+        return "Each class counts by its given share, in the observed figures too." + (
+            complete if family(claims, "subgroups") else ""
+        )
 
 
 def _all_shares(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from operator import attrgetter
 
 from sk_pacbayes.metrics._base import AboutMetric, Metric
 
@@ -38,13 +39,11 @@ class Gap(AboutMetric):
     (0.1, 0.2, ('south', 'north'))
     """
 
+    method = property(attrgetter("metric.method"))
+
     @property
     def title(self) -> str:
         return f"the gap between subgroups in {self.metric.title}"
-
-    @property
-    def method(self) -> str:
-        return self.metric.method
 
     @property
     def range(self) -> tuple[float, float]:

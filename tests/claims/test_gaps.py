@@ -123,6 +123,15 @@ def test_with_prevalence_the_gap_is_in_the_population():
     assert claim.observed + 0.02 < claim.bound < claim.observed + 0.04
 
 
+def test_with_prevalence_the_statement_says_that_no_subgroup_may_be_missing():
+    def is_said(certificate):
+        return "no other subgroups than those that are listed" in " ".join(str(certificate).split())
+
+    assert is_said(of_recalls(COUNTS, prevalence={1: 0.1}))
+    assert not is_said(of_recalls(COUNTS))
+    assert not is_said(certify_predictions([0, 1], [0, 1], prevalence={1: 0.1}))
+
+
 def test_a_subgroup_without_rows_for_the_metric_gives_the_worst_value_and_is_named():
     certificate = checked(of_recalls(COUNTS | {"d": (0, 0)}))
     assert certificate.claim(GAP).bound == 1

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.optimize import brentq
@@ -11,9 +12,10 @@ from support.certificates import unnoticed_edits
 from support.claims import checked
 from support.tools import clopper_pearson, quiet
 
-from sk_pacbayes import certify_predictions
+from sk_pacbayes import CertifiedThresholdClassifier, SavedOutputs, certify_predictions
 from sk_pacbayes._certificate.issuing import issue
-from sk_pacbayes.metrics import NegativePredictiveValue, Precision
+from sk_pacbayes._certificate.threshold_grid import CANDIDATES
+from sk_pacbayes.metrics import NegativePredictiveValue, Precision, Specificity
 
 pytestmark = quiet
 
@@ -74,6 +76,30 @@ def test_the_form_is_chosen_by_the_sizes_and_never_by_the_errors():
         y = np.repeat(np.arange(3), sizes)
         for said in (y, np.zeros_like(y), np.ones_like(y), (y + 1) % 3):
             assert certify_predictions(y, said, prevalence=shares).method == method
+
+
+@pytest.mark.parametrize("shares", [(0.8, 0.1, 0.1), (0.7, 0.2, 0.1), (0.6, 0.2, 0.2)])
+def test_an_easy_common_class_is_bounded_no_worse_than_class_by_class(shares):
+    errors = (2, 300, 300)
+    y = np.repeat(np.arange(3), 1000)
+    said = np.where(np.arange(y.size) % 1000 < np.take(errors, y), (y + 1) % 3, y)
+    found = certify_predictions(y, said, prevalence=dict(enumerate(shares)))
+    one_by_one = [clopper_pearson(k, 1000, 0.05 / 3) for k in errors]
+    assert found.bound == pytest.approx(np.dot(shares, one_by_one))
+
+
+def test_a_threshold_is_the_last_that_passes_hoeffdings_test():
+    rng = np.random.default_rng(0)
+    y = np.repeat(np.arange(10), 200)
+    score = rng.random(y.size) * np.where(y == 0, 1, 0.8)
+    table = pd.DataFrame({"own": score, "other": (1 - score) / 9})
+    model = SavedOutputs(list(range(10)), scores={k: "other" if k else "own" for k in range(10)})
+    shares = dict.fromkeys(range(10), 0.1)
+    clf = CertifiedThresholdClassifier(model, Specificity(0), 0.7, prevalence=shares).fit(table, y)
+    assert checked(clf.certificate_).claim(Specificity(0)).method == "pooled-prevalence"
+    middle = CANDIDATES[(CANDIDATES > 0.3) & (CANDIDATES < 0.7)]
+    passed = [x for x in middle if kl_root(np.mean(score[y > 0] >= x), 1800, 0.05, 0.99) <= 0.3]
+    assert clf.threshold_ == min(passed) > middle[0]
 
 
 def test_a_stored_sum_of_bounds_keeps_its_figure():
