@@ -65,7 +65,7 @@ class Caveat(str):
     Attributes
     ----------
     code : "other" for a text without one
-    voids : whether it leaves no proof. If not, it is a remark
+    voids : whether it leaves no proof. If not, the bound stands
     """
 
     code: str

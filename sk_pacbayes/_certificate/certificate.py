@@ -55,7 +55,7 @@ class Certificate:
         The bound, and the chance that it fails. For a classifier it is on the error rate, and
         otherwise on the first metric. ``method``, ``n`` and ``empirical_risk`` go with it.
     proved : bool
-        False if a caveat voids the proof. Every bound then has the value that needs no evidence,
+        False if a caveat leaves no proof. Every bound then has the value that needs no evidence,
         such as 1 for an error rate, 0 for a recall and infinity for a quantile.
     intervals : bool
         Whether it is from :meth:`two_sided`.
@@ -372,9 +372,12 @@ class Certificate:
     def two_sided(self) -> "Certificate":
         """The same evidence, restated with an ``interval`` for each claim.
 
-        Each end has half of the claim's level, and ``bound`` is the cautious one. A claim without
-        another side, such as a target or a C-bound, keeps its bound and has the best possible value
-        as its other end.
+        The two ends share the claim's chance of failure, and ``bound`` is the cautious one.
+
+        Some proofs have only one side. Such a claim keeps its bound, and its other end is the best
+        possible value. That is so for a threshold's target, for a vote under "c-bound",
+        "chebyshev", "tandem" or "first-order", for :func:`certify_votes` under "occam", which
+        counts ties as errors, and for a quantile that was stored in format 2.
 
         Returns
         -------
@@ -574,9 +577,9 @@ def _from_plain(plain: Any, *, strict: bool) -> Certificate:
     if _voiding(stated.get("caveats", ()), stated.get("assumed", ())):
         worst = tuple(claim._unproved() for claim in claims)
         if proved or claims != worst or stated["bound"] != worst[0].bound:
-            raise discrepancy("a caveat voids its proof, yet it states bounds")
+            raise discrepancy("a caveat leaves no proof, yet it states bounds")
     elif not proved:
-        raise discrepancy("it is not proved, yet no caveat voids its proof")
+        raise discrepancy("it is not proved, yet no caveat says why")
     certificate = Certificate(**stated)
     vars(certificate)["claims"] = certificate.prover.priced(certificate.claims)
     return certificate

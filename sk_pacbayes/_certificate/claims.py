@@ -88,7 +88,7 @@ class Claim:
         The value of ``by`` that it is about, or None for all rows.
     bound : float
         In the metric's own units: a lower bound if ``metric.at_least``, and else an upper one. If a
-        caveat voids the proof, it is the value that needs no evidence.
+        caveat leaves no proof, it is the value that needs no evidence.
     interval : tuple of float
         The least and the largest value that the claim allows. One of them is ``bound``. The other
         is the best possible value, unless :meth:`Certificate.two_sided` has proved a closer one.

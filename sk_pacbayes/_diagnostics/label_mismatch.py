@@ -134,6 +134,6 @@ def class_caveats(y: Labels, known: Labels) -> list[str]:
     text = (
         f"{len(unknown)} class(es) had no training rows, so the model cannot predict them: "
         f"{first_few(map(repr, unknown))}. The bound counts "
-        "their rows as errors. More rows would help; trying other seeds would void the proof."
+        "their rows as errors. More rows would help; trying other seeds would break the proof."
     )
     return [Caveat.of("unlearned-class", text)]

@@ -78,7 +78,7 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
         The number of joblib workers. It changes no result.
     random_state : int, RandomState or None, default=None
         Seeds the split, each voter without a seed, and the draws of ``predict``. Picking a seed by
-        its bound voids the proof.
+        its bound breaks the proof.
     verbose : int, default=0
         1 shows the progress of ``fit``.
 
@@ -86,7 +86,7 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
     ----------
     bound_ : float
         With probability ``1 - delta``, the error rate on new rows is at most this. It pays for a
-        search around the classifier, and is 1 if a caveat voids the proof.
+        search around the classifier, and is 1 if a caveat leaves no proof.
     certificate_ : Certificate
         The statement with its evidence, class bounds and caveats. Most caveats warn when this or
         ``bound_`` is read, and not in ``fit``.
@@ -211,7 +211,7 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
         Returns
         -------
         float
-            The bound of :func:`sk_pacbayes.bounds.oracle_bound`, or 1 if a caveat voids the proof.
+            The bound of :func:`sk_pacbayes.bounds.oracle_bound`, or 1 if a caveat leaves no proof.
         """
         certificate = self.certificate_
         posterior: Any = certificate.posterior

@@ -65,7 +65,8 @@ class PACBayesMajorityVote(CertifiedEnsemble):
     n_jobs : int, default=None
         The number of joblib workers. It changes no result.
     random_state : int, RandomState or None, default=None
-        Seeds the split and each voter without a seed. Picking a seed by its bound voids the proof.
+        Seeds the split and each voter without a seed. Picking a seed by its bound breaks the
+        proof.
     verbose : int, default=0
         1 shows the progress of ``fit``.
 
@@ -73,7 +74,7 @@ class PACBayesMajorityVote(CertifiedEnsemble):
     ----------
     bound_ : float
         With probability ``1 - delta``, the error rate on new rows is at most this. It pays for a
-        search around the classifier, and is 1 if a caveat voids the proof.
+        search around the classifier, and is 1 if a caveat leaves no proof.
     certificate_ : Certificate
         The statement with its evidence, class bounds and caveats. Most caveats warn when this or
         ``bound_`` is read, and not in ``fit``.

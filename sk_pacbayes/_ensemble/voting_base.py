@@ -257,7 +257,7 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
         Returns
         -------
         dict
-            The bound, by the name of its method. Each is 1 if a caveat voids the proof.
+            The bound, by the name of its method. Each is 1 if a caveat leaves no proof.
         """
         certificate = self.certificate_
         return certificate.prover.compare(certificate.headline)

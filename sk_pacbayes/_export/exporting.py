@@ -104,6 +104,7 @@ def _differing_rows(
     """For each row, whether the graph differs in an output that the certificate is about."""
     labels = expected["label"]
     if is_regression:
+        # A value may be off by a small part of the values' spread, and by the rounding of float32.
         return ~np.isclose(found["label"], labels, rtol=1e-6, atol=TOLERANCE * labels.std())
     differs = found["label"] != (labels.astype(str) if found["label"].dtype == object else labels)
     if "accepted" in found:

@@ -152,7 +152,7 @@ class Audit:
         ----------
         labels : array-like of shape (len(rows),)
             The true class of each of ``rows``, in that order. None may be missing. One that the
-            model never predicts and no metric names may be a slip, and voids the proof until you
+            model never predicts and no metric names may be a slip, and leaves no proof until you
             confirm it with ``assuming("unknown-label")``.
         metrics : list of Metric, default=None
             What to bound, from :mod:`sk_pacbayes.metrics`: any metric for classification but

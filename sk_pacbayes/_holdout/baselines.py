@@ -48,6 +48,7 @@ def with_baseline(claim: Claim, design: Design, rows: Predictions) -> Claim:
 def _classification_baseline(metric: Metric, truth: Predictions, shares: Floats) -> float | None:
     """``truth`` has one row for each class that occurs."""
     kind = type(metric)
+    # The constant that a selective classifier is compared with accepts every row.
     if kind in (metrics.ErrorRate, metrics.AcceptedErrorRate):
         return float(1 - shares.max())
     if metric.labels:

@@ -148,7 +148,7 @@ def certify(
         be used with ``groups``.
     random_state : int, RandomState instance or None, default=None
         For an ``AUC`` with groups, it draws the row that stands for each. Fix it beforehand: trying
-        several and keeping the best voids the proof. No other claim draws anything.
+        several and keeping the best breaks the proof. No other claim draws anything.
 
     Returns
     -------
@@ -233,7 +233,7 @@ def certify_comparison(
         be used with ``groups``.
     random_state : int, RandomState instance or None, default=None
         For ``AUC``, it draws the pairs of rows on which the models are compared, and the row that
-        stands for each group. Fix it beforehand: trying several and keeping the best voids the
+        stands for each group. Fix it beforehand: trying several and keeping the best breaks the
         proof. No other metric draws anything.
 
     Returns

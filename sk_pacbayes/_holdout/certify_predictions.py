@@ -66,7 +66,9 @@ def certify_predictions(
         The unit of each row, if groups and not rows are independent. There are then no class
         tables, since no list of classes was fixed beforehand.
     metrics : list of Metric, default=None
-        What to bound, from :mod:`sk_pacbayes.metrics`. They hold together.
+        What to bound, from :mod:`sk_pacbayes.metrics`. They hold together. If they are only a
+        ``Loss``, whole numbers count as classes. ``bound`` is then on the error rate, so read the
+        bound on the loss with :meth:`Certificate.claim`.
     by : array-like of shape (n_samples,) or data frame, default=None
         Each row's subgroup, such as its site. Several columns are crossed. Every metric is
         bounded in each subgroup, as one more statement, and a ``Gap`` compares them. There may
@@ -81,7 +83,7 @@ def certify_predictions(
         be used with ``groups``.
     random_state : int, RandomState instance or None, default=None
         For an ``AUC`` with groups, it draws the row that stands for each. Fix it beforehand: trying
-        several and keeping the best voids the proof. No other claim draws anything.
+        several and keeping the best breaks the proof. No other claim draws anything.
 
     Returns
     -------

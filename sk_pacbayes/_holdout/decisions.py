@@ -58,7 +58,7 @@ class CertifiedThresholdClassifier(ThresholdWrapper):
         The number of joblib workers that predict the certifying rows. It changes no result.
     random_state : int, RandomState or None, default=None
         Seeds the split and each part of ``estimator`` without a seed. Picking a seed by its bound
-        voids the proof.
+        breaks the proof.
 
     Attributes
     ----------
@@ -67,10 +67,10 @@ class CertifiedThresholdClassifier(ThresholdWrapper):
         infinity, which flags none.
     target_met_ : bool
         Whether the target is proved. It is False if no threshold passes, and then ``fit`` warns and
-        says what would help. It is also False if a caveat voids the proof.
+        says what would help. It is also False if a caveat leaves no proof.
     bound_ : float
         The bound on the error rate at that threshold, which pays for all that were open. It is 1 if
-        a caveat voids the proof.
+        a caveat leaves no proof.
     estimator_ : classifier
         The plain fitted model, which has no threshold. Deploy the whole classifier, and not this.
     certificate_ : Certificate
@@ -188,7 +188,7 @@ class SelectiveClassifier(ThresholdWrapper):
         The number of joblib workers that predict the certifying rows. It changes no result.
     random_state : int, RandomState or None, default=None
         Seeds the split and each part of ``estimator`` without a seed. Picking a seed by its bound
-        voids the proof.
+        breaks the proof.
 
     Attributes
     ----------
@@ -196,13 +196,13 @@ class SelectiveClassifier(ThresholdWrapper):
         The least score that is accepted. If none passes its test, it is infinity.
     target_met_ : bool
         Whether the target is proved. It is False if no threshold passes: then no row is accepted,
-        and ``fit`` warns and says what would help. It is also False if a caveat voids the proof.
+        and ``fit`` warns and says what would help. It is also False if a caveat leaves no proof.
     coverage_ : float
         A proved least share of rows that are accepted, as a statement apart from the target. It is
-        0 if a caveat voids the proof.
+        0 if a caveat leaves no proof.
     bound_ : float
         The bound on the error rate of ``predict`` on all rows, accepted or not. It is 1 if a caveat
-        voids the proof.
+        leaves no proof.
     estimator_ : classifier
         The plain fitted model, which has no threshold. Deploy the whole classifier, and not this.
     certificate_ : Certificate

@@ -17,6 +17,8 @@ Column = tuple[Any, Any]
 """A name and its values."""
 
 _NEGATION = re.compile(r"\b(not|non|no|un)\b")
+# The level of the rank test for reversed scores. It is low so that a model that merely guesses is
+# hardly ever told that its scores are reversed.
 _LEVEL = 1e-4
 
 

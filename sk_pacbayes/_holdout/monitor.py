@@ -213,6 +213,7 @@ class Monitor:
             {label: count for label, count in zip(classes, counts, strict=True) if count},
             {classes[place] for place in np.unique(rows.predicted)},
         )
+        # A rare label may just not have come yet, so warn only if a row has another spelling of it.
         unseen = [label for label in self.metric.labels if label not in after]
         spellings = {folded(str(label)) for label in classes}
         announce(unseen_label(self.metric, x) for x in unseen if folded(str(x)) in spellings)

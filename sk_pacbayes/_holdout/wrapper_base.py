@@ -56,7 +56,7 @@ def fit_wrapped_model(model: Any, rows: Rows, labels: Labels) -> FittedModel:
                 error.add_note(
                     f"All rows of the class(es) {absent[:10]} were set aside. If the model needs "
                     "them, as XGBoost does, merge rare classes or use "
-                    "PACBayesMajorityVote([model]). Trying other seeds would void the proof."
+                    "PACBayesMajorityVote([model]). Trying other seeds would break the proof."
                 )
             raise
     steps = model_types.unwrap(model)[0]

@@ -80,7 +80,7 @@ class CertifiedClassifier(WrappedClassifier):
         The number of joblib workers that predict the certifying rows. It changes no result.
     random_state : int, RandomState or None, default=None
         Seeds the split and each part of ``estimator`` without a seed. Picking a seed by its bound
-        voids the proof.
+        breaks the proof.
 
     Attributes
     ----------
@@ -89,7 +89,7 @@ class CertifiedClassifier(WrappedClassifier):
         the training rows alone, which ``predict`` restores and a direct call does not.
     bound_ : float
         With probability ``1 - delta``, the error rate on new rows is at most this. It pays for a
-        search around the classifier, and is 1 if a caveat voids the proof.
+        search around the classifier, and is 1 if a caveat leaves no proof.
     certificate_ : Certificate
         Every claim, with its evidence and caveats. Most caveats warn when this or a bound is read,
         and not in ``fit``.
@@ -167,12 +167,12 @@ class CertifiedRegressor(RegressorMixin, CertifiedWrapper):
         The number of joblib workers that predict the certifying rows. It changes no result.
     random_state : int, RandomState or None, default=None
         Seeds the split and each part of ``estimator`` without a seed. Picking a seed by its bound
-        voids the proof.
+        breaks the proof.
 
     Attributes
     ----------
     bound_ : float
-        The bound on the first metric, in its own units and direction. If a caveat voids the proof,
+        The bound on the first metric, in its own units and direction. If a caveat leaves no proof,
         it is the value that needs no evidence: infinity for a quantile.
     estimator_ : regressor
         The plain fitted model, for ``best_params_`` or SHAP. It was fitted with category lists of

@@ -55,7 +55,7 @@ class LinearGibbsClassifier(ClassifierMixin, DrawingEstimator):
     ----------
     bound_ : float
         With probability ``1 - delta``, the error rate on new rows is at most this. It pays for a
-        search around the classifier, and is 1 if a caveat voids the proof.
+        search around the classifier, and is 1 if a caveat leaves no proof.
     certificate_ : Certificate
         The statement with its evidence, class bounds and caveats. Most caveats warn when this or
         ``bound_`` is read, and not in ``fit``.

@@ -37,6 +37,8 @@ _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _TIME = r"(?:,?[ t](?P<hour>\d\d?)(?P<rest>:\d\d[\d:.]*) ?(?P<half>[ap]m)? ?(?P<zone>.*))?"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:|$)")
 _YEAR_AND_MONTH = re.compile(r"(?:19|20)\d\d-\d\d")
+# Text is a date only if it has one meaning: the year comes first (2024-03-05, 2024/3/5 13:30), or
+# it has an English month and a full year (5 Mar 2024, Mar 5, 2024).
 _DATES = [
     re.compile(day + _TIME)
     for day in (

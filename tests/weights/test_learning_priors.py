@@ -95,8 +95,8 @@ def test_the_automatic_method_is_one_that_can_pay_for_privacy(kind, method):
 @pytest.mark.parametrize(
     ("prior", "message"),
     [
-        (HierarchicalPrior([None, PrivatePrior(0.1)]), "price would go unpaid"),
-        (HierarchicalPrior([HierarchicalPrior([PrivatePrior(0.1)])]), "price would go unpaid"),
+        (HierarchicalPrior([None, PrivatePrior(0.1)]), "could not allow for it"),
+        (HierarchicalPrior([HierarchicalPrior([PrivatePrior(0.1)])]), "could not allow for it"),
         (HierarchicalPrior([]), "prior__priors must be"),
         (HierarchicalPrior([None, None], weights=[1]), "prior__weights must be"),
         (PrivatePrior(0), "prior__epsilon must be"),

@@ -135,7 +135,8 @@ def built_in_recipe(
     if (encoder := encoder_for(X)) is not None:
         return Piped([("default encoder of text columns", encoder)], "voters", recipe)
     # Trees pay for each empty column at each node, so a step leaves those out. Out of bag it may
-    # not, since the rows that certify would help to choose the columns.
+    # not, since the rows that certify would help to choose the columns. That step also marks NaN,
+    # so out of bag a wide sparse table must have none.
     if is_wide_and_sparse(X) and not out_of_bag:
         return Piped([("filled columns", FilledColumns())], "voters", recipe)
     return recipe

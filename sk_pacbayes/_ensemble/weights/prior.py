@@ -58,8 +58,8 @@ def prior_kind(prior: Any, names: Sequence[str] | None) -> str:
         kinds = {prior_kind(each, names) for each in prior.priors}
         if "private" in kinds:
             raise ValueError(
-                "A PrivatePrior may not stand inside a HierarchicalPrior, where its price would "
-                "go unpaid. Pass it as prior itself, or use a LearnedPrior in the mixture."
+                "A PrivatePrior may not stand inside a HierarchicalPrior, where the bound could "
+                "not allow for it. Pass it as prior itself, or use a LearnedPrior in the mixture."
             )
         return "learned" if "learned" in kinds else "fixed"
     if prior is not None:

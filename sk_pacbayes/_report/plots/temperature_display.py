@@ -21,8 +21,8 @@ class TemperatureDisplay(canvas.Display):
 
     A small λ keeps the prior, and a large one puts all weight on the best voter. The marked point
     is the certified bound. Under "catoni", "hoeffding" and "localized", after a search, or with
-    caveats, the rest of the curve is dashed and labelled as not certified. With a caveat that voids
-    the proof, it is left out. Under "binomial" only the chosen weights met the certifying rows, so
+    caveats, the rest of the curve is dashed and labelled as not certified. If a caveat leaves
+    no proof, it is left out. Under "binomial" only the chosen weights met the certifying rows, so
     there is no curve of bounds, and the risk is the vote's error on the training votes, which may
     lie above the bound: out of bag, only some of the voters take part in each.
 
