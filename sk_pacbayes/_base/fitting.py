@@ -13,6 +13,7 @@ from sk_pacbayes._tabular.categories import (
     Categories,
     with_categories,
 )
+from sk_pacbayes._tabular.models import TabularVoter
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import refusal
 from sk_pacbayes._utils.cloning import cloneable
@@ -59,8 +60,11 @@ def call_fit(model: Any, rows: Rows, categories: Categories) -> None:
         params = with_tables(params, lambda X: with_categories(X, categories))
     params = private_arguments(params | fit_arguments.groups_for(model, rows.groups))
     X = input_for(model, with_categories(rows.X, categories))
+    # The built-in voters make an array of y anyway, and a large one of a list of long labels.
+    is_tree = type(model) in (*model_types.TREES, *model_types.FORESTS)
+    y = rows.y.copy() if is_tree or isinstance(model, TabularVoter) else rows.y_for_fit()
     try:
-        model.fit(X, rows.y_for_fit(), **fit_arguments.addressed(model, params))
+        model.fit(X, y, **fit_arguments.addressed(model, params))
     except (IndexError, ValueError) as error:
         # scikit-learn's own messages mislead here, since the user gave all rows and their groups.
         splitters = [getattr(part, "cv", None) for part in model_types.unfitted_parts(model)]

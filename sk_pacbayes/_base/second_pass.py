@@ -135,7 +135,8 @@ def _fitted_twin(caller: Caller, X: Any, y: Any, params: dict[str, Any]) -> Any:
         if is_changed or has_learned_a_parameter(step, given, training, all_rows):
             raise NoSecondPass(
                 f"{type(step).__name__} fills in its parameters, so a clone may inherit what it "
-                "has learned. Inside a ColumnTransformer it would keep the bound"
+                "has learned. This object now knows all rows, so go on with a new one, which also "
+                "keeps the bound inside a ColumnTransformer"
             )
     return twin
 
