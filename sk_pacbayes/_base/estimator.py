@@ -14,6 +14,7 @@ from functools import partial
 from inspect import signature
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -139,11 +140,7 @@ class CertifiedEstimator(BaseEstimator):
         inner = model_types.unwrap(getattr(self, "estimator_", None))[1]
         if getattr(inner, "_sketch", False) is None:
             inner._sketch = self._sketch
-        # to_onnx tests its graph on as many distinct rows as certify, but on 1,000 at most. So
-        # a few thousand of them are enough to count.
-        self._n_distinct_rows = data.source and count_distinct_rows(
-            take(data.source.X, thinned(data.source.certifying, 4000))
-        )
+        self._n_distinct_rows = _count_certifying_rows(data)
         self._certificate = issue(draft)
         if handover is None:  # otherwise the wrapper gives the warnings
             announce(warned_in_fit(self._certificate.caveats))
@@ -222,6 +219,21 @@ def _sketch(estimator: Any, data: SplitData, draft: Certificate) -> Sketch | Non
     chose = draft.kl is not None or draft.decision is not None or draft.n_candidates > 1
     are_new = not chose and data.indices is not None  # out of bag, every row trains
     return data.source.sketch((*data.refitted, *own_steps), certifying_are_new=are_new)
+
+
+def _count_certifying_rows(data: SplitData) -> int | None:
+    """How many of them are distinct as the user gave them, if that is known.
+
+    ``to_onnx`` tests its graph on as many. A step that is not fitted again has changed the rows
+    before we see them, and may have made thousands of them equal.
+    """
+    if data.source is None or (data.steps and not data.refitted):
+        return None
+    X, prints, _, certifying = data.source
+    # It asks for 1,000 at most, so a sample may be read in full. The fingerprints lose digits, but
+    # find the distinct rows that a sample misses among many equal ones.
+    sample = take(X, thinned(certifying, 4000))
+    return max(count_distinct_rows(sample), np.unique(prints[certifying]).size)
 
 
 def _is_fitted_attribute(name: str) -> bool:

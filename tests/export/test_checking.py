@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import Binarizer, MaxAbsScaler, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from support.exported import POLARS, assert_same, stored_certificate
 
@@ -54,6 +54,23 @@ def test_a_table_with_few_distinct_rows_earns_it_by_all_of_them():
     model = certified(DecisionTreeClassifier()).fit(X, y)
     assert "needs 8 distinct rows" in warning_of(model, X[:3])
     assert stored_certificate(to_onnx(model, X))
+
+
+def test_a_step_that_makes_rows_equal_does_not_lower_the_number_that_is_needed():
+    """As float32 these times are all one, so the graph is wrong on the later half."""
+    seconds = np.linspace(0, 60, 400)
+    X = 1.7e9 + seconds[:, None]
+    model = make_pipeline(Binarizer(threshold=1.7e9 + 30), certified(LogisticRegression()))
+    model.fit(X, seconds > 30)
+    assert "needs 120 distinct rows, and X has 2." in warning_of(model, X[:2])
+    assert "differs" in warning_of(model, X)
+
+
+def test_nor_does_one_very_common_row():
+    X, y = rows(50_000)
+    X[np.random.default_rng(0).random(50_000) < 0.9] = 0
+    model = certified(DecisionTreeClassifier(max_depth=1), holdout=0.5).fit(X, y)
+    assert "needs 1,000 distinct rows" in warning_of(model, X[:1])
 
 
 def test_rows_that_only_float32_makes_equal_are_distinct():
