@@ -20,6 +20,8 @@ from sk_pacbayes.metrics._base import name_of
 from sk_pacbayes.metrics._predictions import Predictions
 
 _MOST_UNITS = 10**12
+# Fewer rows can easily miss a rare kind of row with a higher score, such as a tree's small leaf.
+_FEWEST_FOR_HOPELESS = 1000
 
 
 def _units_needed(decision: Decision, loss: float) -> int:
@@ -29,10 +31,6 @@ def _units_needed(decision: Decision, loss: float) -> int:
         return bool(likely_bound(loss * size, size, decision.level) <= decision.target_loss)
 
     return 1 + bisect_left(range(1, _MOST_UNITS), True, key=passes)
-
-
-def _unit(rows: ScoredRows) -> str:
-    return "groups" if rows.is_grouped else "rows"
 
 
 def _describe_count(metric: Metric, rows: ScoredRows, needed: int, present: int) -> str:
@@ -46,23 +44,29 @@ def _describe_count(metric: Metric, rows: ScoredRows, needed: int, present: int)
 
 
 def _better_model_advice(
-    decision: Decision, rows: ScoredRows, loss: float, least_losses: Floats
+    decision: Decision, rows: ScoredRows, loss: float, least_losses: Floats, n_read: int
 ) -> str:
     """The advice where the most promising threshold misses the target, with this observed loss.
 
     ``least_losses`` has a lower confidence bound for each threshold at which any row counts. Only
     if all of them miss the target do the rows show that more would not help. Often they do not:
-    the few rows with the highest scores could be as good as the target asks.
+    the few rows with the highest scores could be as good as the target asks. And they say nothing
+    of a threshold that none of them reaches, but that rarer rows might. ``n_read`` counts them.
     """
     metric = decision.metric
     verdict = (
-        f"These {_unit(rows)} are too few to tell whether any threshold meets the target: more may "
-        "help, or else it takes a better model, or an easier target."
+        f"These {rows.design.unit} are too few to tell whether any threshold meets the target: "
+        "more may help, or else it takes a better model, or an easier target."
     )
-    if least_losses.size and least_losses.min() > decision.target_loss:
+    if (
+        n_read >= _FEWEST_FOR_HOPELESS
+        and least_losses.size
+        and least_losses.min() > decision.target_loss
+    ):
         verdict = (
-            f"Every threshold clearly falls short, so no number of {_unit(rows)} would do: a "
-            "better model is needed, or an easier target."
+            f"Every threshold clearly falls short, so no number of {rows.design.unit} would do, "
+            "unless rare ones score higher than any of these: a better model is needed, or an "
+            "easier target."
         )
     seen = "has no row that counts"
     if not math.isnan(loss):
@@ -88,13 +92,16 @@ def _more_rows_advice(
     """``share`` is that of all units that count for the metric."""
     if needed <= present:  # enough on average, but not in this draw
         needed = 2 * present
-    text = f"More {_unit(rows)} are needed: about {_describe_count(metric, rows, needed, present)}"
+    text = (
+        f"More {rows.design.unit} are needed: about "
+        f"{_describe_count(metric, rows, needed, present)}"
+    )
     if not share:
         return text
     growth = needed / (share * rows.n_units)
     if growth <= 1:  # chance left few of them on the certifying side
         growth = needed / max(present, needed / 2)
-    in_all = f"{math.ceil(growth * n_given):,} {_unit(rows)} in all"
+    in_all = f"{math.ceil(growth * n_given):,} {rows.design.unit} in all"
     return f"{text} With the same share set aside, that is about {in_all}."
 
 
@@ -135,7 +142,7 @@ def _advice(
     best = int(np.argmin(bounds))
     if least_losses[best] > decision.target_loss or not hopeful.any():
         loss = losses[best] if n[best] else math.nan
-        return _better_model_advice(decision, rows, loss, least_losses[n > 0])
+        return _better_model_advice(decision, rows, loss, least_losses[n > 0], n_units(given))
 
     # A unit that counts adds kl(loss‖target) to the evidence, so this threshold needs the fewest.
     gains = rel_entr(losses, decision.target_loss) + rel_entr(1 - losses, 1 - decision.target_loss)
@@ -146,12 +153,8 @@ def _advice(
     return _more_rows_advice(metric, rows, needed, int(own[1, k]), shares[k], n_units(given))
 
 
-def _flags_every_row(decision: Decision) -> bool:
+def flags_every_row(decision: Decision) -> bool:
     return isinstance(decision.metric, Recall) and decision.threshold == 0
-
-
-def falls_short(decision: Decision) -> bool:
-    return not decision.met or _flags_every_row(decision)
 
 
 def shortfall_caveat(
@@ -164,7 +167,7 @@ def shortfall_caveat(
         text = f"The target, that {target}, is met only by flagging every row. {advice}"
         return Caveat.of("flags-every-row", text)
     safe = "no row passes the threshold"
-    if _flags_every_row(decision):
+    if flags_every_row(decision):
         safe = "every row is flagged"
     text = f"The target is not met, so {safe}: there is no proof that {target}. {advice}"
     return Caveat.of("target-not-met", text)

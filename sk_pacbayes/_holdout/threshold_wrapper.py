@@ -15,7 +15,7 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._holdout.asked_metrics import MetricRequest
 from sk_pacbayes._holdout.fixed_model import measure_fixed_model, predictions_of
 from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns, run
-from sk_pacbayes._holdout.shortfall import falls_short, shortfall_caveat
+from sk_pacbayes._holdout.shortfall import flags_every_row, shortfall_caveat
 from sk_pacbayes._holdout.threshold_scores import AS_IT_IS, SCORE, scale_for
 from sk_pacbayes._holdout.thresholds import ScoredRows, counterpart_of, find_threshold
 from sk_pacbayes._holdout.wrapper_base import WrapperPlan, fit_wrapped_model
@@ -164,7 +164,7 @@ class ThresholdWrapper(WrappedClassifier):
             return replace(draft, claims=claims, decision=decision)
 
         draft = draft_of(request, decided)
-        if falls_short(decision):
+        if not decision.met or flags_every_row(decision):
             y = data.labelled.y
             unasked = replace(request, metrics=())
             given = predictions_of(unasked, y, {PREDICTED: y}, data.labelled.groups)

@@ -97,6 +97,16 @@ def test_a_near_miss_is_hopeless_only_on_enough_rows(n, is_shown, goal, prevalen
     assert ("no number of rows would do" in str(caught[0].message)) == is_shown
 
 
+def test_a_rare_high_score_that_few_rows_miss_is_not_ruled_out():
+    """One row in 250 scores high, and those meet the target. The first 200 rows have none."""
+    is_rare = np.arange(50_000) % 250 == 249
+    scores, y = np.where(is_rare, 0.95, 0.1), (is_rare | (np.arange(50_000) % 10 == 0)).astype(int)
+    assert wrapper(MODEL, "precision", 0.8).fit(scores[:, None], y).target_met_
+    assert "too few to tell" in advised("precision", 0.8, scores[:200], y[:200])[1]
+    text = advised("precision", 0.8, scores[~is_rare], y[~is_rare])[1]
+    assert "no number of rows would do, unless rare ones score higher" in text
+
+
 def test_a_good_model_with_a_few_errors_is_not_blamed():
     for rng in map(np.random.default_rng, range(15)):
         scores = rng.beta(0.1, 0.1, 300)
