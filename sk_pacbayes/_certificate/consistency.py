@@ -140,6 +140,12 @@ def _check_observed(claim: Claim, observed: float, name: str) -> Faults:
         yield from equal(f"n of {name}", evidence.n, sum(pairs.counts))
         agrees = ordered(1 - mean_loss(pairs.mirrored()), observed, mean_loss(pairs))
         yield from require(agrees, f"the observed figure of {name} is not that of its pairs")
+    elif claim.method == "auc":
+        # No set of pairs is likelier to be wholly in order than independent pairs would be.
+        fits = ordered(
+            max(evidence.out_of_order or [0]), observed, 1 - max(evidence.in_order or [0])
+        )
+        yield from require(fits, f"the pairs of {name} contradict its observed figure")
     elif evidence.values is not None and claim.metric.scores != "ranks":
         yield from require(evidence.errors is not None, f"{name} lacks the sum of its losses")
 

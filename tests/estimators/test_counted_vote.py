@@ -116,6 +116,14 @@ def test_groups_get_the_mean_bound_at_the_votes_share_of_delta():
     assert clf.certificate_.verify()
 
 
+def test_at_a_level_too_small_for_the_mean_bound_groups_get_chernoffs():
+    votes, y = by_hand.noisy_votes(RISKS, 6000)
+    found = certify_votes(votes, y, groups=np.arange(6000) // 2, delta=1e-100)
+    budget = -math.log(1e-100 * chance_of(found)) / 3000
+    assert found.method == "mean" and found.empirical_risk < found.bound
+    assert bounds.binary_kl(found.empirical_risk, found.bound) == pytest.approx(budget)
+
+
 @pytest.mark.parametrize("groups", [None, GROUPS], ids=["rows", "groups"])
 @pytest.mark.parametrize("risks", [RISKS, [0.25] * 8], ids=["ballots", "prior"])
 def test_certify_votes_counts_a_tie_as_an_error(risks, groups):

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+from dataclasses import replace
 
 import mpmath
 import numpy as np
@@ -22,6 +23,7 @@ from sk_pacbayes import (
     certify_comparison,
     certify_predictions,
 )
+from sk_pacbayes._certificate.issuing import issue
 from sk_pacbayes.bounds import binary_kl
 from sk_pacbayes.metrics import AUC
 
@@ -157,6 +159,14 @@ def test_edited_evidence_does_not_verify(change):
     plain["evidence"][0]["in_order"] = change(plain["evidence"][0]["in_order"])
     with pytest.raises(ValueError, match="certificate"):
         Certificate.from_json(json.dumps(plain)).verify()
+
+
+@pytest.mark.parametrize("field", ["in_order", "out_of_order"])
+def test_pairs_that_contradict_the_observed_auc_do_not_verify_even_with_their_own_bound(field):
+    found = certified(np.arange(100) + 40.5, np.arange(100)).two_sided()
+    evidence = replace(found.headline.evidence, **{field: (0.9, 0.9)})
+    with pytest.raises(ValueError, match="contradict its observed figure"):
+        issue(replace(found, claims=[replace(found.headline, evidence=evidence)])).verify()
 
 
 class TestDraws:
