@@ -19,8 +19,9 @@ _BY_NATURE = " If rows repeat by nature, the bounds on all rows hold"
 
 
 def copy_caveat(code: str, finding: str, figures: str = "") -> Caveat:
-    remedy = f", and certificate.assuming({code!r}) gives them."
-    return Caveat.of(code, f"{finding}{_BY_NATURE}{remedy}{figures}")
+    return Caveat.of(
+        code, f"{finding}{_BY_NATURE}, and certificate.assuming({code!r}) gives them.{figures}"
+    )
 
 
 def with_both_bounds(

@@ -6,24 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from sk_pacbayes._diagnostics.leaf_counts import MOST_TREES, LeafCounts
+from sk_pacbayes._diagnostics.leaf_counts import MOST_TREES, LeafCounts, fills_the_leaves
 from sk_pacbayes._diagnostics.model_input import ModelInput
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, Ints
+from sk_pacbayes._utils.labels import Labels
 
 _MOST_ROUNDS = 5
 
 
-def is_boosted(model: Any) -> bool:
-    return model_types.is_from(model, "lightgbm") or model_types.is_from(model, "xgboost")
-
-
 def is_booster(model: Any) -> bool:
     """Whether it is a bare ``Booster``, as opposed to an estimator that holds one."""
-    return is_boosted(model) and type(model).__name__ == "Booster"
+    return type(model).__name__ == "Booster" and (
+        model_types.is_from(model, "lightgbm") or model_types.is_from(model, "xgboost")
+    )
 
 
-def lightgbm_counts(given: ModelInput, X: Any) -> list[LeafCounts]:
+def matches_lightgbm(given: ModelInput, X: Any, y: Labels) -> bool:
     """LightGBM writes the count of each leaf into the model's text."""
     booster = given.model if is_booster(given.model) else given.model.booster_
 
@@ -38,7 +37,7 @@ def lightgbm_counts(given: ModelInput, X: Any) -> list[LeafCounts]:
         trained = np.array(line.split(), float)
         if trained.size > 1:
             trees.append(LeafCounts(trained, np.bincount(leaves, minlength=trained.size)))
-    return trees
+    return fills_the_leaves(trees, np.bincount(given.class_numbers(y)))
 
 
 def _counts_behind(covers: Floats, table: Floats) -> Floats | None:
@@ -52,7 +51,7 @@ def _counts_behind(covers: Floats, table: Floats) -> Floats | None:
     return np.sort(table.sum(axis=1))[: covers.size - rank + 1]
 
 
-def xgboost_counts(given: ModelInput, X: Any, classes: Ints) -> list[LeafCounts]:
+def matches_xgboost(given: ModelInput, X: Any, y: Labels) -> bool:
     """XGBoost stores no counts, but each leaf's "cover": a sum of weights over its training rows.
 
     In the first round, a row's weight depends on its class alone. So if some weights give all the
@@ -62,8 +61,9 @@ def xgboost_counts(given: ModelInput, X: Any, classes: Ints) -> list[LeafCounts]
     # There is no check for a linear model, or for trees whose leaves hold a vector.
     has_no_check = re.search('"gblinear"|"multi_output_tree"', booster.save_config())
     if has_no_check or not booster.num_boosted_rounds():
-        return []
+        return False
     first_round = booster[:1]
+    classes = given.class_numbers(y)
 
     def leaves_of(batch: Any) -> Ints:
         missing = getattr(given.model, "missing", None)
@@ -87,6 +87,6 @@ def xgboost_counts(given: ModelInput, X: Any, classes: Ints) -> list[LeafCounts]
         if counts is None:
             counts = _counts_behind(covers, table)
         if counts is None:
-            return []
+            return False
         trees.append(LeafCounts(counts, counts))
-    return trees
+    return fills_the_leaves(trees, np.bincount(classes))

@@ -5,6 +5,7 @@ other libraries keep records that ``training_records`` can read.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics import nested_models, training_records
 from sk_pacbayes._diagnostics.argument_checks import validation_leaks
 from sk_pacbayes._diagnostics.failed_checks import reports_failure
-from sk_pacbayes._diagnostics.model_input import stop_if_refused
+from sk_pacbayes._diagnostics.model_input import WrongInput, may_refuse
 from sk_pacbayes._diagnostics.nested_models import Placed, Sketched, Steps
 from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
@@ -33,15 +34,14 @@ def _sketch_knows(model: Sketched, steps: Steps, rows: Rows) -> bool:
     If they were put in front later, it is of the rows after them.
     """
     X = rows.X
-    for step in next(nested_models.likely_steps(steps, rows)):
-        if model.sketch.knows(X, step):
-            return True
-        before, X = X, None
-        with stop_if_refused():
-            X = transformed_by([step], before)
-        if X is None:  # a step that refuses these rows has not handed them on to the model
-            return False
-    return model.sketch.knows(X, model.estimator)
+    with suppress(WrongInput):  # a step that refuses these rows has not handed them on to the model
+        for step in next(nested_models.likely_steps(steps, rows)):
+            if model.sketch.knows(X, step):
+                return True
+            with may_refuse():
+                X = transformed_by([step], X)
+        return model.sketch.knows(X, model.estimator)
+    return False
 
 
 def _first_trained_on(found: Iterable[Placed], rows: Rows) -> str | None:

@@ -15,6 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sk_pacbayes._tabular.fitted_steps import transformed_by
+from sk_pacbayes._utils.checks import Ints
+from sk_pacbayes._utils.fingerprints import fingerprints
+from sk_pacbayes._utils.labels import Labels
 from sk_pacbayes._utils.rows import as_table, chunks, is_pandas, take
 
 # Libraries refuse an input with nearly any type of exception. These are about the machine.
@@ -29,14 +32,17 @@ class WrongInput(Exception):
 
 
 @contextmanager
-def stop_if_refused() -> Iterator[None]:
-    """Leave the block if a step or a model refuses its rows. Put nothing but such calls in it."""
+def may_refuse() -> Iterator[None]:
+    """Turn a step's or a model's refusal of its rows into ``WrongInput``.
+
+    Put nothing but such calls in the block, or a broken check would pass for a wrong guess.
+    """
     try:
         yield
     except _NO_REFUSALS:
         raise
-    except Exception:
-        return
+    except Exception as error:
+        raise WrongInput from error
 
 
 def columns_at(X: Any, positions: int | list[int]) -> Any:
@@ -58,27 +64,36 @@ class ModelInput:
     def read(self, function: Callable[[Any], NDArray[Any]], X: Any) -> NDArray[Any]:
         """What ``function`` gives for each row after the steps. It may raise ``WrongInput``."""
         try:
-            return np.concatenate([function(batch) for batch in self._batches(X)])
+            return np.concatenate(self._by_batch(function, X))
         except Exception as error:
-            if isinstance(error, _NO_REFUSALS) or self._takes(X):
-                raise
-            raise WrongInput from error
+            if not isinstance(error, _NO_REFUSALS):
+                self._check_ordinary_use(X)
+            raise
 
-    def _batches(self, X: Any) -> Iterator[Any]:
-        for part in chunks(X, X.shape[0]):
-            yield as_table(transformed_by(self.steps, take(X, part)))
+    def class_numbers(self, y: Labels) -> Ints:
+        """A number for each row's class. A regressor's rows are all of one class."""
+        # A bare booster does not say whether it classifies, so whole numbers are taken for classes.
+        is_bare = not hasattr(self.model, "fit")
+        if hasattr(self.model, "classes_") or (
+            is_bare and (y.dtype.kind != "f" or not np.any(y % 1))
+        ):
+            return np.unique(fingerprints(y), return_inverse=True)[1]  # mixed labels do not sort
+        return np.zeros(len(y), int)
 
-    def _takes(self, X: Any) -> bool:
-        """Whether the model's ordinary use accepts the rows."""
+    def _by_batch(self, function: Callable[[Any], Any], X: Any) -> list[Any]:
+        return [
+            function(as_table(transformed_by(self.steps, take(X, part))))
+            for part in chunks(X, X.shape[0])
+        ]
+
+    def _check_ordinary_use(self, X: Any) -> None:
+        """Raise ``WrongInput`` unless the model itself accepts the rows."""
         model = self.model
         if not type(model).__module__.startswith(_LIBRARIES):
-            return False  # a subclass may convert its rows first, and there is no check for that
+            raise WrongInput  # a subclass may convert its rows first, and that has no check
         if voters := voters_of(model):  # the steps include those of the voters
             method = voters.validator
         else:
             method = next(getattr(model, name) for name in _METHODS if hasattr(model, name))
-        with stop_if_refused():
-            for batch in self._batches(X):
-                method(batch)
-            return True
-        return False
+        with may_refuse():
+            self._by_batch(method, X)

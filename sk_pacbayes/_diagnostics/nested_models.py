@@ -3,6 +3,7 @@
 import importlib
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -15,9 +16,9 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from sk_pacbayes._diagnostics.booster_records import is_booster
-from sk_pacbayes._diagnostics.model_input import columns_at, stop_if_refused, voters_of
+from sk_pacbayes._diagnostics.model_input import WrongInput, columns_at, may_refuse, voters_of
 from sk_pacbayes._diagnostics.sketch import Sketch
-from sk_pacbayes._diagnostics.training_records import keeps_records
+from sk_pacbayes._diagnostics.training_records import check_for
 from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._tabular.models import TabularVoter
 from sk_pacbayes._utils import model_types
@@ -79,7 +80,7 @@ def in_fitted(model: Any, steps: Steps = ()) -> Iterator[Placed]:
         yield Sketched(model, sketch), steps
     if voters := voters_of(model):
         steps += voters.steps
-    if keeps_records(model):
+    if check_for(model):
         yield model, steps
         yield from in_fitted(getattr(model, "init_", None), steps)
     elif isinstance(model, Pipeline):
@@ -154,11 +155,11 @@ def likely_steps(steps: Steps, rows: Rows) -> Iterator[Steps]:
     yield tuple(step for step in steps if not isinstance(step, _Unfitted))
     if learning and all(map(model_types.is_sklearns, model_types.unfitted_parts(learning))):
         fitted: list[Any] = []
-        with stop_if_refused():  # steps that refuse these rows have not handed them on to a model
+        # Steps that refuse these rows have not handed them on to a model.
+        with suppress(WrongInput), may_refuse():
             for step in steps:
                 if isinstance(step, _Unfitted):
                     X = private_copy(transformed_by(fitted, rows.X))
                     step = clone(step.step).fit(X, rows.y)
                 fitted.append(step)
-        if len(fitted) == len(steps):
             yield tuple(fitted)

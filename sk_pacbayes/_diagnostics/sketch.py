@@ -90,17 +90,16 @@ class Sketch:
         # Equal rows share one bit, so they are one piece of evidence.
         is_hit = bits[_bit_positions(np.unique(row_prints(X)), self.share, bits.size)]
 
-        # The chance of a set bit for a row that equals no training row, and for one that does.
-        # Without noise, the stored counts allow for the first already.
+        # The chance of a set bit for a row that equals no training row. Without noise, the stored
+        # counts allow for it already.
         by_luck = float(bits.mean()) if self.is_noisy else 0.0
-        by_training = by_luck + (1 - by_luck) * _TRAINING_BIT if self.is_noisy else 1.0
 
         # In a table of few possible rows, new rows equal training rows by nature. The model's own
         # certifying rows only estimate how often. So the p-value is averaged over the rates that
         # their counts allow, each rounded up. Without noise, that is Fisher's exact test.
         tails = np.geomspace(1e-9, 1, 200)
         rates = stats.beta.isf(tails[:-1], self.hits + 1, self.misses)
-        chances = by_luck + (by_training - by_luck) * rates
+        chances = by_luck + (1 - by_luck) * rates * (_TRAINING_BIT if self.is_noisy else 1)
         p_values = stats.binom.sf(int(is_hit.sum()) - 1, is_hit.size, chances)
         return bool(tails[0] + p_values @ np.diff(tails) < _FALSE_ALARMS)
 

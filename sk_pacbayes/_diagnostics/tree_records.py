@@ -143,8 +143,8 @@ def _mistakes_fit_the_samples(given: ModelInput, X: Any, y: Labels, samples: lis
     return len(fits) >= 8 and bool(np.mean(fits) >= 0.95)
 
 
-def matches_the_trees(given: ModelInput, X: Any, y: Labels, classes: Ints) -> bool:
-    """Whether the model's trees look grown on the rows. ``classes`` numbers each row's class."""
+def matches_the_trees(given: ModelInput, X: Any, y: Labels) -> bool:
+    """Whether the model's trees look grown on the rows."""
     model = given.model
     first_tree = trees_of(model)[0][0]
     # Far more rows than a tree was grown on fill its leaves anyway. And new rows fail on the first
@@ -152,7 +152,9 @@ def matches_the_trees(given: ModelInput, X: Any, y: Labels, classes: Ints) -> bo
     if (
         len(y) < 20 * node_sizes(first_tree)[0]
         and any(filled_or_within(_leaf_counts(given, 1, X)))
-        and fills_the_leaves(_leaf_counts(given, MOST_TREES, X), np.bincount(classes))
+        and fills_the_leaves(
+            _leaf_counts(given, MOST_TREES, X), np.bincount(given.class_numbers(y))
+        )
     ):
         return True
     if type(model) not in _BAGGED or not model.bootstrap:

@@ -61,18 +61,11 @@ class LossStream:
         self.earlier_sums = np.zeros((CHECKPOINTS.size, 2))
         self.log_wealth = np.zeros(BETS.size)
 
-    def copy(self) -> "LossStream":
-        """A twin with arrays of its own, in memory even if these are mapped from a file."""
-        twin = copy.copy(self)
-        for name, value in vars(self).items():
-            if isinstance(value, np.ndarray):
-                setattr(twin, name, np.array(value))
-        return twin
-
     def added(self, losses: Floats) -> "LossStream":
         """The stream after this batch of losses."""
-        stream = self.copy()
-        stream._add(losses)
+        stream = copy.deepcopy(self)
+        for start in range(0, losses.size, _BLOCK):
+            stream._add(losses[start : start + _BLOCK])
         if self.promise is None or self.n_batches is None or losses.size < _SMALLEST_BATCH:
             return stream
         k = stream.n_batches = self.n_batches + 1
@@ -83,20 +76,18 @@ class LossStream:
             stream.alarm_at = stream.n
         return stream
 
-    def _add(self, losses: Floats) -> None:
-        for start in range(0, losses.size, _BLOCK):
-            block = losses[start : start + _BLOCK]
-            if self.promise is not None and self.alarm_at is None:
-                self._bet(block, self.promise)
-            cells = np.ceil(block * (MOST_VALUES - 1)).astype(np.intp)
-            np.add.at(self.counts, cells, 1)
-            np.minimum.at(self.least, cells, block)
-            np.maximum.at(self.largest, cells, block)
-            sums = _running_sums(self.sums, np.column_stack([block, block**2]))
-            passed = slice(*np.searchsorted(CHECKPOINTS, [self.n, self.n + block.size], "right"))
-            self.earlier_sums[passed] = sums[CHECKPOINTS[passed] - self.n - 1]
-            self.n = self.n + block.size
-            self.sums = sums[-1].copy()
+    def _add(self, block: Floats) -> None:
+        if self.promise is not None and self.alarm_at is None:
+            self._bet(block, self.promise)
+        cells = np.ceil(block * (MOST_VALUES - 1)).astype(np.intp)
+        np.add.at(self.counts, cells, 1)
+        np.minimum.at(self.least, cells, block)
+        np.maximum.at(self.largest, cells, block)
+        sums = _running_sums(self.sums, np.column_stack([block, block**2]))
+        passed = slice(*np.searchsorted(CHECKPOINTS, [self.n, self.n + block.size], "right"))
+        self.earlier_sums[passed] = sums[CHECKPOINTS[passed] - self.n - 1]
+        self.n = self.n + block.size
+        self.sums = sums[-1].copy()
 
     def _bet(self, losses: Floats, promise: float) -> None:
         """The running lower bound passes the promise just when these bets have won ``1/level``."""

@@ -1,5 +1,6 @@
 """A bound that may be watched while labels arrive."""
 
+import copy
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
@@ -143,7 +144,8 @@ class Monitor:
     def __setstate__(self, stored: dict[str, Any]) -> None:
         stored = dict(stored)
         labels = LabelTally().added(dict(stored.pop("_class_sizes")), stored.pop("_predicted"))
-        self._state = _State(stored.pop("_stream").copy(), labels, stored.pop("_n_rows"))
+        # A copy is in memory, even if the stored arrays are mapped from a file.
+        self._state = _State(copy.deepcopy(stored.pop("_stream")), labels, stored.pop("_n_rows"))
         self._updating = threading.RLock()
         vars(self).update(stored)
 

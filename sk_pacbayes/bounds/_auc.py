@@ -50,12 +50,12 @@ def chances_in_order(shares: Floats, n_partners: int) -> tuple[float, ...]:
     """
     wins = np.sort(np.rint(2 * n_partners * shares) / 2)
     counts = pair_counts(wins.size)
-    roots = dict.fromkeys(counts, 0.0)
+    roots = np.zeros(max(counts, default=0) + 1)
     # Step k counts the ways to form k pairs that are all in order. Each entry of `ways` has the
     # count, up to a common factor, for the rows up to one place. The last entry is for all rows.
     ways = np.full(wins.size + 1, _LARGEST_COUNT)
     log_share = 0.0
-    for k in range(1, max(counts, default=0) + 1):
+    for k in range(1, roots.size):
         # A set's last row finds k − 1 partners used up, and each took at most one of its wins.
         wins_left = np.maximum(wins[wins.size + 1 - ways.size :] - (k - 1), 0)
         ways = np.cumsum(ways[:-1] * wins_left)
@@ -66,9 +66,8 @@ def chances_in_order(shares: Floats, n_partners: int) -> tuple[float, ...]:
         ways = ways[ways.searchsorted(growth * _SMALLEST_COUNT, "right") :] / growth
         # The number of all sets of pairs, in order or not, has grown as well.
         log_share += math.log(growth * k / ((wins.size - k + 1) * (n_partners - k + 1)))
-        if k in roots:
-            roots[k] = min(1.0, math.exp(log_share / k))
-    return tuple(roots.values())
+        roots[k] = min(1.0, math.exp(log_share / k))
+    return tuple(roots[counts].tolist())
 
 
 def auc_loss_bound(
