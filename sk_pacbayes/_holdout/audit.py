@@ -106,7 +106,8 @@ class Audit:
                 f"labels must have one label for each of the {n_rows:,} audit.rows, in that order; "
                 f"got {type(labels).__name__} with the shape {values.shape}. {_WHY_ALL} From a "
                 "column of the whole table, take column.iloc[audit.rows]. If you made the audit "
-                "again, it needs the same y_pred, n and random_state."
+                "again, it needs the same y_pred, n and random_state. If each row has several "
+                "labels, audit one model for each, with delta divided by their number."
             )
 
         blanks = set(_BLANKS) - {spelling(str(x), keep_case=False) for x in self._classes}

@@ -43,6 +43,7 @@ def fitting(model):
         "comparison": lambda y: pb.certify_comparison(FITTED, FITTED, X, y),
         "predictions": lambda y: pb.certify_predictions(y, y),
         "votes": lambda y: pb.certify_votes(Y, y),
+        "audit": lambda y: pb.Audit(y, 50),
         "monitor": lambda y: pb.Monitor().update(y, y),
         "monitor of a loss": lambda y: pb.Monitor(OWN_LOSS).update(y, y),
     }
@@ -50,6 +51,12 @@ def fitting(model):
 def test_the_refusal_names_the_route(case, y):
     with pytest.raises(ValueError, match=r"3 columns.*one model for each.*delta=0.05 / 3"):
         case(y)
+
+
+def test_the_labels_of_an_audit_are_told_the_route_too():
+    audit = pb.Audit(Y[:, 0], 50, random_state=0)
+    with pytest.raises(ValueError, match="one model for each, with delta divided by their number"):
+        audit.certify(Y[audit.rows])
 
 
 def test_the_route_gives_a_proved_bound_for_each_label():
