@@ -28,7 +28,7 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.issuing import issue
 from sk_pacbayes._diagnostics.call_stack import read_stack
 from sk_pacbayes._diagnostics.copies import allowing_for_copies
-from sk_pacbayes._diagnostics.sketch import Sketch
+from sk_pacbayes._diagnostics.sketch import Sketch, Source
 from sk_pacbayes._diagnostics.surroundings import surroundings_of
 from sk_pacbayes._migrate.pickles import upgraded_estimator
 from sk_pacbayes._utils import model_types
@@ -136,7 +136,9 @@ class CertifiedEstimator(BaseEstimator):
             draft = allowing_for_copies(draft, data.copies, on_part)
         # Each further sketch of the same rows would tell more about them, so only the outermost
         # estimator makes one. One of ours at the end of its model shares it, to be safe alone too.
-        self._sketch = _sketch(self, data, draft) if stack.owner is None else None
+        self._sketch = (
+            _sketch(self, data.source, data, draft) if data.source and stack.owner is None else None
+        )
         inner = model_types.unwrap(getattr(self, "estimator_", None))[1]
         if getattr(inner, "_sketch", False) is None:
             inner._sketch = self._sketch
@@ -210,15 +212,13 @@ class CertifiedEstimator(BaseEstimator):
         return request
 
 
-def _sketch(estimator: Any, data: SplitData, draft: Certificate) -> Sketch | None:
+def _sketch(estimator: Any, source: Source, data: SplitData, draft: Certificate) -> Sketch:
     """A record of the rows that shaped the model, so that no later certificate rests on them."""
-    if data.source is None:
-        return None
     own_steps = model_types.unwrap(getattr(estimator, "estimator_", None))[0]
     # The certifying rows may have helped to choose the weights, a threshold or a search's winner.
     chose = draft.kl is not None or draft.decision is not None or draft.n_candidates > 1
     are_new = not chose and data.indices is not None  # out of bag, every row trains
-    return data.source.sketch((*data.refitted, *own_steps), certifying_are_new=are_new)
+    return source.sketch((*data.refitted, *own_steps), certifying_are_new=are_new)
 
 
 def _count_certifying_rows(data: SplitData) -> int | None:

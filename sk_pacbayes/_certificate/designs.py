@@ -112,8 +112,7 @@ class Design(Tagged):
         claim = claim_from_losses(metric, losses, family, int(np.count_nonzero(metric.rows(rows))))
         if not losses.size or (observed := metric.observed_loss(rows)) is None:
             return claim
-        evidence = replace(claim.evidence, errors=None)
-        return replace(claim, evidence=evidence, observed_loss=observed)
+        return replace(claim, evidence=replace(claim.evidence, errors=None), observed_loss=observed)
 
     def row_weights(self, rows: Predictions) -> Floats | None:
         """How much each row counts in an observed figure. None if all count equally."""

@@ -29,9 +29,9 @@ from sk_pacbayes._certificate.issuing import with_uncopied
 from sk_pacbayes._certificate.methods import METHODS
 from sk_pacbayes._certificate.posterior import FixedModel
 from sk_pacbayes._diagnostics.failed_checks import failed
-from sk_pacbayes._diagnostics.row_prints import cell_prints, row_prints
+from sk_pacbayes._diagnostics.row_prints import cell_codes, row_prints
 from sk_pacbayes._utils.checks import Ints
-from sk_pacbayes._utils.fingerprints import Prints, fingerprints
+from sk_pacbayes._utils.fingerprints import Prints, cells, fingerprints
 from sk_pacbayes._utils.rows import Rows, take, thinned
 from sk_pacbayes.metrics import Gap
 
@@ -68,7 +68,7 @@ def _sampled_columns(X: Any, among: Ints, most: int = _SAMPLE_ROWS) -> Any:
     sample = take(X, np.sort(thinned(among, most)))
     if sparse.issparse(sample):
         sample = sample[:, np.unique(sample.indices)[:10_000]].toarray()
-    return cell_prints(sample).T
+    return cells(sample, cell_codes).T
 
 
 def _chance_of_equal_rows(X: Any, among: Ints) -> float:
@@ -141,8 +141,11 @@ def _copies_across(
         if is_ordinary[training].sum() * chance > copied.size / ordinary.size / 2:
             return None
     # If one column tells all distinct rows apart, as a name or a measurement does, no copy is luck.
-    columns = _sampled_columns(X, np.unique(prints, return_index=True)[1])
-    has_a_key = any(np.unique(column).size == column.size for column in columns)
+    # A document is such a column by itself.
+    firsts = np.unique(prints, return_index=True)[1]
+    has_a_key = len(X.shape) == 1 or any(
+        np.unique(column).size == column.size for column in _sampled_columns(X, firsts)
+    )
     return Copies(
         all_doubled=all_doubled,
         distinct=_first_of_each(np.flatnonzero(~is_copy), labelled[certifying]),

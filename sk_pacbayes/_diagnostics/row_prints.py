@@ -18,9 +18,7 @@ from sk_pacbayes._tabular.cells import date_of, is_blank, number_of
 from sk_pacbayes._utils.fingerprints import (
     NO_FLOAT,
     Prints,
-    Reader,
     as_typed,
-    cells,
     fingerprints,
     mixed,
 )
@@ -71,7 +69,7 @@ def _of_objects(objects: NDArray[Any]) -> NDArray[np.uint32]:
     return found
 
 
-def _by_value(values: NDArray[Any]) -> NDArray[np.uint32]:
+def cell_codes(values: NDArray[Any]) -> NDArray[np.uint32]:
     """A code for each cell of an array of any type."""
     if values.dtype.kind in "biuf":
         return _of_numbers(values)
@@ -94,15 +92,6 @@ def _by_value(values: NDArray[Any]) -> NDArray[np.uint32]:
     return found.reshape(values.shape)
 
 
-def _reader(X: Any) -> Reader:
-    return _by_value if len(X.shape) > 1 else as_typed  # a document is text, even if it is "5"
-
-
-def cell_prints(X: Any) -> NDArray[np.uint32]:
-    """A number for each cell of a dense table, which equal cells share."""
-    return cells(X, _reader(X))
-
-
 def row_prints(X: Any) -> Prints:
-    """A number for each row, which equal rows share."""
-    return fingerprints(X, _reader(X))
+    """A number for each row, which equal rows share. A document is text, even if it is "5"."""
+    return fingerprints(X, cell_codes if len(X.shape) > 1 else as_typed)

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion
 
+from sk_pacbayes._diagnostics.model_input import columns_at
 from sk_pacbayes._ensemble.vote import PACBayesMajorityVote
 from sk_pacbayes._export.column_blocks import as_numbers, select
 from sk_pacbayes._export.graph import Graph, run
@@ -17,7 +18,7 @@ from sk_pacbayes._tabular.fitted_steps import transformed_by
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.columns import chosen_positions, other_names_of_fit, with_columns
 from sk_pacbayes._utils.private_copies import input_for
-from sk_pacbayes._utils.rows import is_pandas, take
+from sk_pacbayes._utils.rows import take
 
 # Far above what float32 loses in a model's arithmetic, and below any figure that is reported.
 TOLERANCE = 1e-4
@@ -78,8 +79,7 @@ def _parts_with_inputs(fitted: Any, X: Any) -> Iterator[tuple[Any, Any]]:
             if chosen := list(map(int, chosen_positions(last, columns))):
                 # A single name gives a series, which is what a vectoriser takes.
                 key = chosen[0] if np.isscalar(columns) else chosen
-                own = as_in_fit.iloc[:, key] if is_pandas(X) else as_in_fit[:, key]
-                yield from _parts_with_inputs(inner, own)
+                yield from _parts_with_inputs(inner, columns_at(as_in_fit, key))
     elif isinstance(last, FeatureUnion):
         for _, inner in last.transformer_list:
             yield from _parts_with_inputs(inner, X)

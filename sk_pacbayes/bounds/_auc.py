@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import xlogy
 
 from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes.bounds._binomial import chernoff
@@ -83,17 +84,14 @@ def auc_loss_bound(
         # The observed AUC is an average over pairings, each of which has n_rows independent pairs.
         # So Chernoff's bound holds for it (Hoeffding 1963, section 5).
         return chernoff(loss, n_rows, delta)
-    terms = [(k, math.log(root)) for k, root in zip(counts, roots, strict=True) if root]
-    if not terms:
+    if not any(roots):
         return 1.0
     goal = math.log(len(counts)) - math.log(delta)
 
     def excess(log_auc: float) -> float:
-        return float(
-            np.logaddexp.reduce([k * (log_root - log_auc) for k, log_root in terms]) - goal
-        )
+        terms = [xlogy(k, root) - k * log_auc for k, root in zip(counts, roots, strict=True)]
+        return float(np.logaddexp.reduce(terms) - goal)
 
-    # Here the largest term reaches the goal by itself. The root is at most ln 3 higher.
-    lowest = max(log_root - goal / k for k, log_root in terms)
-    auc = math.exp(brentq(excess, lowest - 1, lowest + 2, xtol=1e-14))
+    # Neither a root nor δ can be below exp(−745), so these two ends hold the solution.
+    auc = math.exp(brentq(excess, -1500, 1, xtol=1e-14))
     return min(1.0, 1 - auc + _MARGIN)
