@@ -31,6 +31,7 @@ class Gap(AboutMetric):
     Examples
     --------
     >>> from sk_pacbayes import certify_predictions
+    >>> from sk_pacbayes.metrics import Recall
     >>> y_pred = [1] * 180 + [0] * 20 + [1] * 160 + [0] * 40
     >>> site = ["north"] * 200 + ["south"] * 200
     >>> gap = Gap(Recall(1))
