@@ -39,7 +39,7 @@ def _describe_count(metric: Metric, rows: ScoredRows, needed: int, present: int)
     else:
         kinds: dict[type, str] = {Recall: "of the class", Precision: "that are predicted as"}
         which = f"{kinds.get(type(metric), 'outside the class')} {name_of(metric.labels[0])}"
-    units = "groups with rows" if rows.is_grouped else "rows"
+    units = "groups with rows" if rows.design.grouped else "rows"
     return f"{needed:,} certifying {units} {which}, where there are {present:,}."
 
 

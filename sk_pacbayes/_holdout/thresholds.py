@@ -54,10 +54,6 @@ class ScoredRows:
         return n_units(self.at(0))
 
     @cached_property
-    def is_grouped(self) -> bool:
-        return self.at(0).groups is not None
-
-    @cached_property
     def _n_reached(self) -> Ints:
         """For each row, the number of candidates that its score reaches."""
         return np.searchsorted(CANDIDATES, self.scores, side="right")
@@ -83,7 +79,7 @@ class ScoredRows:
 
         Where the design weighs the rows, both are weighted sums. Those only guide a search.
         """
-        if self.is_grouped:
+        if self.design.grouped:
 
             def totals(rows: Predictions) -> tuple[float, int]:
                 losses = metric.unit_losses(rows)
@@ -103,7 +99,7 @@ class ScoredRows:
 
     def bounds(self, metric: Metric, level: float, order: Ints) -> Iterable[float]:
         """The bound on the mean loss at each of these candidates, as a claim would have it."""
-        if not self.is_grouped and self.design.weights_for(metric, self.at(0)) is None:
+        if not self.design.grouped and self.design.weights_for(metric, self.at(0)) is None:
             errors, n = self.tally(metric)[:, order]
             return clopper_pearson(errors, n, level)
         model = FixedModel()
