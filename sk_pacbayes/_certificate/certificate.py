@@ -479,9 +479,8 @@ class Certificate:
         measured = [claim for claim in self.claims if not isinstance(claim.metric, Gap)]
         yield from self.design.contradictions(measured, self.n_rows, self.baseline, out_of_bag)
         yield from consistency.threshold(self.claims, self.decision, self.n_rows)
-        grouped = self.design.grouped
         yield from confusion_contradictions(
-            self.confusion, self.claims, self.n_rows, grouped=grouped
+            self.confusion, self.claims, self.n_rows, grouped=self.design.grouped
         )
 
     def to_json(self) -> str:
@@ -510,9 +509,13 @@ class Certificate:
         """
         return _from_plain(json_files.loads(text), strict=True)
 
+    # These imports alone point up the layers, so they wait until a certificate prints itself.
+
     def to_markdown(self) -> str:
         """The certificate as a section of a model card, in Markdown."""
-        return self._printed("markdown")
+        from sk_pacbayes._report import render
+
+        return render.markdown(self)
 
     def to_html(self, standalone: bool = False) -> str:
         """The certificate in HTML.
@@ -528,19 +531,17 @@ class Certificate:
         str
             The HTML.
         """
-        return self._printed("page" if standalone else "html")
-
-    def _printed(self, form: str) -> str:
-        # The one import that points up the layers: a certificate prints itself.
         from sk_pacbayes._report import render
 
-        return render.statement(self, form)
+        return render.html(self, standalone)
 
     def _repr_html_(self) -> str:
         return self.to_html()
 
     def __str__(self) -> str:
-        return self._printed("text")
+        from sk_pacbayes._report import render
+
+        return render.text(render.describe(self))
 
     def __repr__(self) -> str:
         status = "" if self.proved else ", proved=False"

@@ -10,6 +10,8 @@ from dataclasses import replace
 from html import escape
 from itertools import groupby
 
+import numpy as np
+
 from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.figures import figure, observed_of
 from sk_pacbayes._report.escaping import element, printable
@@ -50,13 +52,8 @@ def _vertical_line(x: float, style: str) -> str:
 
 
 def _x_percent(panel: Panel, value: float) -> float:
-    """Where a value lies on the panel's axis, in percent of the width."""
-    left, right = panel.limits
-    if value <= left:
-        return 0.0
-    if value >= right:
-        return 100.0
-    return 100 * (value - left) / (right - left)
+    """Where a value lies on the panel's axis, in percent of the width, from 0 to 100."""
+    return float(np.interp(value, panel.limits, (0, 100)))
 
 
 def _ticks(panel: Panel) -> dict[float, str]:
@@ -87,9 +84,8 @@ def _claim_row(panel: Panel, bar: Bar, marks: tuple[Mark, ...], *, proved: bool)
     claim = bar.claim
     faint = f'stroke="{GREY}" stroke-opacity="0.4"'
     shapes = [_vertical_line(_x_percent(panel, value), faint) for value in _ticks(panel)]
-    spoken = [f"{bar.name}: no rows"]  # the text for screen readers
-    if claim.observed is not None:
-        spoken = [f"{bar.name}: observed {observed_of(claim)}"]
+    seen = "no rows" if claim.observed is None else f"observed {observed_of(claim)}"
+    spoken = [f"{bar.name}: {seen}"]  # the text for screen readers
     if proved:
         low, high = claim.interval
         shapes.append(_rectangle(_x_percent(panel, low), _x_percent(panel, high), bar.color))
@@ -103,14 +99,6 @@ def _claim_row(panel: Panel, bar: Bar, marks: tuple[Mark, ...], *, proved: bool)
         shapes.append(_dot(_x_percent(panel, claim.observed)))
     drawing = _svg(shapes, ", ".join(spoken))
     return _chart_row(bar.name, drawing, bar.figure if proved else "not proved")
-
-
-def _axis_row(panel: Panel) -> str:
-    shapes = [f'<line x2="100%" stroke="{GREY}"/>']
-    for value, label in _ticks(panel).items():
-        where = f'x="{_x_percent(panel, value):.2f}%" y="15" text-anchor="middle"'
-        shapes.append(f'<text {where} font-size="11" fill="currentColor">{label}</text>')
-    return _chart_row("", _svg(shapes), "")
 
 
 def _zoomed(panel: Panel) -> Panel:
@@ -137,10 +125,15 @@ def _panel_rows(panel: Panel, *, proved: bool) -> list[str]:
     ):
         lines.append(element("div", series, ' style="font-style: italic; margin-top: 0.3em"'))
         lines += [_claim_row(panel, bar, (), proved=proved) for bar in bars]
+
+    axis = [f'<line x2="100%" stroke="{GREY}"/>']
+    for value, label in _ticks(panel).items():
+        where = f'x="{_x_percent(panel, value):.2f}%" y="15" text-anchor="middle"'
+        axis.append(f'<text {where} font-size="11" fill="currentColor">{label}</text>')
     return [
         '<div style="margin-top: 0.6em; break-inside: avoid">',
         *lines,
-        _axis_row(panel),
+        _chart_row("", _svg(axis), ""),
         "</div>",
     ]
 

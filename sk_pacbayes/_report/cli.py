@@ -43,11 +43,7 @@ _NEVER_CHECKED = (
 
 
 class _CommandError(Exception):
-    """Ends the command with one line on standard error."""
-
-    def __init__(self, message: str, exit_code: int = _WRONG_CALL) -> None:
-        super().__init__(message)
-        self.exit_code = exit_code
+    """A wrong call, or a file that cannot be used. It is told in one line on standard error."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -91,7 +87,7 @@ def _read(path: Path) -> Certificate:
             check_size(start)  # before the rest of a model or a data set fills the memory
             return Certificate.from_json(start + file.read())
     except DiscrepancyError as error:
-        raise _CommandError(f"FAILED: {path}: {error}", _FAILED) from None
+        raise DiscrepancyError(f"FAILED: {path}: {error}") from None
     except ValueError as error:
         raise _CommandError(f"{path}: {error}") from None
 
@@ -194,7 +190,7 @@ def _report(arguments: argparse.Namespace) -> int:
             if output.suffix.lower() not in _FORMS:
                 raise OSError(f"its name must end in one of {', '.join(_FORMS)}")
     if discrepancy := _discrepancy(certificate):
-        raise _CommandError(f"No report was made. {discrepancy}", _FAILED)
+        raise DiscrepancyError(f"No report was made. {discrepancy}")
     if output is None:
         _print(str(certificate))
     else:
@@ -247,8 +243,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
         return int(arguments.run(arguments))
-    except _CommandError as error:
+    except (_CommandError, DiscrepancyError) as error:
         print(f"{_PROGRAM}: {render.printable(str(error))}", file=sys.stderr)
-        return error.exit_code
+        return _FAILED if isinstance(error, DiscrepancyError) else _WRONG_CALL
     except KeyboardInterrupt:
         return _INTERRUPTED

@@ -64,9 +64,9 @@ def _markdown_item(words: str) -> str:
     return "- " + re.sub(r"^(\d*)([-+.)])", r"\1\\\2", _markdown(words).lstrip())
 
 
-def markdown(sections: list[Section]) -> str:
+def markdown(certificate: Certificate) -> str:
     blocks = []
-    for position, section in enumerate(sections):
+    for position, section in enumerate(describe(certificate)):
         blocks.append(f"{'###' if position else '##'} {_markdown(section.title)}")
         blocks += [_markdown(words) for words in (section.paragraph, section.details) if words]
         if section.items:
@@ -100,9 +100,11 @@ def _html_table(section: Section) -> list[str]:
     return ['<div style="overflow-x: auto">', *table, "</div>"]
 
 
-def html(sections: list[Section], drawing: str) -> str:
-    """The drawing comes after the promise and its caveats, which no picture may push aside."""
-    before_drawing = 1 if sections[1].is_warning else 0
+def html(certificate: Certificate, standalone: bool) -> str:
+    """A section for a model card or, if ``standalone``, a whole page."""
+    sections = describe(certificate)
+    # The chart comes after the promise and its caveats, which no picture may push aside.
+    before_chart = 1 if sections[1].is_warning else 0
     lines = ['<section class="sk-pacbayes-certificate">']
     for position, section in enumerate(sections):
         marked = ' style="border-left: 4px solid #b00020; padding-left: 0.8em"'
@@ -113,9 +115,14 @@ def html(sections: list[Section], drawing: str) -> str:
             lines += ["<ul>", *(element("li", item) for item in section.items), "</ul>"]
         lines += _html_table(section) if section.rows else ()
         lines.append("</section>")
-        if position == before_drawing:
-            lines.append(drawing)
-    return "\n".join([*lines, "</section>\n"])
+        if position == before_chart:
+            lines.append(chart(certificate))
+    body = "\n".join([*lines, "</section>\n"])
+    if not standalone:
+        return body
+    # As ASCII, the page reads the same in whatever encoding it is saved.
+    page = _PAGE.format(title=escape(sections[0].title), body=body)
+    return page.encode("ascii", "xmlcharrefreplace").decode()
 
 
 _PAGE = """<!DOCTYPE html>
@@ -161,16 +168,3 @@ thead tr {{ border-bottom: 2px solid #555 }}
 {body}</body>
 </html>
 """
-
-
-def statement(certificate: Certificate, form: str) -> str:
-    """The certificate in words, as "text", "markdown", an "html" fragment or a whole "page"."""
-    sections = describe(certificate)
-    if form in ("text", "markdown"):
-        return text(sections) if form == "text" else markdown(sections)
-    body = html(sections, chart(certificate))
-    if form == "html":
-        return body
-    # As ASCII, the page reads the same in whatever encoding it is saved.
-    page = _PAGE.format(title=escape(sections[0].title), body=body)
-    return page.encode("ascii", "xmlcharrefreplace").decode()

@@ -53,8 +53,10 @@ def _describe_change(low: str, high: str) -> str:
     return f"worse than under the old one by {first} to {last}{unit}"
 
 
-def _claim_in_words(claim: Claim, where: str = "") -> str:
+def _sentence(certificate: Certificate, claim: Claim, *, alone: bool = False) -> str:
+    """What a claim says. If it stands ``alone``, it also names the rows that it is about."""
     metric = claim.metric
+    where = certificate.design.where(metric, alone=alone)
     if not has_two_ends(claim):
         return metric.sentence(bound_of(claim), where)
     low, high = ends_of(claim)
@@ -63,10 +65,6 @@ def _claim_in_words(claim: Claim, where: str = "") -> str:
     if isinstance(metric, Gap):
         low, high = low.removesuffix("%"), high.replace("%", " percentage points")
     return f"{metric.title}{where} is between {low} and {high}"
-
-
-def _sentence(certificate: Certificate, claim: Claim, *, alone: bool = False) -> str:
-    return _claim_in_words(claim, certificate.design.where(claim.metric, alone=alone))
 
 
 def _codes(codes: Iterable[str]) -> str:
@@ -144,11 +142,10 @@ def _rounded_threshold(threshold: float) -> str:
 
 def _describe_decision(certificate: Certificate, decision: Decision) -> str:
     metric = decision.metric
-    cut = f"{_rounded_threshold(decision.threshold)} or more"
     outcome, score = "accepted", "the score of its predicted class"
     if not isinstance(metric, AcceptedErrorRate):
         outcome, score = f"predicted as {name_of(metric.labels[0])}", "its score"
-    rule = f"A row is {outcome} if {score} is {cut}."
+    rule = f"A row is {outcome} if {score} is {_rounded_threshold(decision.threshold)} or more."
     if math.isinf(decision.threshold):
         rule = f"No row is {outcome}."
     target = replace(leading_claims(certificate)[0], bound=decision.target)
@@ -215,7 +212,7 @@ def _opening(certificate: Certificate) -> Section:
     if len(claims) > 1:
         items = [_with_evidence(certificate, claim) for claim in claims]
     items += [
-        f"A separate statement: {_claim_in_words(claim)} (observed {observed_of(claim)})."
+        f"A separate statement: {_sentence(certificate, claim)} (observed {observed_of(claim)})."
         for claim in certificate.family("coverage")
     ]
     if certificate.design.states_shares:
@@ -312,9 +309,7 @@ def _basis(certificate: Certificate) -> Section:
         rows.append(("Score", scale))
         if math.isfinite(decision.threshold):
             rows.append(("Threshold", repr(decision.threshold)))
-    kind = "a PAC-Bayes bound"
-    if certificate.kl is None:
-        kind = "a test of one fixed predictor"
+    kind = "a test of one fixed predictor" if certificate.kl is None else "a PAC-Bayes bound"
     methods = list(dict.fromkeys(claim.method for claim in claims))
     rows.append(("Method", f"{', '.join(methods)}{': each' if methods[1:] else ','} {kind}"))
     if choices := _allowances(certificate):

@@ -26,6 +26,8 @@ ORANGE = "#c25e00"
 GREY = "#999999"
 INK = "#222222"
 RED = "#b00020"
+# The dot that marks the certified bound on a curve.
+BOUND_DOT: dict[str, Any] = {"color": BLUE, "mec": INK, "ms": 8, "clip_on": False, "zorder": 3}
 _WIDTH = 7.5
 _LONGEST_NAME = 28
 _LONGEST_TITLE = 240

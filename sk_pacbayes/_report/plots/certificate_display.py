@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -134,6 +135,7 @@ def _font_size(ax: Axes, n_rows: float, may_shrink: bool) -> float:
     return fitting
 
 
+@dataclass(eq=False, repr=False)
 class CertificateDisplay(canvas.Display):
     """Each bound of a certificate as a bar over the values that it allows, with what was observed.
 
@@ -172,8 +174,7 @@ class CertificateDisplay(canvas.Display):
     True
     """
 
-    def __init__(self, certificate: Certificate) -> None:
-        self.certificate = certificate
+    certificate: Certificate
 
     @classmethod
     def from_estimator(cls, estimator: Any, ax: Axes | None = None) -> Self:

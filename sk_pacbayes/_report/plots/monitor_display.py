@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import textwrap
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MonitorDisplay(canvas.Display):
     """A monitor's bounds as the rows arrived, beside the promise.
 
@@ -64,24 +66,13 @@ class MonitorDisplay(canvas.Display):
     0.025
     """
 
-    def __init__(
-        self,
-        *,
-        n: Floats,
-        observed: Floats,
-        lower: Floats,
-        upper: Floats,
-        promise: float | None,
-        alarm_at: int | None,
-        certificate: Certificate,
-    ) -> None:
-        self.n = n
-        self.observed = observed
-        self.lower = lower
-        self.upper = upper
-        self.promise = promise
-        self.alarm_at = alarm_at
-        self.certificate = certificate
+    n: Floats
+    observed: Floats
+    lower: Floats
+    upper: Floats
+    promise: float | None
+    alarm_at: int | None
+    certificate: Certificate
 
     @classmethod
     def from_monitor(cls, monitor: Monitor, ax: Axes | None = None) -> Self:
@@ -145,8 +136,7 @@ class MonitorDisplay(canvas.Display):
         handles += ax.plot(n, opposite, ":", color=canvas.BLUE, lw=2, label=f"{other} bound")
         label = "Observed so far (not certified)"
         handles += ax.plot(n, self.observed, color=canvas.INK, lw=1, label=label)
-        handles += ax.plot(n[-1], claim.bound, "o", color=canvas.BLUE, label="The bound now")
-        handles[-1].set(mec=canvas.INK, ms=8, clip_on=False, zorder=3)
+        handles += ax.plot(n[-1], claim.bound, "o", label="The bound now", **canvas.BOUND_DOT)
         # After few rows the bounds are very wide. Scale the y axis to the later ones.
         late = n >= n[-1] / 5
         shown = [*self.lower[late], *self.upper[late]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ def ensemble_in(estimator: Any) -> CertifiedEnsemble:
     return found
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PosteriorDisplay(canvas.Display):
     """Each voter's prior and posterior weight beside its observed risk, the best voter first.
 
@@ -72,20 +74,11 @@ class PosteriorDisplay(canvas.Display):
     3
     """
 
-    def __init__(
-        self,
-        *,
-        names: Sequence[str],
-        prior: Floats,
-        weights: Floats,
-        risks: Floats,
-        soft: bool = False,
-    ) -> None:
-        self.names = names
-        self.prior = prior
-        self.weights = weights
-        self.risks = risks
-        self.soft = soft
+    names: Sequence[str]
+    prior: Floats
+    weights: Floats
+    risks: Floats
+    soft: bool = False
 
     @classmethod
     def from_estimator(cls, estimator: Any, ax: Axes | None = None) -> Self:

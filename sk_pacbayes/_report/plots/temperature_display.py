@@ -133,8 +133,7 @@ class TemperatureDisplay(canvas.Display):
         method = certificate.posterior.method(certificate.method)
         ax.axvline(lam, color=canvas.GREY, lw=0.8)
         label = f"{'Bound' if certificate.proved else 'No bound'} at the chosen λ = {lam:.3g}"
-        handles = ax.plot(lam, bound, "o", color=canvas.BLUE, mec=canvas.INK, ms=8, label=label)
-        handles[0].set(clip_on=False, zorder=3)
+        handles = ax.plot(lam, bound, "o", label=label, **canvas.BOUND_DOT)
         if certificate.proved and not np.isnan(self.bounds).all():
             style = "-"
             label = "Bound for the weights at each λ"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -75,6 +76,7 @@ def _threshold_axis(ax: Axes, decision: Decision, thresholds: Floats, shares: Fl
         ax.set_xlim(max(0, left - margin), min(1, right + margin))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ThresholdDisplay(canvas.Display):
     """The trade-off along the threshold, with the target and the certified point marked.
 
@@ -119,13 +121,10 @@ class ThresholdDisplay(canvas.Display):
     True
     """
 
-    def __init__(
-        self, *, thresholds: Floats, observed: Floats, counterpart: Floats, certificate: Certificate
-    ) -> None:
-        self.thresholds = thresholds
-        self.observed = observed
-        self.counterpart = counterpart
-        self.certificate = certificate
+    thresholds: Floats
+    observed: Floats
+    counterpart: Floats
+    certificate: Certificate
 
     @classmethod
     def from_estimator(cls, estimator: Any, ax: Axes | None = None) -> Self:
@@ -182,12 +181,11 @@ class ThresholdDisplay(canvas.Display):
         ax = canvas.axes(ax, 4.8)
         metric = decision.metric
         cut = decision.threshold
-        twin = ax.twinx()
-        claim = self.certificate.claim(metric)
+        self.counterpart_ax_ = ax.twinx()
         handles = []
         for axes, each, curve, colour in (
             (ax, metric, self.observed, canvas.BLUE),
-            (twin, counterpart_of(metric), self.counterpart, canvas.ORANGE),
+            (self.counterpart_ax_, counterpart_of(metric), self.counterpart, canvas.ORANGE),
         ):
             label = f"Observed {_metric_name(each)} (not certified)"
             handles += axes.plot(self.thresholds, curve, color=colour, label=label)
@@ -204,13 +202,12 @@ class ThresholdDisplay(canvas.Display):
         if decision.met:
             ax.axvline(cut, color=canvas.GREY, lw=0.8)
         if decision.met and self.certificate.proved:
+            claim = self.certificate.claim(metric)
             label = f"Certified: {bound_of(claim)} at the threshold {_format_score(cut)}"
-            handles += ax.plot(cut, claim.bound, "o", color=canvas.BLUE, label=label)
-            handles[-1].set(mec=canvas.INK, ms=8, clip_on=False, zorder=3)
+            handles += ax.plot(cut, claim.bound, "o", label=label, **canvas.BOUND_DOT)
         shares = [self.counterpart]
         if not metric.rows_depend_on_model:
             shares.append(self.observed)
         _threshold_axis(ax, decision, self.thresholds, np.array(shares))
         canvas.set_title(ax, self.certificate)
-        self.counterpart_ax_ = twin
         return self._finish(ax, handles)
