@@ -116,7 +116,7 @@ def warned_on_reading(caveats: Iterable[Caveat]) -> list[Caveat]:
 
 
 @dataclass(frozen=True)
-class _Stored:
+class StoredCaveat:
     """A doubt about the bounds. If it voids the proof and is not assumed, there are none."""
 
     text: str
@@ -127,11 +127,8 @@ class _Stored:
 class CaveatForm(Record):
     """In a file, a caveat is its text and its two fields."""
 
-    def __init__(self) -> None:
-        super().__init__(_Stored)
-
     def write(self, value: Caveat, file: File) -> Plain:
-        return super().write(_Stored(str(value), value.code, value.voids), file)
+        return super().write(StoredCaveat(str(value), value.code, value.voids), file)
 
     def value(self, plain: Any, where: str, file: File) -> Caveat:
         stored = super().value(plain, where, file)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from sk_pacbayes._certificate import consistency, json_files
-from sk_pacbayes._certificate.caveats import Caveat, CaveatForm, announce, as_caveats
+from sk_pacbayes._certificate.caveats import Caveat, CaveatForm, StoredCaveat, announce, as_caveats
 from sk_pacbayes._certificate.claims import Claim, ClassShare, Decision, MissedClass, family
 from sk_pacbayes._certificate.confusion import Cell, confusion_contradictions
 from sk_pacbayes._certificate.copy_caveats import with_both_bounds
@@ -144,7 +144,7 @@ class Certificate:
     class_shares: tuple[ClassShare, ...] = ()  # likewise only without such a table
     confusion: tuple[Cell, ...] = ()
     subgroup_column: str | None = None
-    caveats: Annotated[tuple[Any, ...], ListOf(CaveatForm())] = ()
+    caveats: Annotated[tuple[Any, ...], ListOf(CaveatForm(StoredCaveat))] = ()
     assumed: tuple[str, ...] = ()
     versions: Mapping[str, str] = field(default_factory=dict)
     info: Mapping[str, str] = field(default_factory=dict)
@@ -303,12 +303,11 @@ class Certificate:
         subgroups = list(dict.fromkeys(c.subgroup for c in self.family("subgroups")))
         asked = [claim.metric for claim in self.family("metrics")]
         there = brief.repr(list(dict.fromkeys([*asked, *metrics])))
-        if subgroups:
-            there += f", and the subgroups {brief.repr(subgroups)}"
-        else:
-            there += ", and no subgroups"
+        parts = f"the subgroups {brief.repr(subgroups)}" if subgroups else "no subgroups"
         where = "" if subgroup is None else f" in the subgroup {subgroup!r}"
-        raise KeyError(f"There is no claim on {metric!r}{where}. The certificate has {there}.")
+        raise KeyError(
+            f"There is no claim on {metric!r}{where}. The certificate has {there}, and {parts}."
+        )
 
     def annotate(
         self,
@@ -582,5 +581,5 @@ def _from_plain(plain: Any, *, strict: bool) -> Certificate:
     elif not proved:
         raise discrepancy("it is not proved, yet no caveat says why")
     certificate = Certificate(**stated)
-    vars(certificate)["claims"] = certificate.prover.priced(certificate.claims)
+    vars(certificate)["claims"] = certificate.prover.with_divisors(certificate.claims)
     return certificate

@@ -58,12 +58,7 @@ class _MetricForm(Form):
         return as_plain(value)
 
 
-class _SharedMetric(Shared):
-    def key(self, value: Metric) -> Any:
-        return value, tuple(map(type, value.labels))  # 1 and 1.0 are equal, but print differently
-
-
-METRICS = _SharedMetric("metrics", _MetricForm("object"))
+METRICS = Shared("metrics", _MetricForm("object"))
 EVIDENCE = Shared("evidence", record_of(Evidence))
 
 

@@ -11,7 +11,7 @@ from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._certificate.json_forms import Amount, Rate
-from sk_pacbayes._certificate.methods import COUNTED, METHODS, BoundTerms
+from sk_pacbayes._certificate.methods import COUNTED, METHODS
 from sk_pacbayes._certificate.posterior import VOTE_NAMES, Posterior, vote_rates, weight_in_words
 from sk_pacbayes.bounds._counted import MOST_BALLOTS, vote_kl
 
@@ -59,10 +59,6 @@ class CountedVote(Posterior):
         """
         return tuple(replace(c, method="occam") if c.method == "binomial" else c for c in claims)
 
-    def terms(self, delta: float, design: Design) -> BoundTerms:
-        weights = np.array(self.weights)
-        return BoundTerms(delta, self.kl, weights, np.array(self.prior), not design.grouped)
-
     def alternatives(self, headline: Claim) -> dict[str, Claim]:
         claims = {name: replace(headline, method=name) for name in self.compared}
         # With groups, the counted vote's own bound is the mean bound.
@@ -81,7 +77,7 @@ class CountedVote(Posterior):
         prior = np.array(self.prior)
         ballots = None if self.ballots is None else np.array(self.ballots)
         yield from equal("the sum of prior", prior.sum(), 1.0)
-        yield from equal("kl, the price of its ballots,", self.kl, vote_kl(ballots, prior))
+        yield from equal("the kl of its ballots", self.kl, vote_kl(ballots, prior))
         yield from vote_rates(claims[0], "all rows")
         if self.ties_err:
             # Which class a tied row is predicted as is not known.
@@ -104,4 +100,4 @@ class CountedVote(Posterior):
         choice = "the prior's weights over any counted vote"
         if self.ballots is not None:
             choice = counted(sum(self.ballots), "ballots")
-        return [f"the choice of {choice}, at a price of {self.kl:.3g} nats"]
+        return [f"the choice of {choice}, at a cost of {self.kl:.3g} nats"]

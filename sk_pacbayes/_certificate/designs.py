@@ -196,8 +196,10 @@ class Design(Tagged):
         return counted(n_rows, self.sample_name)
 
     def independence(self) -> str:
-        unit = self.unit
-        return f"The {unit} were drawn independently, and new {unit} come from the same source."
+        return (
+            f"The {self.unit} were drawn independently, and new {self.unit} come from the same "
+            "source."
+        )
 
     def weighing(self, claims: Sequence[Claim]) -> str:
         return "Each row counts equally."

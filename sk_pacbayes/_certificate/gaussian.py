@@ -53,24 +53,16 @@ class Gaussian(Posterior):
         return 1e-9 * (2 + len(self.distances))  # well above the allowance for the quadrature
 
     def terms(self, delta: float, design: Design) -> BoundTerms:
-        return replace(super().terms(delta, design), binary_losses=False, lam=self.lam or math.nan)
+        return replace(super().terms(delta, design), binary_losses=False)
 
     def delta_divisors(self, claim: Claim) -> dict[str, int]:
-        divisors = {"sigma": self.n_sigmas}
-        if self.method(claim.method).grid:
-            divisors["lambda"] = claim.n_lams or self.n_lams or 1
-        return divisors
+        return {"sigma": self.n_sigmas} | super().delta_divisors(claim)
 
     def format_errors_in(self, claims: Sequence[Claim]) -> Faults:
         yield from super().format_errors_in(claims)
         yield from require(self.distances, "a Gaussian needs its distances from the prior")
         on_errors = all(claim.family in ("overall", "classes") for claim in claims)
         yield from require(on_errors, "a Gaussian has claims on its error rates alone")
-
-    def why_invalid(self, claim: Claim) -> str | None:
-        if self.method(claim.method).grid and not (self.lam and self.n_lams):
-            return f"method={claim.method!r} needs a λ that was fixed beforehand."
-        return None
 
     def contradictions(self, claims: Sequence[Claim], design: Design) -> Faults:
         yield from equal("kl", self.kl, gaussian_divergence(self.distances, self.sigma))
@@ -85,9 +77,4 @@ class Gaussian(Posterior):
         return f"a Gibbs classifier, which draws for each row {model} from a Gaussian"
 
     def allowances(self, headline: Claim) -> list[str]:
-        paid = [f"a mean fitted on the evidence (KL {self.kl:.3g})"]
-        prices = dict(headline.prices)
-        for name in ("sigma", "lambda"):
-            if name in prices:
-                paid.append(f"a choice among {prices[name]} values of {name}")
-        return paid
+        return [f"a mean fitted on the evidence (KL {self.kl:.3g})", *super().allowances(headline)]

@@ -40,7 +40,7 @@ class File:
 
     strict: bool = True
     tables: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
-    positions: dict[Any, int] = field(default_factory=dict)
+    positions: dict[str, int] = field(default_factory=dict)
 
 
 class Form:
@@ -111,20 +111,23 @@ class Number(Form):
         return None if value == math.inf else self.convert(value)
 
 
+@dataclass(eq=False)
 class Text(Form):
     """A string that matches a regular expression."""
 
-    def __init__(self, pattern: str) -> None:
-        super().__init__("string")
-        self.pattern = pattern
+    pattern: str
+
+    types = ("string",)
 
     def allows(self, plain: Any) -> bool:
         return super().allows(plain) and bool(re.fullmatch(self.pattern, plain))
 
 
+@dataclass(eq=False)
 class Nullable(Form):
-    def __init__(self, form: Form) -> None:
-        self.form = form
+    """A value of ``form``, or None."""
+
+    form: Form
 
     def read(self, plain: Any, where: str, file: File) -> Any:
         return None if plain is None else self.form.read(plain, where, file)
@@ -133,12 +136,13 @@ class Nullable(Form):
         return None if value is None else self.form.write(value, file)
 
 
+@dataclass(eq=False)
 class ListOf(Form):
     """A list in the file, and a tuple in the record."""
 
-    def __init__(self, item: Form) -> None:
-        super().__init__("array")
-        self.item = item
+    item: Form
+
+    types = ("array",)
 
     def value(self, plain: Any, where: str, file: File) -> Any:
         return tuple(self.item.read(each, f"{where}[{i}]", file) for i, each in enumerate(plain))
@@ -147,10 +151,11 @@ class ListOf(Form):
         return [self.item.write(each, file) for each in value]
 
 
+@dataclass(eq=False)
 class DictOf(Form):
-    def __init__(self, item: Form) -> None:
-        super().__init__("object")
-        self.item = item
+    item: Form
+
+    types = ("object",)
 
     def value(self, plain: Any, where: str, file: File) -> Any:
         return {
@@ -162,28 +167,27 @@ class DictOf(Form):
         return {key: self.item.write(each, file) for key, each in value.items()}
 
 
+@dataclass(eq=False)
 class Shared(Form):
     """A value that is stated once, in a table of the file, and named by its position there."""
 
-    def __init__(self, table: str, item: Form) -> None:
-        super().__init__("integer")
-        self.table = table
-        self.item = item
+    table: str
+    item: Form
+
+    types = ("integer",)
 
     def value(self, plain: Any, where: str, file: File) -> Any:
         if not 0 <= plain < len(file.tables[self.table]):
             raise malformed(f"{where} is no position in {self.table}")
         return file.tables[self.table][plain]
 
-    def key(self, value: Any) -> Any:
-        """What is equal for values that share an entry."""
-        return value
-
     def write(self, value: Any, file: File) -> Any:
         table = file.tables[self.table]
-        position = file.positions.setdefault(self.key(value), len(table))
+        plain = self.item.write(value, file)
+        # Entries are told apart by their text, since the labels 1 and 1.0 are equal as values.
+        position = file.positions.setdefault(repr(plain), len(table))
         if position == len(table):
-            table.append(self.item.write(value, file))
+            table.append(plain)
         return position
 
 

@@ -141,7 +141,9 @@ class KnownShares(Design):
 
         def part(values: NDArray[Any], k: int) -> Evidence:
             own = values[truth == rows.position(self.labels[k])]
-            return replace(_among_zeros(own, self.sizes[k]), weight=terms.weights[k])
+            zeros = np.zeros(self.sizes[k] - own.size, own.dtype)  # for the rows that do not count
+            found = Evidence.of(np.append(own, zeros)).with_few_values(MOST_VALUES)
+            return replace(found, weight=terms.weights[k])
 
         evidence = Evidence(
             losses.size,
@@ -286,7 +288,6 @@ def _all_shares(
             )
     total = math.fsum(given.values())
     unnamed = [label for label in seen if label not in given]
-    shares = dict(given)
     if total < 1 - _ROUNDING:
         unnamed = unnamed or [label for label in classes if label not in given]
         if len(unnamed) != 1:
@@ -295,22 +296,14 @@ def _all_shares(
                 f"The shares in prevalence must sum to 1, but their sum is {total:.7g}. Just one "
                 f"class may be left out to take the rest, and {there}."
             )
-        shares[unnamed[0]] = 1 - total
+        given = given | {unnamed[0]: 1 - total}
         total = 1.0
     elif unnamed:
         raise ValueError(
             f"The shares in prevalence sum to 1 without {brief.repr(unnamed)}, which the rows "
             "have. Give every class a share, or drop the rows of a class that new rows never have."
         )
-    return {label: shares[label] / total for label in sorted(classes) if label in shares}
-
-
-def _among_zeros(values: NDArray[Any], n: int) -> Evidence:
-    """The evidence on ``n`` rows, of which those beyond these values do not count."""
-    if values.dtype == bool:
-        return Evidence(n, errors=float(values.sum()))
-    evidence = Evidence.of(np.append(values, np.zeros(n - values.size)))
-    return evidence.with_few_values(MOST_VALUES)
+    return {label: given[label] / total for label in sorted(classes) if label in given}
 
 
 def _observed(evidence: Evidence) -> float | None:

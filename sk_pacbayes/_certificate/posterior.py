@@ -42,7 +42,14 @@ class Posterior(Tagged):
     """What is bounded. The defaults here are right for one model that saw no certifying row.
 
     If a subclass has ``weights`` and ``prior`` on voters, the certificate shows them as its own.
+
+    Attributes
+    ----------
+    lam, n_lams : λ, and the number of values, fixed beforehand, that it was picked from
     """
+
+    lam: float | None = None
+    n_lams: int | None = None
 
     @property
     def kind(self) -> str:
@@ -78,11 +85,19 @@ class Posterior(Tagged):
 
     def terms(self, delta: float, design: Design) -> BoundTerms:
         """What its methods need beside the evidence."""
-        nothing = np.zeros(0)
-        return BoundTerms(delta, self.divergence or 0.0, nothing, nothing, not design.grouped)
+        return BoundTerms(
+            delta=delta,
+            kl=self.divergence or 0.0,  # what saw no certifying row is its own prior
+            weights=np.array(getattr(self, "weights", ())),
+            prior=np.array(getattr(self, "prior", ())),
+            binary_losses=not design.grouped,
+            lam=self.lam or math.nan,
+        )
 
     def delta_divisors(self, claim: Claim) -> dict[str, int]:
         """By name, the factors that divide δ for choices among a few values."""
+        if self.method(claim.method).grid:
+            return {"lambda": claim.n_lams or self.n_lams or 1}
         return {}
 
     def alternatives(self, headline: Claim) -> dict[str, Claim]:
@@ -103,6 +118,8 @@ class Posterior(Tagged):
 
     def why_invalid(self, claim: Claim) -> str | None:
         """Why the claim's method, though in the table of this kind, does not hold here."""
+        if self.method(claim.method).grid and not (self.lam and self.n_lams):
+            return f"method={claim.method!r} needs a λ that was fixed beforehand."
         return None
 
     def contradictions(self, claims: Sequence[Claim], design: Design) -> Faults:
@@ -117,7 +134,8 @@ class Posterior(Tagged):
 
     def allowances(self, headline: Claim) -> list[str]:
         """In words, each choice that used the certifying rows, and that the bounds allow for."""
-        return []
+        choices = self.delta_divisors(headline).items()
+        return [f"a choice among {count} values of {name}" for name, count in choices if count > 1]
 
 
 @dataclass(frozen=True)
@@ -168,20 +186,8 @@ class WeightedVoters(Posterior):
         return self.holdout == "oob"
 
     def terms(self, delta: float, design: Design) -> BoundTerms:
-        return BoundTerms(
-            delta=delta,
-            kl=self.kl or 0.0,  # weights that saw no certifying row are their own prior
-            weights=np.array(self.weights),
-            prior=np.array(self.prior),
-            binary_losses=not design.grouped and self.voting == "hard",
-            lam=self.lam or math.nan,
-            epsilon=self.epsilon,
-        )
-
-    def delta_divisors(self, claim: Claim) -> dict[str, int]:
-        if self.method(claim.method).grid:
-            return {"lambda": claim.n_lams or self.n_lams or 1}
-        return {}
+        binary = not design.grouped and self.voting == "hard"
+        return replace(super().terms(delta, design), binary_losses=binary, epsilon=self.epsilon)
 
     def alternatives(self, headline: Claim) -> dict[str, Claim]:
         claims = {name: replace(headline, method=name) for name in self.compared}
@@ -213,8 +219,8 @@ class WeightedVoters(Posterior):
         left_at_prior = self.weighting == "prior"  # a private one is refused below
         if method.needs_fixed_predictor and not (self.kl is None or left_at_prior):
             return f"{name} needs weights that saw no certifying row."
-        if method.grid and not (self.n_lams and self.lam):
-            return f"{name} needs a λ that was fixed beforehand."
+        if reason := super().why_invalid(claim):
+            return reason
         if method.tempered_only and claim.family not in ("overall", "metrics"):
             return f"{name} holds only on the rows that the weights were tempered on."
         prior = "fixed" if self.epsilon is None else "private"
@@ -306,8 +312,7 @@ class WeightedVoters(Posterior):
         paid = []
         if self.kl is not None and self.weighting != "prior":
             paid.append(f"weights fitted on the evidence (KL {self.kl:.3g})")
-        if n_lams := dict(headline.prices).get("lambda"):
-            paid.append(f"a choice among {n_lams} values of lambda")
+        paid += super().allowances(headline)
         if self.epsilon is not None:
             paid.append(f"a private prior (epsilon {self.epsilon:g})")
         return paid

@@ -8,7 +8,7 @@ number (a union bound). ``Claim.prices`` lists these divisors.
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -76,68 +76,56 @@ class Prover:
             factors["sides"] = 2
         return tuple(Price(name, factor) for name, factor in factors.items() if factor > 1)
 
-    def _terms_for(
-        self, evidence: Evidence, claim: Claim, method: Method, divisor: int
-    ) -> BoundTerms:
-        terms = replace(
-            self._terms,
-            delta=self.delta / divisor,
-            lam=claim.lam or self._terms.lam,
-            quantile=getattr(claim.metric, "q", math.nan),
-        )
-        if "errors" in method.reads:  # even a soft vote is right or wrong on a row
-            binary = self.design.has_one_row_each(claim) and evidence.values is None
-            terms = replace(terms, binary_losses=binary)
-        return terms
+    def _tests(
+        self, claim: Claim, divisor: int, target: Decision | None
+    ) -> Iterator[tuple[Method, Evidence, BoundTerms]]:
+        """The method, evidence and terms for all rows, and for those without a copy in training.
 
-    def _bound_on(self, evidence: Evidence, claim: Claim, method_name: str, divisor: int) -> float:
-        method = self.posterior.method(method_name)
-        return method.bound(evidence, self._terms_for(evidence, claim, method, divisor))
-
-    def _floor_on(self, evidence: Evidence, claim: Claim, method_name: str, divisor: int) -> float:
-        method = self.posterior.method(method_name)
-        terms = self._terms_for(evidence, claim, method, divisor)
-        return method.floor(evidence, terms, self.posterior.slack)
-
-    def _loss_floor(self, claim: Claim, divisor: int) -> float:
-        """The lower bound on the loss, by the same rules as ``_loss_bound``."""
-        if self.void or not self._has_two_sides(claim):
-            return 0.0
-        floor = self._floor_on(claim.evidence, claim, claim.method, divisor)
+        The first is right if the copies are natural, and the second if they are not. So a claim
+        takes the worse of the two.
+        """
+        tests = [(claim.method, claim.evidence, divisor)]
         if claim.uncopied is not None and not self.ignores_copies:
-            method = method_on_a_part(self.posterior.kind, claim.method)
-            floor = min(floor, self._floor_on(claim.uncopied, claim, method, divisor))
-        return min(floor, claim.observed_loss or 0.0)
-
-    def _loss_bound(self, claim: Claim, family_size: int) -> float:
-        """The upper bound on the loss. ``family_size`` claims must hold together with this one."""
-        if self.void:
-            return claim.worst_loss
-        divisor = math.prod(factor for _, factor in self._delta_divisors(claim, family_size))
-        bound = self._bound_on(claim.evidence, claim, claim.method, divisor)
-        if claim.evidence.errors is None and claim.evidence.values is not None:
-            bound = max(bound, claim.observed_loss or 0.0)  # it rests on a part of what was seen
-        if target := self._decision_that_proves(claim, family_size):
-            bound = max(bound, target.target_loss)  # the target is all that was proved
-            # The search's tests were on all rows. On the uncopied rows below, δ must be shared
-            # among all the thresholds that it could have ended on.
-            divisor *= target.n_thresholds
-        if claim.uncopied is not None and not self.ignores_copies:
-            # The first bound is true if the copies are natural, and this one if they are not.
-            method = method_on_a_part(self.posterior.kind, claim.method)
-            bound = max(bound, self._bound_on(claim.uncopied, claim, method, divisor))
-        return bound
+            # A search for a threshold tested all rows. On the others, δ must be shared among all
+            # the thresholds that it could have ended on.
+            n_thresholds = target.n_thresholds if target else 1
+            name = method_on_a_part(self.posterior.kind, claim.method)
+            tests.append((name, claim.uncopied, divisor * n_thresholds))
+        for name, evidence, n_shares in tests:
+            method = self.posterior.method(name)
+            terms = replace(
+                self._terms,
+                delta=self.delta / n_shares,
+                lam=claim.lam or self._terms.lam,
+                quantile=getattr(claim.metric, "q", math.nan),
+            )
+            if "errors" in method.reads:  # even a soft vote is right or wrong on a row
+                binary = self.design.has_one_row_each(claim) and evidence.values is None
+                terms = replace(terms, binary_losses=binary)
+            yield method, evidence, terms
 
     def _proved(self, claim: Claim, family_size: int) -> Claim:
-        loss_bound = self._loss_bound(claim, family_size)
-        bound = claim.metric.bound(loss_bound)
-        target = self._decision_that_proves(claim, family_size)
-        if target and loss_bound == target.target_loss and not self.void:
-            bound = target.target  # as it was typed, and not one minus one minus that
+        """The claim with its bounds. ``family_size`` claims must hold together with this one."""
         prices = self._delta_divisors(claim, family_size)
-        floor = None
-        if self.intervals:
-            floor = min(loss_bound, self._loss_floor(claim, math.prod(x for _, x in prices)))
+        floor = 0.0 if self.intervals else None
+        if self.void:
+            return replace(claim._unproved(), loss_floor=floor, prices=prices)
+
+        target = self._decision_that_proves(claim, family_size)
+        tests = list(self._tests(claim, math.prod(factor for _, factor in prices), target))
+        observed = claim.observed_loss or 0.0
+        loss_bound = max(method.bound(evidence, terms) for method, evidence, terms in tests)
+        if claim.evidence.errors is None and claim.evidence.values is not None:
+            loss_bound = max(loss_bound, observed)  # it rests on a part of what was seen
+        bound = claim.metric.bound(loss_bound)
+        if target and loss_bound <= target.target_loss:  # the target is all that was proved
+            loss_bound = target.target_loss
+            bound = target.target  # as it was typed, and not one minus one minus that
+
+        if self._has_two_sides(claim):
+            slack = self.posterior.slack
+            floors = [method.floor(evidence, terms, slack) for method, evidence, terms in tests]
+            floor = min(*floors, observed, loss_bound)
         return replace(claim, loss_bound=loss_bound, bound=bound, loss_floor=floor, prices=prices)
 
     def _proved_gap(self, gap: Claim, claims: Sequence[Claim], family_size: int) -> Claim:
@@ -154,7 +142,7 @@ class Prover:
         return replace(gap, loss_bound=loss_bound, bound=math.nan, loss_floor=floor, prices=prices)
 
     def proved(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
-        """The claims with their prices, and each bound computed afresh."""
+        """The claims with their divisors of δ, and each bound computed afresh."""
         sizes = Counter(claim.family for claim in claims)
         return tuple(
             self._proved_gap(claim, claims, sizes[claim.family])
@@ -163,7 +151,7 @@ class Prover:
             for claim in claims
         )
 
-    def priced(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
+    def with_divisors(self, claims: Sequence[Claim]) -> tuple[Claim, ...]:
         """The claims with their ``prices`` filled in, and their bounds left as they are."""
         sizes = Counter(claim.family for claim in claims)
         return tuple(replace(c, prices=self._delta_divisors(c, sizes[c.family])) for c in claims)
@@ -181,7 +169,7 @@ class Prover:
                 return claim
             lams = grid(claim.n, self.delta / size).tolist()
             options = (replace(claim, lam=lam, n_lams=len(lams)) for lam in lams)
-            return min(options, key=lambda option: self._loss_bound(option, size))
+            return min(options, key=lambda option: self._proved(option, size).loss_bound)
 
         return tuple(map(tuned, claims))
 
@@ -194,7 +182,7 @@ class Prover:
             if None not in posterior.method(claim.method).arguments(claim.evidence)
             and not posterior.why_invalid(claim)
         }
-        return {name: self._loss_bound(claim, len(valid)) for name, claim in valid.items()}
+        return {name: self._proved(claim, len(valid)).loss_bound for name, claim in valid.items()}
 
     def contradictions(self, claims: Sequence[Claim]) -> Faults:
         """Methods that do not hold here, and bounds that the evidence does not give."""

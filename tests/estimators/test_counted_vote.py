@@ -157,7 +157,7 @@ def test_the_statement_names_the_ballots_and_their_price():
     named = ", ".join(f"{count} for {name}" for name, count in counts.items() if count)
     assert f"Ballots: {named}. A tie counts as an error" in text
     price = -math.log(chance_of(found))
-    assert f"{sum(found.ballots)} ballots, at a price of {price:.3g} nats" in text
+    assert f"{sum(found.ballots)} ballots, at a cost of {price:.3g} nats" in text
 
 
 @cases(
