@@ -15,9 +15,12 @@ import onnxruntime
 import sklearn
 from datasets import add_data_argument, load_sets, load_tables, one_hot
 from scipy.stats import gmean
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from sk_pacbayes import (
     CertificateWarning,
@@ -96,6 +99,19 @@ def defaults(args):
                     f"{name}: default {title}, {size}", ours, theirs, target, repeats, clock
                 )
                 ratios.setdefault(f"default {title}, {size}", []).append(ratio)
+        if encoded is not X:  # above, the forest was spared reading the text
+            text = X.select_dtypes(exclude="number").columns
+            few = [column for column in text if X[column].nunique() <= 1000]
+            encoder = make_column_transformer(
+                (OneHotEncoder(handle_unknown="ignore", sparse_output=False), few),
+                ("passthrough", list(X.columns.difference(text))),
+            )
+            piped = make_pipeline(encoder, forest).fit(X.take(given), y[given])
+            vote = PACBayesMajorityVote(n_jobs=args.jobs, random_state=0).fit(
+                X.take(given), y[given]
+            )
+            sides = [partial(model.predict, X) for model in (vote, piped)]
+            compare(f"{name}: vote / forest with its encoder", *sides, 1.5, 3, clock)
     for title, own in ratios.items():
         print(f"{title:44}{gmean(own):7.2f}  ({min(own):.2f} to {max(own):.2f} on {len(own)} sets)")
 

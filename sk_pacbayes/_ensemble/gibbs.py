@@ -187,7 +187,10 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
             The labels.
         """
         X = self._new_rows(X)
-        uniform = self._generator_for(X).random((X.shape[0], 2))
+        uniform = np.zeros((X.shape[0], 2))
+        # Seeding the draws reads every cell, which is wasted where there is nothing to draw.
+        if self._soft or np.count_nonzero(self._weights) > 1:
+            uniform = self._generator_for(X).random(uniform.shape)
         drawn = predicting.in_chunks(
             predicting.draws, self._weighted(), X, self._workers(), uniform
         )

@@ -60,12 +60,18 @@ def _encoder(steps: Sequence[Any]) -> FrameEncoder | None:
 
 def _unseen(encoder: FrameEncoder, position: int, column: Any) -> tuple[list[Any], int]:
     """The cells that hold something and yet count as missing, and how many hold something."""
-    lost = np.flatnonzero(np.isnan(encoder.encode(position, column)))
-    if not lost.size:
+    # Numbers and dates seldom repeat, and are quicker to read as a whole column.
+    if (
+        encoder.categories_[position] is None
+        and not np.isnan(encoder.encode(position, column)).any()
+    ):
         return [], len(column)
     cells, places = distinct_cells(column)
-    unseen = [cells[place] for place in places[lost].tolist() if not is_blank(cells[place])]
-    return unseen, len(column) - lost.size + len(unseen)
+    is_filled = np.array([not is_blank(cell) for cell in cells])
+    is_lost = is_filled & np.isnan(list(map(encoder.readers[position], cells)))
+    return [cells[place] for place in places[is_lost[places]].tolist()], int(
+        is_filled[places].sum()
+    )
 
 
 def _vectoriser_code(encoder: FrameEncoder, X: Any) -> str:
@@ -138,17 +144,15 @@ def check_batch(steps: Sequence[Any], X: Any) -> None:
     encoder = _encoder(steps)
     if encoder is None:
         return
+    # A few rows say nothing about categories, and an identifier has no categories to lose.
     positions = [
         position
         for position in encoder.to_read(X)
-        if X.shape[0] >= _FEWEST_UNSEEN or encoder.categories_[position] is None
+        if encoder.categories_[position] is None
+        or (encoder.categories_[position] and X.shape[0] >= _FEWEST_UNSEEN)
     ]
-    if not positions:
-        return
-    if X.shape[0] >= _FEWEST_UNSEEN:
+    if positions and X.shape[0] > _SAMPLE:
         X = take(X, spaced_positions(X.shape[0], _SAMPLE))
-        has_missing = np.isnan(encoder.transform(X)).any(axis=0)
-        positions = [position for position in positions if has_missing[position]]
     found = [
         f"column {name!r} ({surprise})"
         for position, (name, column) in zip(positions, columns_of(X, positions), strict=True)

@@ -88,6 +88,8 @@ class FrameEncoder(TransformerMixin, BaseEstimator):
         read = self.readers[position]
         if read is number_of and is_numeric(column):
             return numbers_of(column)
+        if self.categories_[position] == []:  # an identifier, whose every cell is unknown
+            return np.full(len(column), nan)
         if self.first_dates_ is None:
             return np.array([read(cell) for cell in cells_of(column)], dtype=float)
         first = self.first_dates_[position]
