@@ -140,6 +140,7 @@ def one_exported_row(title, model, forest, X, target):
             lambda turn=turn: [forest.predict(row) for row in turn],
             goal,
             repeats=7,
+            clock=time.process_time,
         )
     if not exported.metadata_props:
         print("  its labels differ from the fitted model's")

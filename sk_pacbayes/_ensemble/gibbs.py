@@ -190,7 +190,7 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
         uniform = np.zeros((X.shape[0], 2))
         # Seeding the draws reads every cell, which is wasted where there is nothing to draw.
         if self._soft or np.count_nonzero(self._weights) > 1:
-            uniform = self._generator_for(X).random(uniform.shape)
+            uniform = self._generator_for(X).random((X.shape[0], 2))
         drawn = predicting.in_chunks(
             predicting.draws, self._weighted(), X, self._workers(), uniform
         )
