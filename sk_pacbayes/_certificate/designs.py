@@ -17,9 +17,9 @@ from sk_pacbayes._certificate.claims import CLASS_TABLES, Claim, Family, family
 from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.figures import counted
-from sk_pacbayes._certificate.json_forms import Tagged
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.rows import row_weights
+from sk_pacbayes._utils.tagged import Tagged
 from sk_pacbayes.bounds._auc import chances_in_order
 from sk_pacbayes.bounds._mean import MOST_VALUES
 from sk_pacbayes.metrics import ErrorQuantile, Metric
@@ -140,13 +140,10 @@ class Design(Tagged):
         self, claims: Sequence[Claim], n_rows: int, baseline: float | None, out_of_bag: bool
     ) -> Faults:
         """What cannot be true of evidence that was sampled in this way."""
-        foreign = {
-            name for each in Design._types.values() for name in vars(each).get("methods", ())
-        }
-        foreign -= set(self.methods)
+        reserved = {name for design in Design._types.values() for name in design.methods}
         for claim in claims:
-            metric = claim.metric
-            yield from require(claim.method not in foreign, f"{claim.method!r} does not hold here")
+            holds = claim.method in self.methods or claim.method not in reserved
+            yield from require(holds, f"{claim.method!r} does not hold here")
             fits = claim.evidence.n <= claim.n_rows <= n_rows
             fits = fits and (claim.uncopied is None or claim.uncopied.n <= n_rows)
             yield from require(fits, f"{consistency.name_of_claim(claim)} has too many units")
@@ -154,7 +151,7 @@ class Design(Tagged):
                 yield from consistency.own_evidence(
                     claim, one_row_each=self.has_one_row_each(claim)
                 )
-            takes_all = metric.is_on_all_rows and not (
+            takes_all = claim.metric.is_on_all_rows and not (
                 self.grouped and self.has_one_row_each(claim)
             )
             if takes_all and claim.family != "subgroups":

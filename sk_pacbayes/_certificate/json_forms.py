@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 
 from sk_pacbayes._certificate.faults import differs
 from sk_pacbayes._utils.file_errors import discrepancy, malformed
+from sk_pacbayes._utils.tagged import Tagged
 
 Plain = dict[str, Any]
 
@@ -258,28 +259,13 @@ def is_same(stated: Any, implied: Any) -> bool:
     return bool(stated == implied)
 
 
-class Tagged:
-    """A base for dataclasses that a file tells apart by their class names.
-
-    A direct subclass, such as ``Metric``, keeps a registry of its own subclasses. Stored files hold
-    their names, so those must never change.
-    """
-
-    _types: ClassVar[dict[str, type]]
-
-    def __init_subclass__(cls) -> None:
-        if Tagged in cls.__bases__:
-            cls._types = {}
-        else:
-            cls._types[cls.__name__] = cls
-
-
+@dataclass(eq=False)
 class OneOf(Form):
     """Any subclass of a ``Tagged`` class, with its name under "type"."""
 
-    def __init__(self, base: type[Tagged]) -> None:
-        super().__init__("object")
-        self.classes = base._types
+    classes: dict[str, Any]
+
+    types = ("object",)
 
     def value(self, plain: Any, where: str, file: File) -> Any:
         plain = dict(plain)
@@ -329,5 +315,5 @@ def form_of(annotation: Any) -> Form:
     if annotation in _SIMPLE:
         return _SIMPLE[annotation]
     if issubclass(annotation, Tagged):
-        return OneOf(annotation)
+        return OneOf(annotation._types)
     return record_of(annotation)

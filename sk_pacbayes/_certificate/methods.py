@@ -133,7 +133,7 @@ def _quantile(t: BoundTerms, n: int, values: Numbers, counts: Numbers) -> float:
 
 
 def _ratio(t: BoundTerms, n: int, pairs: Pairs) -> float:
-    return ratio_bound(pairs.wrong, pairs.right, pairs.counts, t.delta)
+    return ratio_bound(np.array(pairs.wrong), np.array(pairs.right), pairs.counts, t.delta)
 
 
 def _bound_on_part(t: BoundTerms, part: Evidence) -> float:
@@ -204,12 +204,8 @@ def _mcallester(t: BoundTerms, n: int, risk: float) -> float:
     return pinsker(risk, kl_budget(t.kl, n, t.delta, t.epsilon))
 
 
-def _catoni(t: BoundTerms, n: int, risk: float) -> float:
-    return bounds.catoni_bound(risk, t.kl, n, lam=t.lam, delta=t.delta)
-
-
-def _hoeffding(t: BoundTerms, n: int, risk: float) -> float:
-    return bounds.hoeffding_bound(risk, t.kl, n, lam=t.lam, delta=t.delta)
+def _at_lam(bound: Callable[..., float], t: BoundTerms, n: int, risk: float) -> float:
+    return bound(risk, t.kl, n, lam=t.lam, delta=t.delta)
 
 
 def _localized(t: BoundTerms, n: int, risk: float) -> float:
@@ -365,8 +361,10 @@ METHODS: dict[str, dict[str, Method]] = {
     "gibbs": {
         "kl": Method(_kl, private=True, two_sided=True),
         "mcallester": Method(_mcallester, private=True, two_sided=True),
-        "catoni": Method(_catoni, grid=_catoni_grid, two_sided=True),
-        "hoeffding": Method(_hoeffding, grid=_hoeffding_grid, two_sided=True),
+        "catoni": Method(partial(_at_lam, bounds.catoni_bound), grid=_catoni_grid, two_sided=True),
+        "hoeffding": Method(
+            partial(_at_lam, bounds.hoeffding_bound), grid=_hoeffding_grid, two_sided=True
+        ),
         "occam": Method(_occam, ("voter_risks", "voter_counts"), two_sided=True),
         # Its theorem bounds kl(observed‖true), which is the same for one minus both.
         "localized": Method(

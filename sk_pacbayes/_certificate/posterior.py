@@ -15,10 +15,11 @@ from sk_pacbayes._certificate.claims import Claim, family
 from sk_pacbayes._certificate.consistency import name_of_claim
 from sk_pacbayes._certificate.designs import Design
 from sk_pacbayes._certificate.faults import Faults, equal, ordered, require
-from sk_pacbayes._certificate.json_forms import Amount, Factor, Positive, Rate, Tagged
+from sk_pacbayes._certificate.json_forms import Amount, Factor, Positive, Rate
 from sk_pacbayes._certificate.methods import METHODS, BoundTerms, Method
 from sk_pacbayes._certificate.validity import POSTERIORS, Combination, why_invalid
 from sk_pacbayes._utils.checks import Floats
+from sk_pacbayes._utils.tagged import Tagged
 from sk_pacbayes.bounds._kl import divergence
 from sk_pacbayes.metrics import Gap
 from sk_pacbayes.posteriors import conditioned_posterior, tempered_posterior
@@ -207,8 +208,10 @@ class WeightedVoters(Posterior):
         fits = self.weights and all(len(each) == len(self.weights) for each in lists)
         yield from require(fits, "weights, prior and evidence must have one figure for each voter")
         headline = claims[0]
-        if (self.kl is None) != self.method(headline.method).needs_fixed_predictor:
-            yield f"kl cannot be {self.kl} under the method {headline.method!r}"
+        yield from require(
+            (self.kl is None) == self.method(headline.method).needs_fixed_predictor,
+            f"kl cannot be {self.kl} under the method {headline.method!r}",
+        )
         if self.kind == "gibbs" and None in (headline.evidence.risk, headline.evidence.voter_risks):
             yield "a Gibbs classifier needs its risk and those of its voters"
         yield from require(set(self.compared) <= set(METHODS[self.kind]), "compared is unknown")

@@ -234,16 +234,18 @@ def _error_rate_claims(old: Json) -> list[Json]:
         for (label, bound), entry in zip(pairs, entries, strict=True):
             evidence = {**entry}
             del evidence["label"]
-            claim = {
-                "metric": {"type": metric, "label": label},
-                "family": family,
-                "method": _method(method, evidence),
-                "n_rows": evidence.pop("rows"),
-                "observed_loss": evidence.pop("observed"),
-                "lam": evidence.pop("lam", None),
-                "n_lams": evidence.pop("lam_grid", None),
-                "loss_bound": bound,
-                "bound": 1 - bound,
-            }
-            claims.append(claim | {"evidence": evidence})
+            claims.append(
+                {
+                    "metric": {"type": metric, "label": label},
+                    "family": family,
+                    "method": _method(method, evidence),
+                    "n_rows": evidence.pop("rows"),
+                    "observed_loss": evidence.pop("observed"),
+                    "lam": evidence.pop("lam", None),
+                    "n_lams": evidence.pop("lam_grid", None),
+                    "loss_bound": bound,
+                    "bound": 1 - bound,
+                    "evidence": evidence,  # what is left of the entry
+                }
+            )
     return claims

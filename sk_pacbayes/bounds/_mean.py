@@ -121,15 +121,13 @@ def mean_bound(values: ArrayLike, counts: ArrayLike | None = None, *, delta: flo
     return float(round_up_root(upper_quantile(support, orders, delta, ceiling)))
 
 
-def ratio_bound(wrong: ArrayLike, right: ArrayLike, counts: ArrayLike, delta: float) -> float:
+def ratio_bound(wrong: Floats, right: Floats, counts: ArrayLike, delta: float) -> float:
     """A bound on ``E wrong / (E wrong + E right)``, from ``counts`` units with each such pair.
 
     At the true ratio ``m``, the loss ``m + (1 − m)·wrong − m·right`` has the mean ``m``. So
     the true ratio is among the ``m`` that are no larger than the mean bound of their loss. That
     bound minus ``m`` falls as ``m`` grows, and the largest such ``m`` is its root.
     """
-    wrong = np.asarray(wrong)
-    right = np.asarray(right)
 
     def excess(m: float) -> float:
         losses = np.clip(m + (1 - m) * wrong - m * right, 0, 1)

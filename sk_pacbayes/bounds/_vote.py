@@ -60,16 +60,10 @@ def chebyshev_tangent(
     )
     budget = (kl + confidence_term(n, delta) + math.log(2)) / n
     low, high = kl_lower(risk, budget), kl_upper(risk, budget)
-    if joint <= low * low or low >= 0.5:
-        return Tangent(1.0)
-    # For a given r the best μ is (r/2 − e)/(½ − r). Its sign decides which end of r is the worse.
-    if low / 2 >= joint:
-        worst = low
-    elif high / 2 <= joint:
-        worst = high
-    else:
-        worst = 2 * joint  # the best μ is 0, where the risk plays no part
-    if worst >= 0.5:
+    # For a given r the best μ is (r/2 − e)/(½ − r). The bound is largest at r = 2e, where that μ is
+    # 0, so the worst r is the one nearest to it.
+    worst = min(max(2 * joint, low), high)
+    if joint <= low * low or worst >= 0.5:
         return Tangent(1.0)
     mu = (worst / 2 - joint) / (0.5 - worst)
     scale = (0.5 - mu) ** -2

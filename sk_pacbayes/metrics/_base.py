@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sk_pacbayes._utils.checks import Floats, Ints, check_range, refusal
+from sk_pacbayes._utils.tagged import Tagged
 from sk_pacbayes.metrics._predictions import Mask, Predictions
 
 
@@ -24,7 +25,7 @@ class Outcomes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Metric:
+class Metric(Tagged):
     """The base of all metrics.
 
     A new one is a frozen dataclass with a ``title``, a ``loss`` and, if not all rows count,
@@ -38,8 +39,6 @@ class Metric:
     Loss : A loss of your own, without a new class.
     """
 
-    _types: ClassVar[dict[str, type["Metric"]]] = {}
-
     # Whether the metric is one minus the loss, so that its bound is a lower one.
     at_least: ClassVar[bool] = False
     in_percent: ClassVar[bool] = True
@@ -51,11 +50,8 @@ class Metric:
     is_row_mean: ClassVar[bool] = True
     # Whether the predictions decide which rows count, as they do for precision.
     rows_depend_on_model: ClassVar[bool] = False
-
-    def __init_subclass__(cls) -> None:
-        # A class that is defined again, as in a notebook, replaces the earlier one. Ours stay.
-        if not Metric._types.get(cls.__name__, object).__module__.startswith("sk_pacbayes."):
-            Metric._types[cls.__name__] = cls
+    # The bound for losses that are not booleans.
+    method: ClassVar[str] = "mean"
 
     @property
     def title(self) -> str:
@@ -93,11 +89,6 @@ class Metric:
     def is_on_all_rows(self) -> bool:
         return type(self).rows is Metric.rows
 
-    @property
-    def method(self) -> str:
-        """The bound for losses that are not booleans."""
-        return "mean"
-
     def unit_losses(self, predictions: Predictions) -> NDArray[Any]:
         """The independent observations: a loss from 0 to 1 for each row or group that counts."""
         counts = np.asarray(self.rows(predictions), bool)
@@ -114,13 +105,15 @@ class Metric:
     def value(self, loss: float) -> float:
         """Turn a mean loss from 0 to 1 into the metric's own figure, such as a recall."""
         low, high = self.range
+        if math.isinf(high):  # a loss without a largest value is not scaled
+            return loss
         mean = min(high, low + (high - low) * loss)
         return 1 - mean if self.at_least else mean
 
     def bound(self, loss_bound: float) -> float:
         """The ``value`` of an upper bound on the loss, rounded to the safe side."""
         low, high = self.range
-        if (low, high) == (0, 1):
+        if (low, high) in ((0, 1), (0, math.inf)):  # nothing was scaled
             return self.value(loss_bound)
         if self.at_least:
             return max(1 - high, self.value(loss_bound) - 4 * math.ulp(max(1 - low, high)))

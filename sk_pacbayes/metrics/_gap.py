@@ -1,6 +1,5 @@
 """The largest difference between two subgroups, on any other metric."""
 
-import math
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -50,10 +49,6 @@ class Gap(AboutMetric):
     def range(self) -> tuple[float, float]:
         low, high = self.metric.range
         return 0.0, high - low
-
-    def value(self, loss: float) -> float:
-        """A loss of 1 stands for the whole range. Without one, the loss is the gap itself."""
-        return loss * self.range[1] if math.isfinite(self.range[1]) else loss
 
     def bound(self, loss_bound: float) -> float:
         return self.value(loss_bound)  # the bound on the loss has a margin for this rounding

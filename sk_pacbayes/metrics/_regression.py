@@ -77,12 +77,6 @@ class ErrorQuantile(Metric):
     def observed_loss(self, predictions: Predictions) -> float:
         return float(np.quantile(_errors(predictions), self.q, method="inverted_cdf"))
 
-    def value(self, loss: float) -> float:
-        return loss
-
-    def bound(self, loss_bound: float) -> float:
-        return loss_bound
-
 
 @dataclass(frozen=True)
 class CappedError(Metric):
@@ -129,7 +123,6 @@ class MeanAbsoluteError(CappedError):
     """
 
     word = "absolute"
-    power = 1
 
 
 @dataclass(frozen=True)

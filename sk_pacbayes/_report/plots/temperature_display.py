@@ -128,12 +128,11 @@ class TemperatureDisplay(canvas.Display):
         """
         certificate = self.certificate
         ax = canvas.axes(ax, 4.6)
-        lam = getattr(certificate.posterior, "lam", None) or np.nan
-        bound = certificate.bound
+        lam = certificate.posterior.lam or np.nan
         method = certificate.posterior.method(certificate.method)
         ax.axvline(lam, color=canvas.GREY, lw=0.8)
         label = f"{'Bound' if certificate.proved else 'No bound'} at the chosen λ = {lam:.3g}"
-        handles = ax.plot(lam, bound, "o", label=label, **canvas.BOUND_DOT)
+        handles = ax.plot(lam, certificate.bound, "o", label=label, **canvas.BOUND_DOT)
         if certificate.proved and not np.isnan(self.bounds).all():
             style = "-"
             label = "Bound for the weights at each λ"
@@ -150,7 +149,7 @@ class TemperatureDisplay(canvas.Display):
         ax.set_xscale("log")
         ax.set_xlabel("λ, from the prior (left) to the best voter alone (right)")
         # The curve may climb to 100%. Scale the y axis to the chosen bound instead.
-        ax.set_ylim(0, min(1.02, max(2 * bound, 1.15 * np.max(self.risks))))
+        ax.set_ylim(0, min(1.02, max(2 * certificate.bound, 1.15 * np.max(self.risks))))
         ax.set_ylabel("Error rate")
         canvas.in_percent(ax.yaxis)
 
