@@ -107,14 +107,6 @@ def unseen_label(metric: Metric, label: Any) -> Caveat:
     )
 
 
-def _is_misnamed(label: Any, seen: Collection[Any]) -> bool:
-    """Whether it is of another type than the classes, or another spelling of one."""
-    if isinstance(label, str) != isinstance(next(iter(seen)), str):
-        return True
-    spellings = {spelling(str(each), keep_case=False) for each in seen}
-    return spelling(str(label), keep_case=False) in spellings
-
-
 @dataclass(frozen=True)
 class MetricRequest:
     """The metrics to bound, with the level and the subgroups for them.
@@ -196,7 +188,13 @@ class MetricRequest:
                 without_gap(metric), Recall | Precision | F1 | AUC | SelectionRate
             )
             for label in (label for label in metric.labels if label not in seen):
-                if is_pointless or _is_misnamed(label, seen):
+                is_other_type = isinstance(label, str) != isinstance(next(iter(seen)), str)
+                spellings = (spelling(str(each), keep_case=False) for each in seen)
+                if (
+                    is_pointless
+                    or is_other_type
+                    or spelling(str(label), keep_case=False) in spellings
+                ):
                     raise _unknown_label(metric, label, seen)
                 caveats.append(unseen_label(metric, label))
         return caveats

@@ -14,9 +14,8 @@ from sk_pacbayes._certificate.issuing import announced
 from sk_pacbayes._diagnostics.argument_checks import index_caveats
 from sk_pacbayes._diagnostics.label_mismatch import mismatch_caveats, spelling
 from sk_pacbayes._holdout.asked_metrics import MetricRequest, check_metrics
-from sk_pacbayes._holdout.certify_predictions import scores_asked_for
 from sk_pacbayes._holdout.fixed_model import measure_fixed_model, positions_of, predictions_of
-from sk_pacbayes._holdout.given_scores import reversed_scores
+from sk_pacbayes._holdout.given_scores import reversed_scores, scores_asked_for
 from sk_pacbayes._holdout.model_outputs import PREDICTED
 from sk_pacbayes._utils.checks import Ints, check_count, first_few, refusal
 from sk_pacbayes._utils.labels import Labels, check_labels, distinct, positions, union

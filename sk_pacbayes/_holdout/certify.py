@@ -53,36 +53,33 @@ def _known_classes(request: MetricRequest, model: Any) -> Labels | None:
     return distinct(FittedModel(model).classes) if known else None
 
 
-def _classes_of(request: MetricRequest, model: Any, outputs: Columns) -> Labels:
-    """The classes that the model knows, or else those that it predicted."""
-    if (known := _known_classes(request, model)) is not None:
-        return known
-    return distinct(check_targets(request.task, outputs[PREDICTED], None, "the predictions"))
-
-
-def _check_before_running(request: MetricRequest, rows: Rows, *models: Any) -> None:
-    """All that can be refused before a model is run."""
+def _check_before_running(request: MetricRequest, rows: Rows, *models: Any) -> Labels | None:
+    """Refuse what can be refused before a model is run, and give the classes known by then."""
     for model in models:
         request.check_model(FittedModel(model))
-    known = [_known_classes(request, model) for model in models]
-    if request.task == "classification":
-        classes = distinct(rows.y)
-        for own in (each for each in known if each is not None):
-            classes = union(classes, own, "the model")
-        if all(each is not None for each in known):  # or else the predictions may add a class
-            request.check_labels(positions_of(classes))
+    if request.task == "regression":
+        return None
+    known = [own for model in models if (own := _known_classes(request, model)) is not None]
+    classes = distinct(rows.y)
+    for own in known:
+        classes = union(classes, own, "the model")
+    if len(known) == len(models):  # or else the predictions may add a class
+        request.check_labels(positions_of(classes))
+    return classes
 
 
 def _run_and_check(request: MetricRequest, model: Any, rows: Rows) -> tuple[Columns, list[str]]:
     """The model's outputs, and the caveats about the model."""
-    fixed = FittedModel(model)
     everything = np.arange(len(rows))
-    outputs = run(Outputs(request.scored), fixed, rows.X, everything, Workers(1))
+    outputs = run(Outputs(request.scored), FittedModel(model), rows.X, everything, Workers(1))
     caveats = model_caveats(model, rows, everything, is_fitted=True)
     if request.task == "classification":
-        caveats += mismatch_caveats(
-            rows.y, _classes_of(request, model, outputs), outputs[PREDICTED]
-        )
+        known = _known_classes(request, model)
+        if known is None:
+            known = distinct(
+                check_targets(request.task, outputs[PREDICTED], None, "the predictions")
+            )
+        caveats += mismatch_caveats(rows.y, known, outputs[PREDICTED])
     return outputs, caveats
 
 
@@ -270,15 +267,12 @@ def certify_comparison(
         task, delta, asked, prevalence=prevalence, seed=seeds_from(random_state).draws
     )
     rows = _checked_rows(task, X, y, groups)
-    _check_before_running(request, rows, new, old)
+    classes = _check_before_running(request, rows, new, old)
     runs = [_run_and_check(request, model, rows) for model in (new, old)]
-    classes = None
-    if task == "classification":  # both must count positions among the same classes
-        classes = distinct(rows.y)
-        for model, (outputs, _) in zip((new, old), runs, strict=True):
+    if classes is not None:  # both models must count positions among the same classes
+        for outputs, _ in runs:
             said = distinct(check_labels(outputs[PREDICTED], name="the predictions"))
-            for own in (_classes_of(request, model, outputs), said):
-                classes = union(classes, own, "the model")
+            classes = union(classes, said, "the model")
     ours, theirs = (predictions_of(request, rows.y, each, rows.groups, classes) for each, _ in runs)
     unseen = request.unseen_labels(ours.classes or ())
     compared = replace(request.with_classes_of(ours), metrics=(difference,))

@@ -15,23 +15,12 @@ from sk_pacbayes._holdout.fixed_model import (
     positions_of,
     predictions_of,
 )
-from sk_pacbayes._holdout.given_scores import reversed_scores, scores_of
-from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns
+from sk_pacbayes._holdout.given_scores import reversed_scores, scores_asked_for
+from sk_pacbayes._holdout.model_outputs import PREDICTED
 from sk_pacbayes._utils.checks import refusal
-from sk_pacbayes._utils.labels import Labels, check_groups, distinct, union
+from sk_pacbayes._utils.labels import check_groups, distinct, union
 from sk_pacbayes.metrics import AUC, Brier
 from sk_pacbayes.metrics._gap import without_gap
-
-
-def scores_asked_for(request: MetricRequest, y_score: Any, classes: Labels, n_rows: int) -> Columns:
-    labels = request.scored
-    if (y_score is None) == bool(labels):
-        if needy := [metric for metric in request.metrics if metric.scores]:
-            raise ValueError(f"{needy[0]!r} needs scores: pass y_score.")
-        raise ValueError(
-            "y_score would have no effect: only AUC and Brier read it. Add one to metrics."
-        )
-    return scores_of(y_score, labels, classes, n_rows) if labels else {}
 
 
 def certify_predictions(

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from sk_pacbayes._certificate.caveats import Caveat
+from sk_pacbayes._holdout.asked_metrics import MetricRequest
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels, as_numbers
 from sk_pacbayes.metrics._predictions import Predictions
@@ -132,8 +133,19 @@ def _column(values: Any, n_rows: int) -> Floats:
     return column.ravel()
 
 
-def scores_of(y_score: Any, labels: Sequence[Any], seen: Labels, n_rows: int) -> dict[Any, Floats]:
-    """The scores of some labels. ``seen`` are the classes that the rows show."""
+def scores_asked_for(
+    request: MetricRequest, y_score: Any, seen: Labels, n_rows: int
+) -> dict[Any, Floats]:
+    """The scores of each label that a metric reads. ``seen`` are the classes that the rows show."""
+    if y_score is None:
+        if needy := [metric for metric in request.metrics if metric.scores and metric.labels]:
+            raise ValueError(f"{needy[0]!r} needs scores: pass y_score.")
+        return {}
+    labels = request.scored
+    if not labels:
+        raise ValueError(
+            "y_score would have no effect: only AUC and Brier read it. Add one to metrics."
+        )
     classes = sorted({*seen.tolist(), *labels})
     columns = _named_columns(y_score)
     found = _by_name(columns, labels, classes) if columns else None

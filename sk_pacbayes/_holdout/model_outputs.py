@@ -1,6 +1,6 @@
 """Running one fixed model on rows: once, a chunk at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,16 +74,7 @@ class FittedModel:
 
 
 Columns = Mapping[Any, NDArray[Any]]
-Reader = Callable[[FittedModel, Any], Columns]
-"""Asks a model about a chunk of rows, and gives named arrays with an entry for each row."""
-
-
-def run(reader: Reader, model: FittedModel, X: Any, rows: Ints, workers: Workers) -> Columns:
-    """Call the reader on these increasing rows of ``X``, in chunks, and join the results."""
-    parts = chunks(X, rows.size, len(getattr(model.model, "classes_", ())) or 1)
-    read = list(workers.map(reader, model, parts, load=lambda part: take(X, as_span(rows[part]))))
-    return {key: np.concatenate([each[key] for each in read]) for key in read[0]}
-
+"""What a model says about some rows: named arrays, with an entry for each row."""
 
 PREDICTED = ("predicted",)
 """The key of the predictions. Scores stand under their labels, which are never tuples."""
@@ -91,7 +82,7 @@ PREDICTED = ("predicted",)
 
 @dataclass(frozen=True)
 class Outputs:
-    """A ``Reader`` of the predictions, and of the scores of the labels in ``scored``."""
+    """Reads a model's predictions on a chunk of rows, and the scores of the ``scored`` labels."""
 
     scored: tuple[Any, ...] = ()
 
@@ -107,3 +98,10 @@ class Outputs:
 
     def of_scores(self, model: FittedModel, scores: Floats) -> Columns:
         return {label: model.score_of(scores, label).copy() for label in self.scored}
+
+
+def run(reader: Outputs, model: FittedModel, X: Any, rows: Ints, workers: Workers) -> Columns:
+    """Call the reader on these increasing rows of ``X``, in chunks, and join the results."""
+    parts = chunks(X, rows.size, len(getattr(model.model, "classes_", ())) or 1)
+    read = list(workers.map(reader, model, parts, load=lambda part: take(X, as_span(rows[part]))))
+    return {key: np.concatenate([each[key] for each in read]) for key in read[0]}

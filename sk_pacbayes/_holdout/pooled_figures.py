@@ -4,8 +4,6 @@ With groups, a bound on recall is about the average of each group's recall. A re
 the recall over all rows.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from sk_pacbayes._certificate.caveats import Caveat
@@ -20,11 +18,10 @@ def pooled_caveats(metric: Metric, rows: Predictions) -> list[str]:
     """A caveat if the pooled figure is worse by more than a few standard errors of the two."""
     if rows.groups is None or metric.is_on_all_rows or not metric.is_row_mean:
         return []
-    units = np.unique(rows.groups[metric.rows(rows)], return_inverse=True)[1]
-    sizes = np.bincount(units)
+    sizes = np.unique(rows.groups[metric.rows(rows)], return_counts=True)[1]
     if sizes.size < 2:
         return []
-    means = np.bincount(units, metric.unit_losses(replace(rows, groups=None))) / sizes
+    means = metric.unit_losses(rows)  # one for each group
     averaged = means.mean()
     pooled = np.average(means, weights=sizes)
     errors = np.linalg.norm(means - averaged) / sizes.size

@@ -1,10 +1,11 @@
 """What the two classifiers with a threshold share: scoring the rows, and the search for a cut."""
 
 import warnings
+from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from sk_pacbayes._holdout.asked_metrics import MetricRequest
 from sk_pacbayes._holdout.fixed_model import measure_fixed_model, predictions_of
 from sk_pacbayes._holdout.model_outputs import PREDICTED, Columns, run
 from sk_pacbayes._holdout.shortfall import flags_every_row, shortfall_caveat
-from sk_pacbayes._holdout.threshold_scores import AS_IT_IS, SCORE, scale_for
+from sk_pacbayes._holdout.threshold_scores import AS_IT_IS, SCORE, Confidence, LabelScore, scale_for
 from sk_pacbayes._holdout.thresholds import ScoredRows, counterpart_of, find_threshold
 from sk_pacbayes._holdout.wrapper_base import WrapperPlan, fit_wrapped_model
 from sk_pacbayes._holdout.wrappers import WrappedClassifier
@@ -24,6 +25,7 @@ from sk_pacbayes._utils.checks import Floats
 from sk_pacbayes._utils.labels import Labels, union
 from sk_pacbayes._utils.model_names import describe_model
 from sk_pacbayes._utils.model_types import is_fitted_elsewhere
+from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import Rows, take
 from sk_pacbayes._utils.splitters import check_cv, check_groups_reach, folds
 from sk_pacbayes.metrics import Coverage
@@ -34,11 +36,8 @@ _SHARE_BESIDE_A_SCALE = 0.95
 _PROBED_ROWS = 1000
 
 
-class Start(NamedTuple):
-    """What the training rows give the search: the classes, and scores that say where to start."""
-
-    known: Labels
-    scores: ScoredRows | None
+Start = tuple[Labels, ScoredRows | None]
+"""What the training rows give the search: the classes, and scores that say where to start."""
 
 
 class ThresholdWrapper(WrappedClassifier):
@@ -48,14 +47,17 @@ class ThresholdWrapper(WrappedClassifier):
     _private_state = (*WrappedClassifier._private_state, "_trade_off", "_scale")
     cv: Any
 
+    @abstractmethod
     def _target(self) -> float:
-        raise NotImplementedError
+        """The value that the first metric must reach, checked."""
 
-    def _reader(self, scored: tuple[Any, ...] = ()) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _reader(self, scored: tuple[Any, ...] = ()) -> LabelScore | Confidence:
+        """What reads from the model the score that is cut, and those of the ``scored`` labels."""
 
+    @abstractmethod
     def _decided(self, rows: Predictions, reached: Mask) -> Predictions:
-        raise NotImplementedError
+        """The rows with the final decisions, given which of them reach the threshold."""
 
     @property
     def target_met_(self) -> bool:
@@ -88,12 +90,12 @@ class ThresholdWrapper(WrappedClassifier):
             some = np.arange(len(training))[:: 1 + len(training) // _PROBED_ROWS]
             self._scale = scale_for(self._reader().raw(model, take(training.X, some)))
         if not metric.rows_depend_on_model:
-            return Start(known, None)
+            return known, None
         classes = set(labels.tolist())
         has_label = np.array([label in classes for label in training.y.tolist()])
         if not has_label.all():
             training = training.take(np.flatnonzero(has_label))
-        return Start(known, self._training_scores(plan, training, known, labels))
+        return known, self._training_scores(plan, training, known, labels)
 
     def _scored(self, request: MetricRequest, outputs: Columns, rows: Predictions) -> ScoredRows:
         decided = partial(self._decided, rows)
@@ -137,20 +139,20 @@ class ThresholdWrapper(WrappedClassifier):
         if not np.allclose(again[SCORE], scores[probed], rtol=0, atol=1e-3):
             raise draws_at_random(self)
 
-    def _measure(self, plan: WrapperPlan, start: Start, data: SplitData) -> Measured:
+    def _measure(
+        self, request: MetricRequest, start: Start, data: SplitData, workers: Workers
+    ) -> Measured:
         certifying = data.certifying
-        request = self._checked_request(plan, data.labels, certifying.groups)
-        request = replace(request, subgroups=certifying.subgroups)
+        known, training_scores = start
         metric = request.metrics[0]
         reader = self._reader(request.scored)
-        outputs = run(reader, self._model, certifying.X, certifying.positions, plan.workers)
+        outputs = run(reader, self._model, certifying.X, certifying.positions, workers)
         self._check_scores_repeat(certifying, outputs[SCORE])
-        known = start.known
         predictions = predictions_of(request, certifying.y, outputs, certifying.groups, known)
         rows = self._scored(request, outputs, predictions)
 
         level = request.delta / (len(request.metrics) * data.n_candidates)
-        decision = find_threshold(metric, self._target(), level, rows, start.scores)
+        decision = find_threshold(metric, self._target(), level, rows, training_scores)
         decision = replace(decision, centre=self._scale[0], spread=self._scale[1])
         self.threshold_ = decision.threshold
         self._trade_off = np.array([rows.observed(metric), rows.observed(counterpart_of(metric))])
@@ -168,7 +170,7 @@ class ThresholdWrapper(WrappedClassifier):
             y = data.labelled.y
             unasked = replace(request, metrics=())
             given = predictions_of(unasked, y, {PREDICTED: y}, data.labelled.groups)
-            shortfall = shortfall_caveat(decision, rows, start.scores, given)
+            shortfall = shortfall_caveat(decision, rows, training_scores, given)
             draft = replace(draft, caveats=(shortfall, *draft.caveats))
         return Measured(draft, lambda chosen: draft_of(request.on(chosen), decided.take(chosen)))
 

@@ -37,6 +37,7 @@ from sk_pacbayes._utils.columns import other_names_of_fit, with_columns
 from sk_pacbayes._utils.labels import Labels, distinct
 from sk_pacbayes._utils.model_names import describe_model
 from sk_pacbayes._utils.model_types import classes_of
+from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.private_copies import input_for
 from sk_pacbayes._utils.rows import Rows, as_table, column_names, take
 from sk_pacbayes.metrics import Metric
@@ -237,20 +238,22 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             caveats = [caveat for caveat in caveats if caveat not in data.without_prevalence]
         elif self._task == "classification":
             caveats = class_caveats(data.labelled.y, self._model.classes)
-        draft, on_part = self._measure(plan, trained, data)
+        request = self._checked_request(plan, data.labels, data.certifying.groups)
+        request = replace(request, subgroups=data.certifying.subgroups)
+        draft, on_part = self._measure(request, trained, data, plan.workers)
         if inner is not None and isinstance(own.posterior, CountedVote):
             claims = own.posterior.restated(draft.claims)
             draft = replace(draft, claims=claims, posterior=own.posterior, model=own.model)
         return Measured(replace(draft, caveats=(*draft.caveats, *caveats)), on_part)
 
-    def _measure(self, plan: WrapperPlan, known: Any, data: SplitData) -> Measured:
+    def _measure(
+        self, request: MetricRequest, known: Any, data: SplitData, workers: Workers
+    ) -> Measured:
         """The claims about the model, as one fixed predictor."""
         certifying = data.certifying
-        request = self._checked_request(plan, data.labels, certifying.groups)
-        request = replace(request, subgroups=certifying.subgroups)
         request.check_model(self._model)
         reader = Outputs(request.scored)
-        outputs = run(reader, self._model, certifying.X, certifying.positions, plan.workers)
+        outputs = run(reader, self._model, certifying.X, certifying.positions, workers)
         predictions = predictions_of(request, certifying.y, outputs, certifying.groups, known)
         model = describe_model(self.estimator_)
 

@@ -16,7 +16,7 @@ from sk_pacbayes._certificate.evidence import Evidence
 from sk_pacbayes._certificate.gaussian import Gaussian, gaussian_divergence
 from sk_pacbayes._certificate.methods import METHODS
 from sk_pacbayes._linear.logistic_prior import Prior
-from sk_pacbayes._linear.model import GaussianLinear, known_rows
+from sk_pacbayes._linear.model import GaussianLinear
 from sk_pacbayes._linear.search import Objective, best_posterior
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels, positions
@@ -78,11 +78,18 @@ def certify_linear(
     grid = METHODS["gaussian"][plan.method].grid
     lams = (math.nan,) if grid is None else tuple(grid(n, plan.delta).tolist())
     objective = Objective(plan.method, n, plan.delta / (len(prior.sigmas) * len(lams)), lams)
-    known, truth = known_rows(rows.y, prior.classes)
+
+    # A row of a class that the prior lacks is an error for every model.
+    labels = positions(rows.y, classes)
+    learned = positions(prior.classes, classes)
+    known = np.flatnonzero(np.isin(labels, learned))
+    truth = np.searchsorted(learned, labels[known])
     scaled = prior.scaling.rows(X[known])
     model = best_posterior(prior, objective, scaled, truth, weights[known], plan.workers)
+    losses = np.ones(labels.size)
+    if known.size:
+        losses[known] = model.losses(X[known], truth, plan.workers)
 
-    losses = model.losses(X, rows.y, plan.workers)
     claims = _claims(plan.method, losses, rows, classes)
     distances = tuple(np.linalg.norm(model.weights - prior.centre, axis=0).tolist())
     kl = gaussian_divergence(distances, model.sigma)
@@ -92,7 +99,6 @@ def certify_linear(
         posterior = replace(posterior, lam=objective.best_lam(risk, kl), n_lams=len(lams))
 
     design = design_for(rows.groups)
-    labels = positions(rows.y, classes)
     draft = Certificate(
         claims=claims,
         delta=plan.delta,

@@ -9,19 +9,9 @@ import numpy as np
 from sk_pacbayes._linear.chances import certified_losses, label_chances, margins_of
 from sk_pacbayes._linear.scaling import Scaling
 from sk_pacbayes._utils.checks import Floats, Ints
-from sk_pacbayes._utils.labels import Labels, distinct, positions, union
+from sk_pacbayes._utils.labels import Labels, positions
 from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes._utils.rows import chunks
-
-
-def known_rows(y: Labels, classes: Labels) -> tuple[Ints, Ints]:
-    """The rows whose label is one of ``classes``, and the position of that label among them."""
-    everything = union(classes, distinct(y), "the certifying rows")
-    places = np.full(everything.size, -1)
-    places[positions(classes, everything)] = np.arange(classes.size)
-    truth = places[positions(y, everything)]
-    known = np.flatnonzero(truth >= 0)
-    return known, truth[known]
 
 
 @dataclass(frozen=True)
@@ -46,13 +36,9 @@ class GaussianLinear:
         """The chance of each class on each row."""
         return self._in_chunks(GaussianLinear._chunk_chances, workers, X)
 
-    def losses(self, X: Any, y: Labels, workers: Workers) -> Floats:
-        """Each row's chance of an error, never too low."""
-        known, truth = known_rows(y, self.classes)
-        losses = np.ones(y.size)
-        if known.size:
-            losses[known] = self._in_chunks(GaussianLinear._chunk_losses, workers, X[known], truth)
-        return losses
+    def losses(self, X: Any, truth: Ints, workers: Workers) -> Floats:
+        """Each row's chance of an error, never too low. ``truth`` has positions in ``classes``."""
+        return self._in_chunks(GaussianLinear._chunk_losses, workers, X, truth)
 
     def draw(self, X: Any, generator: np.random.Generator, workers: Workers) -> Labels:
         """For each row, the label from a model that is drawn for that row alone.
@@ -69,14 +55,14 @@ class GaussianLinear:
         ``classes`` may include some that had no training rows. They are never predicted, so their
         intercept is minus infinity.
         """
-        slopes, constants = self.scaling.unscaled_weights(self.weights, n_columns)
+        slopes = self.weights[:-1].T / self.scaling.spreads
         places = positions(self.classes, classes)
         coefficients = np.zeros((classes.size, n_columns))
         intercepts = np.full(classes.size, -np.inf)
         intercepts[places] = 0
-        # Of two classes, only the second has weights.
-        coefficients[places[-len(slopes) :]] = slopes
-        intercepts[places[-len(slopes) :]] = constants
+        weighted = places[-len(slopes) :]  # of two classes, only the second has weights
+        coefficients[np.ix_(weighted, self.scaling.columns)] = slopes
+        intercepts[weighted] = self.weights[-1] - slopes @ self.scaling.means
         if classes.size == 2:
             return np.diff(coefficients, axis=0), np.diff(intercepts)
         return coefficients, intercepts

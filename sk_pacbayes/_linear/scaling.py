@@ -79,10 +79,3 @@ class Scaling:
         values = sparse.csr_array(values) - ones @ sparse.csr_array(centred[None, :])
         values.data /= self.spreads[values.indices]
         return StandardRows(values, (self.means - centred) / self.spreads)
-
-    def unscaled_weights(self, weights: Floats, n_columns: int) -> tuple[Floats, Floats]:
-        """The coefficients and intercepts that give the same scores on unscaled rows."""
-        slopes = weights[:-1].T / self.spreads
-        coefficients = np.zeros((weights.shape[1], n_columns))
-        coefficients[:, self.columns] = slopes
-        return coefficients, weights[-1] - slopes @ self.means
