@@ -118,13 +118,13 @@ class AuditDraws(Design):
     after_count = ", counted as weighted draws"
     meaning = "A bound is on the {figure} in the audited table. Other rows can do worse."
     class_mix = ""  # the table has whatever classes it has, so nothing is assumed of them
+    independence = (
+        "Nothing about how the table's rows arose. They may be in time order, or grouped."
+    )
     no_leak = "Every drawn row has its true label, and the predictions were fixed before the draw."
 
     def population(self) -> str:
         return f"the {counted(sum(self.sizes), 'rows')} of the audited table"
-
-    def independence(self) -> str:
-        return "Nothing about how the table's rows arose. They may be in time order, or grouped."
 
     def weighing(self, claims: Sequence[Claim]) -> str:
         return (

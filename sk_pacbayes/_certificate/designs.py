@@ -168,6 +168,10 @@ class Design(Tagged):
     class_mix: ClassVar[str] = (
         "New rows have the classes in about the shares of the certifying rows: {shares}."
     )
+    independence: ClassVar[str] = (
+        "The {design.unit} were drawn independently, and new {design.unit} come from the same "
+        "source."
+    )
     no_leak: ClassVar[str] = (
         "The held-out {unit} had no part in training, preprocessing or tuning{beyond}."
     )
@@ -191,12 +195,6 @@ class Design(Tagged):
     def describe(self, claims: Sequence[Claim], n_rows: int) -> str:
         """The amount of evidence."""
         return counted(n_rows, self.sample_name)
-
-    def independence(self) -> str:
-        return (
-            f"The {self.unit} were drawn independently, and new {self.unit} come from the same "
-            "source."
-        )
 
     def weighing(self, claims: Sequence[Claim]) -> str:
         return "Each row counts equally."

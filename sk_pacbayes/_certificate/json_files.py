@@ -8,6 +8,7 @@ import hashlib
 import json
 import re
 import reprlib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from sk_pacbayes._utils.file_errors import malformed
 FORMAT = 3
 LARGE = 16 * 2**20
 TABLES = {shared.table: ListOf(shared.item) for shared in (METRICS, EVIDENCE)}
+_compact = partial(json.dumps, allow_nan=False, separators=(",", ":"))
 
 
 def sha256_of(path: Path) -> str:
@@ -74,10 +76,6 @@ def dumps(plain: Plain) -> str:
         else:
             lines.append(f' "{key}": {_compact(value)}')
     return "{\n" + ",\n".join(lines) + "\n}"
-
-
-def _compact(value: Any) -> str:
-    return json.dumps(value, allow_nan=False, separators=(",", ":"))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -252,6 +252,10 @@ class KnownShares(Design):
     # Words
 
     class_mix = "New rows have the classes in the shares that were given: {shares}."
+    independence = (
+        "Rows were picked by their class alone. Those of each class were drawn independently, "
+        "and new rows of that class come from the same source."
+    )
 
     def seen_on(self, claim: Claim) -> str:
         weighed = ", weighed by class" if claim.method in self.methods else ""
@@ -259,12 +263,6 @@ class KnownShares(Design):
 
     def describe(self, claims: Sequence[Claim], n_rows: int) -> str:
         return f"{counted(n_rows, 'held-out rows')}, which may have been sampled by class"
-
-    def independence(self) -> str:
-        return (
-            "Rows were picked by their class alone. Those of each class were drawn independently, "
-            "and new rows of that class come from the same source."
-        )
 
     def weighing(self, claims: Sequence[Claim]) -> str:
         # A subgroup that the sample happens to lack could be the one that makes a gap.

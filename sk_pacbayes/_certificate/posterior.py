@@ -97,9 +97,8 @@ class Posterior(Tagged):
 
     def delta_divisors(self, claim: Claim) -> dict[str, int]:
         """By name, the factors that divide δ for choices among a few values."""
-        if self.method(claim.method).grid:
-            return {"lambda": claim.n_lams or self.n_lams or 1}
-        return {}
+        n_lams = claim.n_lams or self.n_lams
+        return {"lambda": n_lams} if n_lams and self.method(claim.method).grid else {}
 
     def alternatives(self, headline: Claim) -> dict[str, Claim]:
         """The claims that ``compare_bounds`` may state, by name, if they hold."""

@@ -68,9 +68,8 @@ class Prover:
     def _delta_divisors(self, claim: Claim, family_size: int) -> tuple[Price, ...]:
         factors = {"family": family_size, "search": self.n_candidates}
         factors |= self.posterior.delta_divisors(claim)
-        decision = self.decision
-        chosen = decision and decision.affects(claim.metric, self.design.grouped)
-        if decision and chosen and not self._decision_that_proves(claim, family_size):
+        decision = None if self._decision_that_proves(claim, family_size) else self.decision
+        if decision and decision.affects(claim.metric, self.design.grouped):
             factors["thresholds"] = decision.n_thresholds
         if self._has_two_sides(claim):
             factors["sides"] = 2

@@ -345,7 +345,7 @@ def _assumptions(certificate: Certificate) -> Section:
         effect = "" if design.states_shares else f": {what} is unweighted"
         weighing += f" sample_weight shaped the training only{effect}."
     items = (
-        f"{design.independence()} {_class_shares(certificate)}".rstrip(),
+        f"{design.independence.format(design=design)} {_class_shares(certificate)}".rstrip(),
         unseen,
         f"This result was not picked as the best of several tries{beyond}.",
         weighing,

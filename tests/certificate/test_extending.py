@@ -82,8 +82,7 @@ class Lottery(Design):
 
     list_size: int
 
-    def independence(self):
-        return f"The rows were drawn by lot from {self.list_size}."
+    independence = "The rows were drawn by lot from {design.list_size}."
 
 
 def test_a_new_design_is_stored_and_worded():

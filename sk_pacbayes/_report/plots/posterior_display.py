@@ -144,8 +144,15 @@ class PosteriorDisplay(canvas.Display):
 
         twin = ax.twiny()
         style = "D" if named else "-"
-        handles += twin.plot(risks, ranks, style, color=canvas.ORANGE, ms=5, clip_on=False)
-        handles[-1].set_label("Risk (upper scale)")
+        handles += twin.plot(
+            risks,
+            ranks,
+            style,
+            color=canvas.ORANGE,
+            ms=5,
+            clip_on=False,
+            label="Risk (upper scale)",
+        )
         twin.set_xlim(0, 1.06 * risks.max() or 0.01)
         risk = "mean probability on wrong classes" if self.soft else "error rate"
         twin.set_xlabel(f"Risk: the voter's observed {risk}", color=canvas.ORANGE)

@@ -154,8 +154,9 @@ class TemperatureDisplay(canvas.Display):
         canvas.in_percent(ax.yaxis)
 
         twin = ax.twinx()
-        handles += twin.plot(self.lams, self.kls, ":", color=canvas.ORANGE, lw=2)
-        handles[-1].set_label("KL divergence (right scale)")
+        handles += twin.plot(
+            self.lams, self.kls, ":", color=canvas.ORANGE, lw=2, label="KL divergence (right scale)"
+        )
         twin.set_ylim(0, max(1.06 * np.max(self.kls), 0.1))
         twin.set_ylabel("KL divergence from the prior", color=canvas.ORANGE)
         twin.tick_params(axis="y", colors=canvas.ORANGE)
