@@ -232,10 +232,9 @@ class Evidence:
             whole = len(self.limits) == len(self.parts or ())
             yield from require(whole, "each limit needs its evidence")
             yield from require(_increase(self.limits), "the limits must increase")
-        if (self.values, self.counts, self.rounded, self.least) == (None,) * 4:
-            return
         if self.values is None or self.rounded is None or self.counts is None:
-            yield "a histogram needs values, counts and rounded"
+            has_none = {self.values, self.counts, self.rounded, self.least} == {None}
+            yield from require(has_none, "a histogram needs values, counts and rounded")
             return
         yield from require(len(self.values) == len(self.counts), "each value needs a count")
         yield from require(_increase(self.values), "the values of a histogram must increase")

@@ -174,12 +174,11 @@ class Prover:
 
     def compare(self, headline: Claim) -> dict[str, float]:
         """Each method that holds for the posterior, at an equal share of δ."""
-        posterior = self.posterior
         valid = {
             name: claim
-            for name, claim in posterior.alternatives(headline).items()
-            if None not in posterior.method(claim.method).arguments(claim.evidence)
-            and not posterior.why_invalid(claim)
+            for name, claim in self.posterior.alternatives(headline).items()
+            if None not in self.posterior.method(claim.method).arguments(claim.evidence)
+            and not self.posterior.why_invalid(claim)
         }
         return {name: self._proved(claim, len(valid)).loss_bound for name, claim in valid.items()}
 

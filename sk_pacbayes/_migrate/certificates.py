@@ -119,9 +119,10 @@ def _to_format_3(old: Json) -> Json:
     if old["unit"] not in _DESIGNS:
         raise malformed(f"unit cannot be {reprlib.repr(old['unit'])}")
     new = {key: old[key] for key in ("bound", "delta", "model", "n_rows", "baseline", "versions")}
-    new |= {key: old[key] for key in ("info", "files") if key in old}
     new |= {
         "format": 3,
+        "info": old.get("info", {}),
+        "files": old.get("files", {}),
         "design": {"type": _DESIGNS[old["unit"]]},
         "posterior": _posterior(old),
         "n_candidates": statistics["search"],

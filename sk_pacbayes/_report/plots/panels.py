@@ -42,15 +42,11 @@ class Bar(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """A baseline or a target, to compare the first bar with."""
+    """A baseline or a target, to compare the first bar with. ``label`` is for the legend."""
 
     value: float
     kind: str
-    remark: str
-
-    @property
-    def label(self) -> str:
-        return f"{self.kind}: {self.remark}"
+    label: str
 
 
 @dataclass(frozen=True)
@@ -122,13 +118,15 @@ def _subgroup_bars(certificate: Certificate, claims: list[Claim], most: int) -> 
 def _marks(certificate: Certificate, claim: Claim) -> list[Mark]:
     marks = []
     if certificate.family("metrics") and claim.baseline is not None:
-        marks.append(Mark(claim.baseline, "Baseline", "the best constant prediction"))
+        marks.append(Mark(claim.baseline, "Baseline", "Baseline: the best constant prediction"))
     elif claim.metric == ErrorRate() and asks_for_error_rate(certificate.claims):
-        marks.append(Mark(certificate.baseline or 0.0, "Baseline", "always the commonest class"))
+        marks.append(
+            Mark(certificate.baseline or 0.0, "Baseline", "Baseline: always the commonest class")
+        )
     decision = certificate.decision
     if decision and claim.metric == decision.metric:
         verdict = "met" if certificate.target_met else "NOT proved"
-        marks.append(Mark(decision.target, "Target", verdict))
+        marks.append(Mark(decision.target, "Target", f"Target: {verdict}"))
     return marks
 
 
