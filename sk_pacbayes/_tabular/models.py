@@ -259,7 +259,7 @@ class NetworkVoter(ScaledVoter):
             random_state=self.random_state,
         )
         # Large steps get near a minimum quickly, and small ones settle in it.
-        for rate, until in ((0.01, epochs * 3 // 4), (0.001, epochs)):
+        for rate, until in ((0.01, max(1, epochs * 3 // 4)), (0.001, epochs)):
             model.set_params(learning_rate_init=rate, n_iter_no_change=until).fit(X, y)
             # Left alone, it makes two passes more than that. It swallows Ctrl-C, and stops early.
             if len(model.loss_curve_) < until + 2:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
@@ -39,6 +40,8 @@ def test_the_remark_gives_a_line_that_uses_the_text(frame):
     assert "free text" in found["baseline"] and "accurate model" not in found["baseline"]
     assert not any(word in found["free-text"] for word in WORDS)
 
+    if frame is pl.DataFrame and sklearn.__version__.startswith("1.6"):
+        pytest.skip("its ColumnTransformer cannot pick the columns of a recent polars by name")
     steps = (make_pipeline, make_column_transformer, TfidfVectorizer, OneHotEncoder)
     names = {step.__name__: step for step in steps}
     names["classifier"] = PACBayesMajorityVote(n_voters=30, random_state=0)
