@@ -19,7 +19,7 @@ from sk_pacbayes._ensemble.certifying import EnsemblePredictor, certify_ensemble
 from sk_pacbayes._ensemble.measuring import Sample
 from sk_pacbayes._ensemble.voters.ensemble_members import describe_names
 from sk_pacbayes._ensemble.weights.losses import Losses
-from sk_pacbayes._ensemble.weights.prior import PriorSources, prior_kind
+from sk_pacbayes._ensemble.weights.prior import prior_kind, prior_weights
 from sk_pacbayes._ensemble.weights.self_bounding import fit_weights
 from sk_pacbayes._ensemble.weights.settings import FittedWeights, Settings, resolve_settings
 from sk_pacbayes._utils.checks import (
@@ -86,15 +86,11 @@ class RecordedVotes:
         raise ValueError("A record of labels has no probabilities.")
 
 
-def _names(table: Any) -> list[Any]:
-    return list(table.columns) if is_frame(table) else list(range(table.shape[1]))
-
-
 def _fixed_prior(prior: Any, table: Any) -> Floats:
-    names = _names(table)
+    names: list[Any] = list(table.columns if is_frame(table) else range(table.shape[1]))
     if prior_kind(prior, names) != "fixed":
         raise refusal("prior", prior, "fixed weights, since there are no training rows and no seed")
-    return PriorSources(names, check_weights("prior", None, len(names))).weights(prior)
+    return prior_weights(prior, names, check_weights("prior", None, len(names)))
 
 
 def certify_votes(
@@ -168,7 +164,7 @@ def certify_votes(
     settings.check_size(n_voters)
     source = RecordedVotes.of(table, distinct(labels), "votes")
     if is_frame(table):
-        names = list(map(str, _names(table)))
+        names = list(map(str, table.columns))
         model = describe_names(names)
     else:
         names = [f"column {position}" for position in range(n_voters)]
@@ -176,7 +172,7 @@ def certify_votes(
     predictor = EnsemblePredictor(
         source, settings, weights, model, names, ties_err=settings.counts_ballots
     )
-    if settings.needs_fixed_predictor:
+    if settings.rule.needs_fixed_predictor:
         predictor = replace(
             predictor,
             settings=replace(settings, posterior="prior"),
@@ -225,8 +221,10 @@ def _tempered(
         model=f"{size:,} hypothesis(es)",
         design=design_for(groups),
         n_rows=n_rows,
-        posterior=replace(
-            weighted_voters(settings, choice, prior),
+        posterior=weighted_voters(
+            settings,
+            choice,
+            prior,
             kl=divergence(choice.weights, prior),
             voting="hard" if binary else "soft",
         ),

@@ -274,8 +274,10 @@ def certify_ensemble(predictor: EnsemblePredictor, sample: Sample, workers: Work
         choice, prior, sums = _fit_weights_on_sample(predictor, sample, workers)
         kl = divergence(choice.weights, prior)
         draft = _draft_from_voter_losses(predictor, choice.weights, sums, sample, workers)
-    posterior = replace(
-        weighted_voters(settings, choice, prior),
+    posterior = weighted_voters(
+        settings,
+        choice,
+        prior,
         kl=kl,
         voting="soft" if predictor.soft else "hard",
         holdout="split" if sample.unseen is None else "oob",
@@ -300,13 +302,16 @@ def measured_again(
     )
 
 
-def weighted_voters(settings: Settings, choice: FittedWeights, prior: Floats) -> WeightedVoters:
-    names: dict[str, Any] = {"combination": settings.predictor, "weighting": settings.posterior}
+def weighted_voters(
+    settings: Settings, choice: FittedWeights, prior: Floats, **fields: Any
+) -> WeightedVoters:
+    """The record of the weights for a certificate, with any further ``fields``."""
+    fields |= {"combination": settings.predictor, "weighting": settings.posterior}
     return WeightedVoters(
         weights=tuple(choice.weights.tolist()),
         prior=tuple(prior.tolist()),
         lam=choice.lam,
         n_lams=choice.n_lams,
         compared=tuple(methods_for(settings.predictor)),
-        **names,
+        **fields,
     )

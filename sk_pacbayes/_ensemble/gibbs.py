@@ -150,21 +150,23 @@ class GibbsClassifier(CertifiedEnsemble, DrawingEstimator):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
-        self.estimator = estimator
-        self.n_voters = n_voters
-        self.prior = prior
-        self.posterior = posterior
-        self.lam = lam
+        super().__init__(
+            estimator,
+            n_voters=n_voters,
+            prior=prior,
+            posterior=posterior,
+            lam=lam,
+            method=method,
+            voting=voting,
+            delta=delta,
+            holdout=holdout,
+            cv=cv,
+            memory=memory,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
         self.radius = radius
-        self.method = method
-        self.voting = voting
-        self.delta = delta
-        self.holdout = holdout
-        self.cv = cv
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     def _certify(self, plan: VotingPlan, learned: Learned, data: SplitData) -> Measured:
         self._start_drawing(plan)

@@ -15,7 +15,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import FunctionTransformer
 
-from sk_pacbayes._ensemble.voters.fitted import Voter, Voters
+from sk_pacbayes._ensemble.voters.fitted import Voters
 from sk_pacbayes._tabular.encoder import FrameEncoder
 from sk_pacbayes._tabular.models import ExtraTreesVoter
 from sk_pacbayes._tabular.preprocessing import CommonCategories, FilledColumns
@@ -34,28 +34,23 @@ def feature_importances(voters: Voters, weights: Floats, n_columns: int) -> Floa
     sources = _source_columns(voters.steps, np.arange(n_columns))
     total = np.zeros(n_columns)
     for voter, weight in zip(voters.members, weights, strict=True):
-        total += weight * _voter_importances(voter, sources, n_columns)
+        steps, model = model_types.unwrap(voter.model)
+        if isinstance(model, ExtraTreesVoter):
+            steps = [*steps, *model.steps_]
+            model = model.model_
+        if isinstance(model, DummyClassifier):
+            continue
+        if not hasattr(model, "feature_importances_"):
+            raise AttributeError(
+                f"The voter {voter.name!r} has weight but no feature_importances_, so their mean "
+                "has none. sklearn.inspection.permutation_importance takes any model."
+            )
+        own = np.asarray(model.feature_importances_, dtype=float)
+        inputs = sources if voter.features is None else sources[voter.features]
+        by_column = np.bincount(_source_columns(steps, inputs), own, minlength=n_columns)
+        total += weight * (by_column / (own.sum() or 1))
     # A voter that never splits has no share to give.
     return total / (total.sum() or 1)
-
-
-def _voter_importances(voter: Voter, sources: Ints, n_columns: int) -> Floats:
-    steps, model = model_types.unwrap(voter.model)
-    if isinstance(model, ExtraTreesVoter):
-        steps = [*steps, *model.steps_]
-        model = model.model_
-    if isinstance(model, DummyClassifier):
-        return np.zeros(n_columns)
-    if not hasattr(model, "feature_importances_"):
-        raise AttributeError(
-            f"The voter {voter.name!r} has weight but no feature_importances_, so their mean has "
-            "none. sklearn.inspection.permutation_importance takes any model."
-        )
-    own = np.asarray(model.feature_importances_, dtype=float)
-    if voter.features is not None:
-        sources = sources[voter.features]
-    by_column = np.bincount(_source_columns(steps, sources), own, minlength=n_columns)
-    return np.asarray(by_column / (own.sum() or 1), dtype=float)
 
 
 def _source_columns(steps: Sequence[Any], sources: Ints) -> Ints:

@@ -3,9 +3,8 @@
 The rows are taken in chunks, so that the table of all votes is never held whole.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sk_pacbayes._base.split_data import CertifyingRows
-from sk_pacbayes._ensemble.tallies import VoteSource, hard_tally, snap_ties, soft_tally
+from sk_pacbayes._ensemble.tallies import VoteSource, hard_tally, snap_ties
 from sk_pacbayes._ensemble.weights.losses import LossSums
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels, positions
@@ -84,20 +83,16 @@ class MeasureRequest:
     ties_err: bool = False
 
 
-def _soft_losses(request: MeasureRequest, chunk: Sample) -> tuple[Floats, Floats | None]:
-    """Each voter's loss on each row, and the vote's tally, from one call of each voter."""
+def _soft_losses(request: MeasureRequest, chunk: Sample) -> tuple[Floats, Floats]:
+    """Each voter's loss on each row, and with weights the vote's tally, in one pass."""
     loss = np.empty((len(request.source), chunk.rows.size))
-
-    def recorded() -> Iterator[Floats]:
-        for i, table in enumerate(request.source.probabilities(chunk.X)):
-            loss[i] = np.maximum(1 - table[chunk.rows, chunk.truth], 0)
-            yield table if chunk.unseen is None else table * chunk.unseen[i, :, None]
-
-    if request.weights is not None:
-        return loss, soft_tally(recorded(), request.weights)
-    for _ in recorded():  # run it only to fill in the losses
-        pass
-    return loss, None
+    tally = np.zeros((chunk.rows.size, request.source.classes.size))
+    for i, table in enumerate(request.source.probabilities(chunk.X)):
+        loss[i] = np.maximum(1 - table[chunk.rows, chunk.truth], 0)
+        if request.weights is not None:
+            counted = table if chunk.unseen is None else table * chunk.unseen[i, :, None]
+            tally += request.weights[i] * counted
+    return loss, tally
 
 
 def _sum_over_rows(table: NDArray[Any], weights: Floats | None) -> NDArray[Any]:
@@ -178,8 +173,8 @@ def _round_for_exact_sums(values: NDArray[Any], most: int) -> Floats:
     return (values.astype(float) + top) - top
 
 
-def _measure_chunk(shared: tuple[MeasureRequest, int], chunk: Sample) -> LossSums:
-    request, n_rows = shared
+def _measure_chunk(n_rows: int, request: MeasureRequest, chunk: Sample) -> LossSums:
+    """The sums over one chunk of a sample that has ``n_rows`` rows in all."""
     n_classes = request.source.classes.size
     votes = None
     tally = None
@@ -226,8 +221,8 @@ def measure(request: MeasureRequest, sample: Sample, workers: Workers) -> LossSu
     parts = chunks(sample.X, n_rows, max(len(request.source), request.source.classes.size))
     with workers.stage("Evaluating voters", n_rows, "rows") as progress:
         sums = workers.map(
-            _measure_chunk,
-            (request, n_rows),
+            partial(_measure_chunk, n_rows),
+            request,
             parts,
             load=sample.chunk,
             combine=add,

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sk_pacbayes._utils.checks import Floats, Ints
-from sk_pacbayes._utils.labels import (
-    Labels,
-)
+from sk_pacbayes._utils.labels import Labels
 
 # With fewer rows, a loop over the voters costs more than the counting.
 _FEWEST_BY_VOTER = 256
@@ -56,11 +54,8 @@ def hard_tally(
 
 def soft_tally(probabilities: Iterable[Floats], weights: Floats) -> Floats:
     """The weighted sum of the voters' probabilities, added in the voters' order."""
-    terms = (weight * table for weight, table in zip(weights, probabilities, strict=True))
-    tally = next(terms)
-    for term in terms:
-        tally += term
-    return tally
+    pairs = zip(weights, probabilities, strict=True)
+    return np.asarray(sum(weight * table for weight, table in pairs))
 
 
 def snap_ties(tally: Floats, exact_ties: bool) -> Floats:

@@ -19,7 +19,7 @@ from sk_pacbayes._ensemble.voters.fit_jobs import TrainingContext
 from sk_pacbayes._ensemble.voters.recipes import Recipe, Trained
 from sk_pacbayes._ensemble.voting_plan import VotingPlan
 from sk_pacbayes._ensemble.weights.from_training import training_weights
-from sk_pacbayes._ensemble.weights.prior import PriorSources
+from sk_pacbayes._ensemble.weights.prior import prior_weights
 from sk_pacbayes._ensemble.weights.settings import FittedWeights
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Floats, warn_caller
@@ -46,12 +46,10 @@ def _warn_of_many_classes(recipe: Recipe, training: Rows) -> None:
     if n_classes <= _MANY_CLASSES or not recipe.trains:
         return
     parts = model_types.unfitted_parts([model for _, model in recipe.named()])
-    n_trees = 0
-    for part in parts:
-        if isinstance(part, model_types.FORESTS):
-            n_trees += part.n_estimators
-        elif isinstance(part, model_types.TREES):
-            n_trees += 1
+    tree_models = (*model_types.FORESTS, *model_types.TREES)
+    n_trees = sum(
+        getattr(each, "n_estimators", 1) for each in parts if isinstance(each, tree_models)
+    )
     # With so many classes a full tree has about a node for each row, and a float for each class.
     gigabytes = n_trees * len(training) * n_classes * 8 / 1e9
     if gigabytes < 1 and n_classes <= _VERY_MANY_CLASSES:
@@ -122,13 +120,14 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
 
     how = (soft, plan.cv, plan.seeds.folds)
     votes = cache(lambda: cached_result(how, lambda: training_votes(trained, *how, workers)))
-    prior = PriorSources(
+    prior = prior_weights(
+        plan.prior,
         [name for name, _ in plan.recipe.named()] or voters.names,
         voters.weights,
         votes if len(voters) > 1 else None,
         needs_variety=settings.reads_the_vote or settings.rule.pairwise,
-    ).weights(plan.prior)
-    choice = FittedWeights(prior) if settings.needs_fixed_predictor else None
+    )
+    choice = FittedWeights(prior) if settings.rule.needs_fixed_predictor else None
     if plan.weighs_on_training_rows and len(voters) > 1:
         own_votes = votes()
         with workers.stage("Optimising weights", None, "steps") as progress:

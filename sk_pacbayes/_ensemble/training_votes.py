@@ -1,6 +1,7 @@
 """Votes on the training rows, where possible from voters that were not fitted on those rows."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,29 +22,16 @@ from sk_pacbayes._utils.splitters import folds
 _MOST_ENTRIES = 2**24
 
 
-def _vote_matrix(shared: tuple[Voters, bool], chunk: tuple[Any, Any]) -> Any:
+def _vote_matrix(soft: bool, voters: Voters, chunk: tuple[Any, Any]) -> Any:
     """One chunk of ``TrainingVotes.vote_matrix``. ``counted`` says which votes to include."""
-    voters, soft = shared
     X, counted = chunk
-    n_rows = X.shape[0]
-    n_classes = voters.classes.size
-    shape = (n_rows * n_classes, len(voters))
     if soft:
-        lines = []
-        values = []
-        for mask, table in zip(counted, voters.probabilities(X), strict=True):
-            flat = (table * mask[:, None]).ravel()
-            lines.append(np.flatnonzero(flat).astype(np.int32))
-            values.append(flat[lines[-1]])
-        sizes = list(map(len, lines))
-        indices = np.concatenate(lines)
-        data = np.concatenate(values)
-    else:
-        indices = (voters.votes(X) + np.arange(0, shape[0], n_classes, dtype=np.int32))[counted]
-        sizes = counted.sum(axis=1).tolist()
-        data = np.ones(indices.size)
-    starts = np.cumsum([0, *sizes], dtype=np.int32)
-    return sparse.csc_matrix((data, indices, starts), shape).tocsr()
+        shares = np.array(list(voters.probabilities(X))) * counted[:, :, None]
+        return sparse.csr_matrix(shares.reshape(len(voters), -1)).T.tocsr()
+    n_lines = X.shape[0] * voters.classes.size
+    lines = (voters.votes(X) + np.arange(0, n_lines, voters.classes.size, dtype=np.int32))[counted]
+    starts = np.cumsum([0, *counted.sum(axis=1)], dtype=np.int32)
+    return sparse.csc_matrix((np.ones(lines.size), lines, starts), (n_lines, len(voters))).tocsr()
 
 
 def _vote_blocks(
@@ -54,8 +42,8 @@ def _vote_blocks(
     width = len(voters) * n_classes if soft else max(len(voters), n_classes)
     with workers.stage("Evaluating voters on training rows", rows.size, "rows") as progress:
         blocks = workers.map(
-            _vote_matrix,
-            (voters, soft),
+            partial(_vote_matrix, soft),
+            voters,
             chunks(X, rows.size, 2 * width),
             load=lambda part: (take(X, rows[part]), counted[:, part]),
             done=lambda part: progress.advance(part.stop - part.start),

@@ -118,40 +118,8 @@ class PACBayesMajorityVote(CertifiedEnsemble):
     True
     """
 
+    # The parameters and their defaults are those of CertifiedEnsemble.__init__.
     _predictor = "vote"
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_voters: int | None = None,
-        prior: Any = None,
-        posterior: str = "auto",
-        lam: float | str = "auto",
-        method: str = "auto",
-        voting: str = "auto",
-        delta: float = 0.05,
-        holdout: Any = "auto",
-        cv: Any = 3,
-        memory: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.n_voters = n_voters
-        self.prior = prior
-        self.posterior = posterior
-        self.lam = lam
-        self.method = method
-        self.voting = voting
-        self.delta = delta
-        self.holdout = holdout
-        self.cv = cv
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     def predict(self, X: Any) -> Labels:
         """The class with the most weight. A tie goes to the first in ``classes_``.

@@ -45,16 +45,39 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
         *("_temperature_curve", "_draws"),
     )
 
-    estimator: Any
-    n_voters: int | None
-    prior: Any
-    posterior: str
-    lam: float | str
-    method: str
-    voting: str
-    cv: Any
-    memory: Any
-    verbose: int
+    # These defaults are the vote's. GibbsClassifier has its own, and one more parameter.
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_voters: int | None = None,
+        prior: Any = None,
+        posterior: str = "auto",
+        lam: float | str = "auto",
+        method: str = "auto",
+        voting: str = "auto",
+        delta: float = 0.05,
+        holdout: Any = "auto",
+        cv: Any = 3,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_voters = n_voters
+        self.prior = prior
+        self.posterior = posterior
+        self.lam = lam
+        self.method = method
+        self.voting = voting
+        self.delta = delta
+        self.holdout = holdout
+        self.cv = cv
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **fit_params: Any

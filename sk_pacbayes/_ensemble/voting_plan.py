@@ -25,7 +25,7 @@ class VotingPlan(Plan):
 
     @property
     def weighs_on_training_rows(self) -> bool:
-        return self.settings.needs_fixed_predictor and self.settings.posterior != "prior"
+        return self.settings.rule.needs_fixed_predictor and self.settings.posterior != "prior"
 
     @property
     def needs_training_votes(self) -> bool:

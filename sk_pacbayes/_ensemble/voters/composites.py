@@ -19,6 +19,7 @@ from sk_pacbayes._ensemble.voters.fit_jobs import TrainingContext, fit_model
 from sk_pacbayes._ensemble.voters.recipes import (
     Copies,
     Ensemble,
+    FromOneModel,
     Frozen,
     Listed,
     Recipe,
@@ -136,26 +137,18 @@ class Piped(Recipe):
 
 
 @dataclass(frozen=True)
-class Searched(Recipe):
+class Searched(FromOneModel):
     """A search on the training rows, then the members of its best estimator, or that one whole."""
-
-    search: Any
 
     def named(self) -> list[tuple[str, Any]]:
         return []
 
-    def check_arguments(self, params: Mapping[str, Any]) -> None:
-        fit_arguments.check_arguments(model_types.type_name(self.search), self.search, params)
-
     def why_not_out_of_bag(self) -> str | None:
         return "a search picks its settings on every row"
 
-    def frozen(self) -> list[Any]:
-        return model_types.frozen_parts(self.search)
-
     def train(self, rows: Rows, context: TrainingContext) -> Trained:
-        search = seeded_clone(self.search, context.seeds)
-        name = model_types.type_name(self.search)
+        search = seeded_clone(self.model, context.seeds)
+        name = model_types.type_name(self.model)
         with context.workers.stage("Fitting voters", 1, "searches") as progress:
             fitted = fit_model(name, search, rows, context.labels)
             progress.advance()

@@ -165,8 +165,6 @@ def describe_voters(voters: Voters) -> str:
 def position_caveats(voters: Voters, labels: Labels, rows: CertifyingRows) -> list[str]:
     """A caveat if a voter's labels are positions, as those of a tree taken out of its forest."""
     present = set(labels.tolist())
-    if present.issuperset(voters.classes.tolist()):
-        return []
     suspects = []
     for place, member in enumerate(voters.members):
         own = np.sort(voters.classes[member.codes]).tolist()

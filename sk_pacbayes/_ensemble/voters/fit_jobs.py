@@ -57,17 +57,15 @@ class Job(NamedTuple):
     sample_seed: int = 0
 
 
-def _fit_on_all(shared: tuple[Rows, Labels], job: Job) -> Fitted:
-    rows, labels = shared
+def _fit_on_all(labels: Labels, rows: Rows, job: Job) -> Fitted:
     if job.passed is not None:
         rows = replace(rows, params={new: rows.params[old] for new, old in job.passed.items()})
     return fit_model(job.name, job.model, rows, labels, job.categories)
 
 
 def _fit_on_sample(
-    out_of_bag: bool, shared: tuple[Rows, Labels], job: Job
+    out_of_bag: bool, labels: Labels, rows: Rows, job: Job
 ) -> tuple[Fitted, Ints | None]:
-    rows, labels = shared
     fit = partial(fit_model, job.name, labels=labels, categories=job.categories)
     task = SampleFit(job.name, job.model, rows, bootstrap_sample(job.sample_seed, len(rows)), fit)
     return task.out_of_bag() if out_of_bag else task.with_more_rows()
@@ -77,7 +75,7 @@ def fit_all(
     jobs: list[Job],
     rows: Rows,
     context: TrainingContext,
-    fit: Callable[[Any, Job], Any] = _fit_on_all,
+    fit: Callable[[Labels, Rows, Job], Any] = _fit_on_all,
 ) -> list[Any]:
     """What ``fit`` gives for each job. By default that is its model, fitted on all the rows."""
     # Trees release the GIL. Other models get processes: libsvm and liblinear keep their random
@@ -94,8 +92,8 @@ def fit_all(
     unit = "trees" if trees else "models"
     with workers.stage("Fitting voters", sum(map(size, jobs)), unit) as progress:
         fitted = workers.map(
-            fit,
-            (rows, context.labels),
+            partial(fit, context.labels),
+            rows,
             jobs,
             prefer="threads" if trees else "processes",
             done=lambda job: progress.advance(size(job)),

@@ -95,13 +95,26 @@ class Recipe(ABC):
     def why_not_out_of_bag(self) -> str | None:
         """Why the voters cannot be certified out of bag, or None if they can."""
 
+    @abstractmethod
     def frozen(self) -> list[Any]:
         """The models that were fitted elsewhere."""
-        return []
 
     @property
     def trains(self) -> bool:
         return True
+
+
+@dataclass(frozen=True)
+class FromOneModel(Recipe):
+    """A recipe whose voters all come from one model, which gets all arguments of ``fit``."""
+
+    model: Any
+
+    def check_arguments(self, params: Mapping[str, Any]) -> None:
+        check_arguments(model_types.type_name(self.model), self.model, params)
+
+    def frozen(self) -> list[Any]:
+        return model_types.frozen_parts(self.model)
 
 
 def out_of_bag_refusal(objection: str) -> ValueError:
@@ -135,10 +148,9 @@ def _forest_in_parts(forest: Any, count: int) -> list[Any]:
 
 
 @dataclass(frozen=True)
-class Ensemble(Recipe):
+class Ensemble(FromOneModel):
     """The members of a forest, of bagging or of AdaBoost."""
 
-    model: Any
     votes_hard: bool = False
 
     def _base(self) -> Any:
@@ -149,9 +161,6 @@ class Ensemble(Recipe):
         size = 10 if self.model.n_estimators is None else self.model.n_estimators
         models = [self._base()] * check_count("estimator__n_estimators", size)
         return list(zip(model_types.automatic_names(models), models, strict=True))
-
-    def check_arguments(self, params: Mapping[str, Any]) -> None:
-        check_arguments(model_types.type_name(self.model), self.model, params)
 
     def why_not_out_of_bag(self) -> str | None:
         name = model_types.type_name(self.model)
@@ -248,10 +257,7 @@ class Listed(Recipe):
         return "each model of a list or a VotingClassifier learns from every row"
 
     def frozen(self) -> list[Any]:
-        found = (
-            [m] if is_fitted_elsewhere(m) else model_types.frozen_parts(m) for _, m in self.models
-        )
-        return [model for models in found for model in models]
+        return model_types.frozen_parts(self.models)
 
     @property
     def trains(self) -> bool:
@@ -275,25 +281,18 @@ class Listed(Recipe):
 
 
 @dataclass(frozen=True)
-class Copies(Recipe):
+class Copies(FromOneModel):
     """Copies of one classifier, each fitted on its own bootstrap sample and on nothing else."""
 
-    model: Any
     count: int
 
     def named(self) -> list[tuple[str, Any]]:
         return model_types.named_models([self.model] * self.count)
 
-    def check_arguments(self, params: Mapping[str, Any]) -> None:
-        check_arguments(model_types.type_name(self.model), self.model, params)
-
     def why_not_out_of_bag(self) -> str | None:
         if self.frozen():
             return "the voters hold a frozen model, which did not learn from their samples"
         return _why_class_weights_leak(self.model)
-
-    def frozen(self) -> list[Any]:
-        return model_types.frozen_parts(self.model)
 
     def train(self, rows: Rows, context: TrainingContext) -> Trained:
         categories = None if context.out_of_bag else training_categories(self.model, rows.X)
@@ -308,10 +307,8 @@ class Copies(Recipe):
 
 
 @dataclass(frozen=True)
-class Frozen(Recipe):
+class Frozen(FromOneModel):
     """A model that is fitted already."""
-
-    model: Any
 
     @cached_property
     def _voters(self) -> Voters:
@@ -329,9 +326,6 @@ class Frozen(Recipe):
 
     def why_not_out_of_bag(self) -> str | None:
         return "it cannot be known which rows a frozen model has seen"
-
-    def frozen(self) -> list[Any]:
-        return [self.model]
 
     @property
     def trains(self) -> bool:

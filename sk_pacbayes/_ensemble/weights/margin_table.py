@@ -9,6 +9,7 @@ merged, picked and sorted by a hash of their votes, so their order changes nothi
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -96,10 +97,9 @@ def _n_rivals(request: MeasureRequest) -> int:
 
 
 def _table_of_chunk(
-    shared: tuple[MeasureRequest, Floats], chunk: Sample
+    prior: Floats, request: MeasureRequest, chunk: Sample
 ) -> tuple[NDArray[Any], ...]:
     """The shares, the tie breaks and the hashes of some rows."""
-    request, prior = shared
     outputs = _voter_outputs(request, chunk)
     if request.soft:
         tally = soft_tally(outputs, prior)
@@ -149,16 +149,16 @@ def read_margin_table(
     n_classes = request.source.classes.size
     most = max(_FEWEST_ROWS, min(_MOST_CELLS // prior.size, _MOST_PAIRS) // n_rivals)
 
-    def in_chunks(function: Any, shared: Any, rows: Sample, width: int) -> list[Any]:
+    def in_chunks(function: Any, rows: Sample, width: int) -> list[Any]:
         width = max(n_classes, prior.size * (n_classes if request.soft else width))
         parts = chunks(rows.X, rows.rows.size, width)
-        return list(workers.map(function, shared, parts, load=rows.chunk))
+        return list(workers.map(function, request, parts, load=rows.chunk))
 
     weights = np.ones(sample.rows.size) if sample.row_weights is None else sample.row_weights
     n_units = weights.sum()
     subsample_factor = 1.0
     if sample.rows.size > most:  # a first pass picks the rows by their hashes alone
-        hashes = np.concatenate(in_chunks(_hashes_of_chunk, request, sample, 1))
+        hashes = np.concatenate(in_chunks(_hashes_of_chunk, sample, 1))
         rows, weights = _merge_equal_rows(hashes, weights)
         if rows.size > most:
             kept, weights = _subsample(hashes[rows], weights, most)
@@ -167,7 +167,7 @@ def read_margin_table(
         weights = weights[np.argsort(rows)]
         sample = sample.part(np.sort(rows))
     chunk_shares, chunk_tie_breaks, chunk_hashes = zip(
-        *in_chunks(_table_of_chunk, (request, prior), sample, n_rivals), strict=True
+        *in_chunks(partial(_table_of_chunk, prior), sample, n_rivals), strict=True
     )
     rows, weights = _merge_equal_rows(np.concatenate(chunk_hashes), weights)
     tie_breaks = np.hstack(chunk_tie_breaks).take(rows, axis=1)

@@ -1,7 +1,6 @@
 """From the ``prior`` parameter to weights on the voters."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -67,35 +66,35 @@ def prior_kind(prior: Any, names: Sequence[str] | None) -> str:
     return "fixed"
 
 
-@dataclass(frozen=True)
-class PriorSources:
-    """What a prior may be built from, before the certifying rows are read.
+def prior_weights(
+    prior: Any,
+    names: Sequence[str],
+    default: Floats,
+    get_votes: Callable[[], TrainingVotes] | None = None,
+    needs_variety: bool = False,
+) -> Floats:
+    """The weights that ``prior`` gives to the voters, before the certifying rows are read.
 
     ``names`` are those of the voters that were asked for. Boosting may stop early and give fewer,
-    so ``default`` has a weight for each voter that there is. ``votes`` computes the training votes,
-    if a learned prior needs them. ``needs_variety`` says that the prior is for a majority vote.
+    so ``default`` has a weight for each voter that there is. ``get_votes`` computes the training
+    votes for a learned prior. ``needs_variety`` says that the prior is for a majority vote.
     """
-
-    names: Sequence[str]
-    default: Floats
-    votes: Callable[[], TrainingVotes] | None = None
-    needs_variety: bool = False
-
-    def weights(self, prior: Any) -> Floats:
-        if prior is None or isinstance(prior, PrivatePrior):
-            return self.default
-        if isinstance(prior, HierarchicalPrior):
-            mixture = check_weights("prior__weights", prior.weights, len(prior.priors))
-            return mixture @ np.array([self.weights(each) for each in prior.priors])
-        if not isinstance(prior, LearnedPrior):
-            return check_weights("prior", _fixed_weights(prior, self.names)[: self.default.size])
-        if self.votes is None:  # a lone voter, which has all the weight anyway
-            return self.default
-        votes = self.votes()
-        lam = check_auto_or_number("prior__lam", prior.lam)
-        if lam is None:
-            lam = prior_lam(votes, self.default, self.needs_variety)
-        return tempered_posterior(votes.risks(), votes.m, lam=lam, prior=self.default)
+    if prior is None or isinstance(prior, PrivatePrior):
+        return default
+    if isinstance(prior, HierarchicalPrior):
+        parts = [
+            prior_weights(each, names, default, get_votes, needs_variety) for each in prior.priors
+        ]
+        return check_weights("prior__weights", prior.weights, len(parts)) @ np.array(parts)
+    if not isinstance(prior, LearnedPrior):
+        return check_weights("prior", _fixed_weights(prior, names)[: default.size])
+    if get_votes is None:  # a lone voter, which has all the weight anyway
+        return default
+    votes = get_votes()
+    lam = check_auto_or_number("prior__lam", prior.lam)
+    if lam is None:
+        lam = prior_lam(votes, default, needs_variety)
+    return tempered_posterior(votes.risks(), votes.m, lam=lam, prior=default)
 
 
 def draw_private(base: Floats, losses: Losses, epsilon: float, seed: int) -> Floats:

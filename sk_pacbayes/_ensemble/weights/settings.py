@@ -40,10 +40,6 @@ class Settings:
         return choices_for(self.predictor)[self.method]
 
     @property
-    def needs_fixed_predictor(self) -> bool:
-        return self.rule.needs_fixed_predictor
-
-    @property
     def counts_ballots(self) -> bool:
         """Whether it is the counted vote, whose weights are whole numbers of ballots."""
         return (self.predictor, self.method) == ("vote", "occam")
@@ -51,7 +47,7 @@ class Settings:
     @property
     def reads_the_vote(self) -> bool:
         """Whether the bound comes from the vote's own errors, and not from those of its voters."""
-        return self.needs_fixed_predictor or self.counts_ballots
+        return self.rule.needs_fixed_predictor or self.counts_ballots
 
     @property
     def exact_ties(self) -> bool:
@@ -61,7 +57,7 @@ class Settings:
     @property
     def pairwise(self) -> bool:
         """Whether fitting the weights takes each pair of voters' joint error."""
-        if self.needs_fixed_predictor or self.posterior == "prior":
+        if self.rule.needs_fixed_predictor or self.posterior == "prior":
             return False
         return self.rule.pairwise or self.posterior == "c-bound"
 
