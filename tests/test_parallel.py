@@ -107,13 +107,13 @@ def test_dask_gives_the_same_result(client, case):
         assert results(case) == expected
 
 
-def test_a_leak_is_seen_in_a_task_that_a_dask_worker_hands_out(client):
+def test_there_is_no_bound_in_a_task_that_a_dask_worker_hands_out(client):
     member = OneVsRestClassifier(PACBayesMajorityVote(n_voters=2, random_state=0), n_jobs=2)
     model = VotingClassifier([("leaky", make_pipeline(PCA(), member))], n_jobs=2)
     with joblib.parallel_config(backend="dask"):
         model.fit(X, y)
     for vote in model.estimators_[0][-1].estimators_:
-        assert [caveat.code for caveat in vote._certificate.voiding] == ["leaky-step"]
+        assert [caveat.code for caveat in vote._certificate.voiding] == ["in-worker"]
 
 
 def test_on_dask_a_model_travels_once_for_each_worker(client, tmp_path):

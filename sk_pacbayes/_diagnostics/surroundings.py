@@ -87,7 +87,7 @@ def _caveats_beyond_the_callers(estimator: Any, stack: Stack) -> list[Caveat]:
     if not (hasattr(owner, "_handover") and (model_types.is_wrapper(owner) or is_listed)):
         return [not_understood(owner, estimator)]
     # What voids the owner's proof voids that of any estimator inside it.
-    return [caveat for caveat in map(Caveat, owner._handover.sides.caveats) if caveat.voids]
+    return [caveat for caveat in map(Caveat, owner._handover.data.caveats) if caveat.voids]
 
 
 def _judge(estimator: Any, stack: Stack) -> Surroundings:
@@ -124,7 +124,7 @@ def _judge(estimator: Any, stack: Stack) -> Surroundings:
         inner = model
     caveats += _caveats_beyond_the_callers(estimator, stack)
     if handover := getattr(stack.owner, "_handover", None):
-        owner = Caller(stack.owner, {"groups": handover.sides.training.groups})
+        owner = Caller(stack.owner, {"groups": handover.data.training.groups})
         around.groups += _groups_of(owner, same_rows=False)
 
     # What stands around a search is the same for all its candidates. It gets a code by which

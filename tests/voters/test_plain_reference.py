@@ -97,14 +97,14 @@ def test_voters_of_weight_zero_are_not_run(kind):
 
 
 @pytest.mark.parametrize("options", [{}, {"holdout": "oob"}, {"method": "tandem"}])
-def test_a_fitted_model_holds_nothing_for_each_training_row(options):
+def test_a_fitted_model_holds_only_the_sketchs_byte_for_each_training_row(options):
     def size(n_rows):
         X, y = make_classification(n_rows, 4, random_state=0)
         stumps = RandomForestClassifier(5, max_depth=1)
         clf = PACBayesMajorityVote(stumps, **{"holdout": 100, **options}, random_state=0)
         return len(pickle.dumps(clf.fit(X, y)))
 
-    assert size(20_000) < size(500) + 200
+    assert size(20_000) < size(500) + 20_000 + 200
 
 
 @pytest.mark.parametrize("method", ["binomial", "tandem"])
