@@ -31,16 +31,17 @@ def has_fitted_state(step: Any) -> bool:
     """Whether a step of another library holds more than a fresh clone."""
     if not hasattr(step, "get_params") or model_types.is_sklearns(step):
         return False
-    fresh = vars(clone(step))
-    params = step.get_params(deep=False)
-    for name, value in vars(step).items():
-        if name in params or name in _NO_STATE or ("fitted" in name and value is True):
-            continue
-        if name not in fresh:
-            return True
-        if not callable(value) and joblib.hash(value) != joblib.hash(fresh[name]):
-            return True
-    return False
+    try:
+        fresh = vars(clone(step))
+        ignored = (*step.get_params(deep=False), *_NO_STATE)
+        return any(
+            name not in fresh
+            or (not callable(value) and joblib.hash(value) != joblib.hash(fresh[name]))
+            for name, value in vars(step).items()
+            if name not in ignored and not ("fitted" in name and value is True)
+        )
+    except Exception:  # it cannot be cloned or compared, so it may hold anything
+        return True
 
 
 def _learning_parts(name: str, step: Any) -> Iterator[tuple[str, Any]]:

@@ -27,16 +27,11 @@ class OuterGroups(NamedTuple):
     groups: Any = None
 
 
-def _repeats(groups: Any) -> bool:
-    """Whether any group has two rows. Groups of one row each are as good as none."""
-    values = as_array(groups).ravel().tolist()
-    return len(set(values)) < len(values)
-
-
 def groups_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of a ``fit`` that put several rows in one group."""
-    named = (name for name in arguments if name.split("__")[-1] in _NAMES)
-    return {name: arguments[name] for name in named if _repeats(arguments[name])}
+    """The arguments of a ``fit`` that hold groups. Groups of one row each are as good as none."""
+    named = {name: value for name, value in arguments.items() if name.split("__")[-1] in _NAMES}
+    cells = {name: as_array(value).ravel().tolist() for name, value in named.items()}
+    return {name: named[name] for name in named if len(set(cells[name])) < len(cells[name])}
 
 
 def groups_from_elsewhere(outer: Sequence[OuterGroups], rows: Rows) -> Ints | None:

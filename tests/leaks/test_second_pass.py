@@ -3,6 +3,7 @@
 import gc
 import pickle
 import weakref
+from dataclasses import replace
 from itertools import permutations
 
 import imblearn.pipeline
@@ -500,8 +501,14 @@ class RenamesItsArgument(TransformerMixin, BaseEstimator):
         return X[:, : self._width]
 
 
-def test_a_step_that_clone_refuses_costs_the_bound_and_not_the_fit():
-    assert "leaky-step" in codes(make_pipeline(RenamesItsArgument(2), vote()).fit(X, y)[-1])
+class TaggedAndRenames(RenamesItsArgument):
+    def __sklearn_tags__(self):
+        return replace(super().__sklearn_tags__(), requires_fit=False)
+
+
+@pytest.mark.parametrize("step", [RenamesItsArgument, TaggedAndRenames])
+def test_a_step_that_clone_refuses_costs_the_bound_and_not_the_fit(step):
+    assert "leaky-step" in codes(make_pipeline(step(2), vote()).fit(X, y)[-1])
 
 
 class MakesItsOwn(ClassifierMixin, BaseEstimator):
