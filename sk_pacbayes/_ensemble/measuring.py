@@ -126,14 +126,6 @@ def _pair_sums(loss: NDArray[Any], chunk: Sample) -> dict[str, NDArray[Any]]:
     return {"joint": loss @ loss.T, "lone": lone, "shared": unseen @ unseen.T}
 
 
-def _top_classes(request: MeasureRequest, tally: Floats, truth: Ints) -> Ints:
-    tally = snap_ties(tally, request.exact_ties)
-    if request.ties_err:  # take the least possible amount from the true class
-        own = np.arange(truth.size), truth
-        tally[own] = np.nextafter(tally[own], -1)
-    return tally.argmax(axis=1)
-
-
 def _vote_predictions(
     request: MeasureRequest,
     weights: Floats,
@@ -150,17 +142,20 @@ def _vote_predictions(
     total_weight = np.ones(wrong_weight.size)
     if chunk.unseen is not None:
         total_weight = np.einsum("i,ij->j", weights, chunk.unseen)
-    if tally is not None:
-        winners = _top_classes(request, tally, chunk.truth)
-    else:
+    winners = chunk.truth.copy()
+    close = chunk.rows
+    if tally is None:
         # The true class wins wherever it has a clear majority, so only the rest need counting.
-        winners = chunk.truth.copy()
         close = np.flatnonzero(wrong_weight >= total_weight * (0.5 - 1e-9))
         votes = votes[:, close]
         if chunk.unseen is not None:
             votes[~chunk.unseen[:, close]] = n_classes
         tally = hard_tally(votes, weights, n_classes)
-        winners[close] = _top_classes(request, tally, chunk.truth[close])
+    tally = snap_ties(tally, request.exact_ties)
+    if request.ties_err:  # take the least possible amount from the true class
+        own = np.arange(close.size), chunk.truth[close]
+        tally[own] = np.nextafter(tally[own], -1)
+    winners[close] = tally.argmax(axis=1)
     return np.where(total_weight > 0, winners, n_classes).astype(np.min_scalar_type(n_classes))
 
 

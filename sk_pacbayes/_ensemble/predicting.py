@@ -13,7 +13,7 @@ from sk_pacbayes._ensemble.tallies import hard_tally, snap_ties, soft_tally
 from sk_pacbayes._ensemble.voters.fitted import Voters
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.parallel import Workers
-from sk_pacbayes._utils.rows import chunks, take
+from sk_pacbayes._utils.rows import take
 
 # To save time, a vote asks its voters in three rounds, and drops the rows that are decided
 # after each. The first two rounds end at these shares of the weight.
@@ -38,22 +38,8 @@ def in_chunks(
     uniform: Floats | None = None,
 ) -> NDArray[Any]:
     """Call ``function`` on each chunk of ``X``, or on pairs of chunks of ``X`` and ``uniform``."""
-    voters = weighted.voters
-    n_rows = X.shape[0]
-    parts = chunks(X, n_rows, max(len(voters), voters.classes.size))
-
-    def load(part: slice) -> Any:
-        rows = X if len(parts) == 1 else take(X, part)
-        return rows if uniform is None else (rows, uniform[part])
-
-    # Filling one array as the results arrive takes half the memory of concatenating them.
-    results = workers.map(function, weighted, parts, load=load)
-    first = next(results)
-    whole = np.empty((n_rows, *first.shape[1:]), first.dtype)
-    whole[parts[0]] = first
-    for part, result in zip(parts[1:], results, strict=True):
-        whole[part] = result
-    return whole
+    width = max(len(weighted.voters), weighted.voters.classes.size)
+    return workers.in_chunks(function, weighted, X, width, uniform)
 
 
 def tallies(weighted: Weighted, X: Any) -> Floats:

@@ -112,20 +112,6 @@ def _by_name(
     return found
 
 
-def _by_position(
-    table: Floats, labels: Sequence[Any], classes: Sequence[Any], n_rows: int
-) -> dict[Any, Any]:
-    if table.shape in ((n_rows,), (n_rows, 1)) and len(labels) == 1:
-        return {labels[0]: table}
-    if table.shape != (n_rows, len(classes)):
-        raise ValueError(
-            f"y_score must have {n_rows:,} rows, and a column for each of the {len(classes)} "
-            f"classes in sorted order; got the shape {table.shape}. One column will do if the "
-            "metrics need the scores of one label only."
-        )
-    return {label: table[:, classes.index(label)] for label in labels}
-
-
 def _column(values: Any, n_rows: int) -> Floats:
     column = as_numbers(values, "y_score")
     if column.shape not in ((n_rows,), (n_rows, 1)):
@@ -149,11 +135,22 @@ def scores_asked_for(
     classes = sorted({*seen.tolist(), *labels})
     columns = _named_columns(y_score)
     found = _by_name(columns, labels, classes) if columns else None
-    if found is None:
-        if columns:
-            y_score = np.column_stack([_column(values, n_rows) for _, values in columns])
-        found = _by_position(as_numbers(y_score, "y_score"), labels, classes, n_rows)
-    return {label: _column(values, n_rows) for label, values in found.items()}
+    if found is not None:
+        return {label: _column(values, n_rows) for label, values in found.items()}
+
+    # No name speaks of a class, so the columns count by their positions.
+    if columns:
+        y_score = np.column_stack([_column(values, n_rows) for _, values in columns])
+    table = as_numbers(y_score, "y_score")
+    if table.shape in ((n_rows,), (n_rows, 1)) and len(labels) == 1:
+        return {labels[0]: table.ravel()}
+    if table.shape != (n_rows, len(classes)):
+        raise ValueError(
+            f"y_score must have {n_rows:,} rows, and a column for each of the {len(classes)} "
+            f"classes in sorted order; got the shape {table.shape}. One column will do if the "
+            "metrics need the scores of one label only."
+        )
+    return {label: table[:, classes.index(label)].ravel() for label in labels}
 
 
 def _of_each_unit(scores: Floats, groups: Ints | None, chosen: Any) -> Floats:

@@ -29,19 +29,16 @@ class FittedModel:
             rows = input_for(self.model, with_categories(X, self.categories))
             return getattr(self.model, method)(rows)
 
-    def has(self, method: str) -> bool:
-        return hasattr(self.model, method)
-
     def check_scores(self, needed_by: str, *, probabilities: bool = False) -> None:
         methods = ["predict_proba"] if probabilities else ["predict_proba", "decision_function"]
-        if not any(map(self.has, methods)):
+        if not any(hasattr(self.model, method) for method in methods):
             kind = model_types.type_name(model_types.unwrap(self.model)[1])
             raise ValueError(
                 f"{needed_by} needs scores, but {kind} has no {' and no '.join(methods)}."
             )
         shape = getattr(model_types.unwrap(self.model)[1], "decision_function_shape", None)
         n_classes = len(getattr(self.model, "classes_", ()))
-        if shape == "ovo" and n_classes > 2 and not self.has("predict_proba"):
+        if shape == "ovo" and n_classes > 2 and not hasattr(self.model, "predict_proba"):
             raise ValueError(
                 f"{needed_by} needs a score for each class, and decision_function_shape='ovo' "
                 "gives one for each pair. Use 'ovr'."
@@ -49,7 +46,7 @@ class FittedModel:
 
     def scores(self, X: Any) -> Floats:
         """A column for each of its classes: probabilities, or else its decision function."""
-        method = "predict_proba" if self.has("predict_proba") else "decision_function"
+        method = "predict_proba" if hasattr(self.model, "predict_proba") else "decision_function"
         table = as_numbers(self.call(method, X), f"the output of {method}")
         if method == "decision_function" and table.ndim == 1:
             table = np.column_stack([-table, table])
@@ -65,7 +62,7 @@ class FittedModel:
         classes = self.classes.tolist()
         if label in classes:
             return scores[:, classes.index(label)]
-        least = 0.0 if self.has("predict_proba") else -np.inf
+        least = 0.0 if hasattr(self.model, "predict_proba") else -np.inf
         return np.full(len(scores), least)
 
     @property

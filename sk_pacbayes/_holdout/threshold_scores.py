@@ -40,7 +40,7 @@ class _ThresholdReader(Outputs):
     scale: Scale = AS_IT_IS
 
     def on_unit_scale(self, model: FittedModel, scores: Floats) -> Floats:
-        if model.has("predict_proba"):
+        if hasattr(model.model, "predict_proba"):
             return np.maximum(scores, 0)
         centre, spread = self.scale
         return np.asarray(expit((scores - centre) / spread))

@@ -86,7 +86,7 @@ class ThresholdWrapper(WrappedClassifier):
         known = union(known, named, "the model") if named.size else known
 
         self._scale = AS_IT_IS
-        if len(training) and not model.has("predict_proba"):
+        if len(training) and not hasattr(self.estimator_, "predict_proba"):
             some = np.arange(len(training))[:: 1 + len(training) // _PROBED_ROWS]
             self._scale = scale_for(self._reader().raw(model, take(training.X, some)))
         if not metric.rows_depend_on_model:

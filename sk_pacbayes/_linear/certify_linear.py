@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -84,8 +85,9 @@ def certify_linear(
     learned = positions(prior.classes, classes)
     known = np.flatnonzero(np.isin(labels, learned))
     truth = np.searchsorted(learned, labels[known])
-    scaled = prior.scaling.rows(X[known])
-    model = best_posterior(prior, objective, scaled, truth, weights[known], plan.workers)
+    search = partial(best_posterior, prior, objective, truth, weights[known])
+    for_each_sigma = plan.workers.map(search, prior.scaling.rows(X[known]), prior.sigmas)
+    _, model = min(for_each_sigma, key=lambda result: result[0])
     losses = np.ones(labels.size)
     if known.size:
         losses[known] = model.losses(X[known], truth, plan.workers)

@@ -1,6 +1,5 @@
 """A Gaussian distribution over linear models: its predictions, and its expected errors."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,6 @@ from sk_pacbayes._linear.scaling import Scaling
 from sk_pacbayes._utils.checks import Floats, Ints
 from sk_pacbayes._utils.labels import Labels, positions
 from sk_pacbayes._utils.parallel import Workers
-from sk_pacbayes._utils.rows import chunks
 
 
 @dataclass(frozen=True)
@@ -34,18 +32,18 @@ class GaussianLinear:
 
     def chances(self, X: Any, workers: Workers) -> Floats:
         """The chance of each class on each row."""
-        return self._in_chunks(GaussianLinear._chunk_chances, workers, X)
+        return workers.in_chunks(GaussianLinear._chunk_chances, self, X, self.classes.size)
 
     def losses(self, X: Any, truth: Ints, workers: Workers) -> Floats:
         """Each row's chance of an error, never too low. ``truth`` has positions in ``classes``."""
-        return self._in_chunks(GaussianLinear._chunk_losses, workers, X, truth)
+        return workers.in_chunks(GaussianLinear._chunk_losses, self, X, self.classes.size, truth)
 
     def draw(self, X: Any, generator: np.random.Generator, workers: Workers) -> Labels:
         """For each row, the label from a model that is drawn for that row alone.
 
         Only the model's scores on that row matter, so they are drawn in place of its weights.
         """
-        margins = self._in_chunks(GaussianLinear.margins, workers, X)
+        margins = workers.in_chunks(GaussianLinear.margins, self, X, self.classes.size)
         margins += generator.standard_normal(margins.shape)
         return self.classes[margins.argmax(axis=1)]
 
@@ -72,14 +70,3 @@ class GaussianLinear:
 
     def _chunk_losses(self, rows: tuple[Any, Ints]) -> Floats:
         return certified_losses(self.margins(rows[0]), rows[1])
-
-    def _in_chunks(
-        self, method: Callable[..., Floats], workers: Workers, X: Any, truth: Ints | None = None
-    ) -> Floats:
-        """Call a method on each chunk of ``X``, or on pairs of chunks of ``X`` and ``truth``."""
-
-        def load(part: slice) -> Any:
-            return X[part] if truth is None else (X[part], truth[part])
-
-        parts = chunks(X, X.shape[0], self.classes.size)
-        return np.concatenate(list(workers.map(method, self, parts, load=load)))

@@ -7,7 +7,6 @@ and a rough loss or an early stop can only make it looser.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -17,7 +16,6 @@ from sk_pacbayes._linear.logistic_prior import Prior
 from sk_pacbayes._linear.model import GaussianLinear
 from sk_pacbayes._linear.scaling import StandardRows
 from sk_pacbayes._utils.checks import Floats, Ints
-from sk_pacbayes._utils.parallel import Workers
 from sk_pacbayes.bounds._gibbs import kl_budget
 from sk_pacbayes.bounds._kl import kl_upper
 from sk_pacbayes.bounds._vote import Tangent, root_slopes
@@ -77,29 +75,16 @@ class Objective:
 def best_posterior(
     prior: Prior,
     objective: Objective,
-    rows: StandardRows,
-    truth: Ints,
-    row_weights: Floats,
-    workers: Workers,
-) -> GaussianLinear:
-    """The posterior with the least bound that is found for any of the prior's values of σ.
-
-    ``rows`` are the certifying rows whose class the prior knows. The other rows are errors for
-    every model, and their weight is what ``row_weights`` lacks to sum to 1.
-    """
-    search = partial(_best_centre, prior, objective, truth, row_weights)
-    return min(workers.map(search, rows, prior.sigmas), key=lambda result: result[0])[1]
-
-
-def _best_centre(
-    prior: Prior,
-    objective: Objective,
     truth: Ints,
     row_weights: Floats,
     rows: StandardRows,
     sigma: float,
 ) -> tuple[float, GaussianLinear]:
-    """Minimise the bound at one σ, from the prior's centre. Gives the minimum and the posterior."""
+    """Minimise the bound at one σ, from the prior's centre. Gives the minimum and the posterior.
+
+    ``rows`` are the certifying rows whose class the prior knows. The other rows are errors for
+    every model, and their weight is what ``row_weights`` lacks to sum to 1.
+    """
     lengths = rows.lengths()
     start = rows.scores(prior.centre) / sigma
     certain_errors = 1 - row_weights.sum()

@@ -34,16 +34,6 @@ It is plain data, so that a stored model names no further class.
 """
 
 
-def _used_categories(column: Any) -> list[Any] | None:
-    """The categories that occur in some row, or None if the column can keep its own list."""
-    series = as_series(column)
-    values: list[Any] = series.drop_nulls().unique().sort().to_list()
-    is_plain = all(isinstance(value, str | int | float) for value in values)
-    # Intervals and dates would put pandas' classes into a stored model. If all of them occur, the
-    # column's own list is the same anyway.
-    return values if is_plain or len(values) < len(series.cat.get_categories()) else None
-
-
 def training_categories(model: Any, X: Any) -> Categories:
     """What an unfitted model may know of each category column, from its training rows ``X``."""
     first = model
@@ -56,8 +46,14 @@ def training_categories(model: Any, X: Any) -> Categories:
     others = [j for j, numeric in enumerate(numeric_columns(X)) if not numeric]
     categories = {}
     for j, (_, column) in zip(others, columns_of(X, others), strict=True):
-        if is_categorical(column) and (values := _used_categories(column)) is not None:
-            categories[j] = (values, True)
+        if is_categorical(column):
+            series = as_series(column)
+            used = series.drop_nulls().unique().sort().to_list()
+            # Intervals and dates would put pandas' classes into a stored model. If all of them
+            # occur, the column can keep its own list, which is the same anyway.
+            is_plain = all(isinstance(value, str | int | float) for value in used)
+            if is_plain or len(used) < len(series.cat.get_categories()):
+                categories[j] = (used, True)
     return categories
 
 

@@ -8,9 +8,13 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeVar
 
+import numpy as np
 from joblib import parallel_config
 from joblib.parallel import get_active_backend
+from numpy.typing import NDArray
 from sklearn.utils.parallel import Parallel, delayed
+
+from sk_pacbayes._utils.rows import chunks, take
 
 Result = TypeVar("Result")
 _SECONDS_BETWEEN_LINES = 1.0
@@ -144,3 +148,31 @@ class Workers:
             yield from results
             for item in run:
                 done(item)
+
+    def in_chunks(
+        self,
+        function: Callable[[Any, Any], NDArray[Any]],
+        model: Any,
+        X: Any,
+        width: int,
+        beside: NDArray[Any] | None = None,
+    ) -> NDArray[Any]:
+        """Call ``function(model, chunk)`` on each chunk of ``X``, and join the results.
+
+        ``width`` is the number of cells that the work makes from each row. ``beside`` has an entry
+        for each row. If it is given, a chunk is a pair of some rows and their entries.
+        """
+        parts = chunks(X, X.shape[0], width)
+
+        def load(part: slice) -> Any:
+            rows = X if len(parts) == 1 else take(X, part)
+            return rows if beside is None else (rows, beside[part])
+
+        # Filling one array as the results arrive takes half the memory of concatenating them.
+        results = self.map(function, model, parts, load=load)
+        first = next(results)
+        whole = np.empty((X.shape[0], *first.shape[1:]), first.dtype)
+        whole[parts[0]] = first
+        for part, result in zip(parts[1:], results, strict=True):
+            whole[part] = result
+        return whole

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from sk_pacbayes._base.fitting import call_fit, drop_absent_class_weights
 from sk_pacbayes._ensemble.voters.bootstrap import SampleFit, bootstrap_sample
@@ -63,9 +62,10 @@ def _fit_on_all(labels: Labels, rows: Rows, job: Job) -> Fitted:
     return fit_model(job.name, job.model, rows, labels, job.categories)
 
 
-def _fit_on_sample(
+def fit_on_sample(
     out_of_bag: bool, labels: Labels, rows: Rows, job: Job
 ) -> tuple[Fitted, Ints | None]:
+    """The job's model on its bootstrap sample, and any rows that it needed beside that."""
     fit = partial(fit_model, job.name, labels=labels, categories=job.categories)
     task = SampleFit(job.name, job.model, rows, bootstrap_sample(job.sample_seed, len(rows)), fit)
     return task.out_of_bag() if out_of_bag else task.with_more_rows()
@@ -101,23 +101,11 @@ def fit_all(
         return list(fitted)
 
 
-def _samples(seeds: list[int], added: list[Ints | None], n_rows: int) -> Iterator[Ints]:
+def rows_seen(seeds: list[int], added: list[Ints | None], n_rows: int) -> Iterator[Ints]:
+    """Each voter's bootstrap sample, drawn again from its seed, with the rows that it added."""
     for seed, more in zip(seeds, added, strict=True):
         sample = bootstrap_sample(seed, n_rows)
         yield sample if more is None else np.concatenate([sample, more])
-
-
-def fit_on_samples(
-    jobs: list[Job], rows: Rows, context: TrainingContext
-) -> tuple[list[Fitted], Callable[[], Iterator[Ints]]]:
-    """Each model on its bootstrap sample, and what gives the rows that each has seen."""
-    results = fit_all(jobs, rows, context, partial(_fit_on_sample, context.out_of_bag))
-    added = [more for _, more in results]
-    if context.out_of_bag and any(more is not None for more in added):
-        # This model is thrown away. It raises if the fault was not the sample's.
-        fit_model(jobs[0].name, clone(jobs[0].model), rows, context.labels)
-    seeds = [job.sample_seed for job in jobs]
-    return [fitted for fitted, _ in results], partial(_samples, seeds, added, len(rows))
 
 
 def _check_no_part_needs_labels(model: Any, classes: Labels) -> None:

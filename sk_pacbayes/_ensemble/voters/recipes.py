@@ -24,7 +24,14 @@ from sk_pacbayes._ensemble.voters.ensemble_members import (
     read_ensembles,
     whole,
 )
-from sk_pacbayes._ensemble.voters.fit_jobs import Job, TrainingContext, fit_all, fit_on_samples
+from sk_pacbayes._ensemble.voters.fit_jobs import (
+    Job,
+    TrainingContext,
+    fit_all,
+    fit_model,
+    fit_on_sample,
+    rows_seen,
+)
 from sk_pacbayes._ensemble.voters.fitted import Voters
 from sk_pacbayes._tabular.categories import (
     Categories,
@@ -301,8 +308,13 @@ class Copies(FromOneModel):
             seeded = seeded_clone(model, context.seeds)
             sample_seed = int(context.seeds.integers(SEED_LIMIT))
             jobs.append(Job(name, seeded, None, categories, sample_seed))
-        fitted, samples = fit_on_samples(jobs, rows, context)
-        voters = assemble([job.name for job in jobs], fitted)
+        results = fit_all(jobs, rows, context, partial(fit_on_sample, context.out_of_bag))
+        added = [more for _, more in results]
+        if context.out_of_bag and any(more is not None for more in added):
+            # This model is thrown away. It raises if the fault was not the sample's.
+            fit_model(jobs[0].name, clone(jobs[0].model), rows, context.labels)
+        samples = partial(rows_seen, [job.sample_seed for job in jobs], added, len(rows))
+        voters = assemble([job.name for job in jobs], [fitted for fitted, _ in results])
         return Trained(replace(voters, alike=True), rows, samples=samples)
 
 
