@@ -1,5 +1,6 @@
 """The manual's pages run as they are written."""
 
+import doctest
 import re
 from pathlib import Path
 
@@ -35,8 +36,8 @@ def test_a_pages_snippets_run_and_print_what_it_shows(page, capsys):
     for code, shown in snippets:
         exec(compile(code, page.name, "exec"), names)
         printed = capsys.readouterr().out
-        if shown:
-            assert printed == shown
+        if shown:  # a page may write "..." for digits or lines that it leaves out
+            assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
 
 
 def test_the_api_page_lists_every_public_name():
