@@ -70,13 +70,14 @@ class Certificate:
     weights, prior : tuple of float, or None
         The posterior and the prior on the voters. None for a fixed model or a Gaussian.
     ballots : tuple of int, or None
-        Each voter's ballots in a counted vote. None for any other, and if the prior's weights won.
+        Each voter's weight as a whole number, in a counted vote. None for any other predictor,
+        and for a counted vote that kept the prior's weights.
     n : int
         The number of units that the bound rests on. Out of bag, it is the smallest count for any
         voter, or for any pair of voters under a pairwise method.
     unit : {"rows", "groups", "draws"}
-        What is taken to be drawn independently. In an :class:`Audit` it is the draws, and every
-        count of rows has a row as often as it was drawn.
+        What is taken to be drawn independently. In an :class:`Audit` it is the draws, and a row
+        that was drawn twice counts as two rows.
     n_rows : int
         The number of certifying rows.
     n_training_rows : int or None
@@ -109,7 +110,7 @@ class Certificate:
     versions : dict
         The versions of the libraries that made it.
     info, files : dict
-        What :meth:`annotate` added: text by text, and each file's SHA-256 by its name.
+        What :meth:`annotate` added: your own fields, and each file's SHA-256 by its name.
 
     See Also
     --------
@@ -137,11 +138,13 @@ class Certificate:
     baseline: Rate | None = None
     design: Design = field(default_factory=IndependentRows)
     posterior: Posterior = field(default_factory=FixedModel)
-    n_candidates: Factor = 1  # of all the searches around the estimator
+    n_candidates: Factor = 1  # the candidates of all enclosing searches, multiplied
     sample_weight: bool = False  # whether row weights shaped the training
     decision: Decision | None = None
-    missed: tuple[MissedClass, ...] = ()  # only where no class table of rows shows them
-    class_shares: tuple[ClassShare, ...] = ()  # likewise only without such a table
+    # The classes that are mostly misclassified, and each class's share. Both are stored only where
+    # the report cannot work them out from the claims on each class.
+    missed: tuple[MissedClass, ...] = ()
+    class_shares: tuple[ClassShare, ...] = ()
     confusion: tuple[Cell, ...] = ()
     subgroup_column: str | None = None
     caveats: Annotated[tuple[Any, ...], ListOf(CaveatForm(StoredCaveat))] = ()
@@ -152,7 +155,7 @@ class Certificate:
     claims: tuple[Claim, ...]
 
     def __post_init__(self) -> None:
-        state = vars(self)
+        state = vars(self)  # the dataclass is frozen, so its fields cannot be assigned
         for name in ("claims", "missed", "class_shares", "confusion", "assumed"):
             state[name] = tuple(state[name])
         for name in ("versions", "info", "files"):
@@ -169,7 +172,7 @@ class Certificate:
             state["bound"] = self.claims[0].bound
 
     def _compute_bounds(self) -> None:
-        """Write the bounds into this certificate, which must be one that nobody holds yet."""
+        """Compute the bounds in place. Certificates are immutable, so call it only on a new one."""
         prover = self.prover
         claims = prover.proved(self.claims)
         caveats = list(with_both_bounds(self.caveats, self.voiding, claims, prover))
@@ -200,7 +203,8 @@ class Certificate:
         first = self.claims[0]
         if first.bound == self.bound:
             return first
-        return replace(first, bound=self.bound)  # an edited bound shows, and verify refuses it
+        # The two differ if ``bound`` was edited. Show it as it is stated: ``verify`` refuses it.
+        return replace(first, bound=self.bound)
 
     def family(self, *names: str) -> list[Claim]:
         """The claims of these families."""
@@ -291,10 +295,12 @@ class Certificate:
         KeyError
             If there is none. The message says what there is.
         """
+        # A subgroup that is stored as text, such as "3", is also found by the value 3.
         stored = None if subgroup is None else subgroup_name(subgroup)
         for name in (stored, str(subgroup)):
             if found := self._claims_by_subject.get((metric, name)):
                 return found
+        # There is no such claim, so list what there is, with the requested metrics first.
         brief = reprlib.Repr()
         brief.maxlist = 30
         brief.maxother = 200
@@ -302,11 +308,12 @@ class Certificate:
         metrics = list(dict.fromkeys(claim.metric for claim in reversed(self.claims)))[::-1]
         subgroups = list(dict.fromkeys(c.subgroup for c in self.family("subgroups")))
         asked = [claim.metric for claim in self.family("metrics")]
-        there = brief.repr(list(dict.fromkeys([*asked, *metrics])))
-        parts = f"the subgroups {brief.repr(subgroups)}" if subgroups else "no subgroups"
+        its_metrics = brief.repr(list(dict.fromkeys([*asked, *metrics])))
+        its_subgroups = f"the subgroups {brief.repr(subgroups)}" if subgroups else "no subgroups"
         where = "" if subgroup is None else f" in the subgroup {subgroup!r}"
         raise KeyError(
-            f"There is no claim on {metric!r}{where}. The certificate has {there}, and {parts}."
+            f"There is no claim on {metric!r}{where}. "
+            f"The certificate has {its_metrics}, and {its_subgroups}."
         )
 
     def annotate(
@@ -430,11 +437,13 @@ class Certificate:
         return self._restated(assumed=tuple(sorted({*self.assumed, *map(str, codes)})))
 
     def _with_bounds(self, **changes: Any) -> "Certificate":
+        """A copy with these fields changed, and every bound computed anew."""
         changed = replace(self, **changes)
         changed._compute_bounds()
         return changed
 
     def _restated(self, **changes: Any) -> "Certificate":
+        """As ``_with_bounds``, with a warning for each caveat that the changes bring."""
         restated = self._with_bounds(**changes)
         announce(caveat for caveat in restated.caveats if caveat not in self.caveats)
         return restated
@@ -455,6 +464,7 @@ class Certificate:
         ValueError
             If a figure differs from what the statistics give.
         """
+        # Writing it and reading it back checks the type and range of every field.
         _from_plain(json_files.write(self), strict=True)
         try:
             fault = next(self._contradictions(), None)
@@ -508,7 +518,7 @@ class Certificate:
         """
         return _from_plain(json_files.loads(text), strict=True)
 
-    # These imports alone point up the layers, so they wait until a certificate prints itself.
+    # ``_report`` imports this module, so these methods import it late, to avoid a cycle.
 
     def to_markdown(self) -> str:
         """The certificate as a section of a model card, in Markdown."""
@@ -551,8 +561,9 @@ class Certificate:
             f"n={self.n}, unit={self.unit!r}, caveats={len(self.caveats)}{status})"
         )
 
-    # Pickles hold the numbered format too, so they name no class that may move. It keeps the
-    # types of labels, which skops would lose as keys of a dict.
+    # A pickle holds the same versioned format as the JSON, so that internal classes can be moved
+    # without breaking it. That format also keeps the types of labels, which skops would lose if
+    # they were keys of a dict.
     def __getstate__(self) -> Plain:
         return json_files.write(self)
 
@@ -572,7 +583,8 @@ def _from_plain(plain: Any, *, strict: bool) -> Certificate:
     if strict:
         for flaw in stated.get("posterior", FixedModel()).format_errors_in(claims):
             raise malformed(flaw)
-    # The constructor would mend both of these, and so hide that the file was edited.
+    # ``proved`` and the bounds must agree with the caveats. Check that here, since the constructor
+    # would make them agree, and so hide that the file was edited.
     proved = stated.get("proved", True)
     if _voiding(stated.get("caveats", ()), stated.get("assumed", ())):
         worst = tuple(claim._unproved() for claim in claims)
@@ -581,5 +593,6 @@ def _from_plain(plain: Any, *, strict: bool) -> Certificate:
     elif not proved:
         raise discrepancy("it is not proved, yet no caveat says why")
     certificate = Certificate(**stated)
+    # No file holds the factors by which each claim's δ was divided, so work them out again.
     vars(certificate)["claims"] = certificate.prover.with_divisors(certificate.claims)
     return certificate

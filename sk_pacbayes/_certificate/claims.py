@@ -142,7 +142,7 @@ class Claim:
     prices: tuple[Price, ...] = field(default=(), compare=False)
 
     _also_written: ClassVar = {"observed": float | None, "other_end": float | None}
-    _only_if_any: ClassVar = ("other_end",)
+    _omitted_if_none: ClassVar = ("other_end",)
 
     def __post_init__(self) -> None:
         # Until it is proved, a claim has the bound that needs no evidence.

@@ -12,7 +12,12 @@ from sk_pacbayes._certificate.faults import Faults, equal, require
 from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._certificate.json_forms import Amount, Rate
 from sk_pacbayes._certificate.methods import COUNTED, METHODS
-from sk_pacbayes._certificate.posterior import VOTE_NAMES, Posterior, vote_rates, weight_in_words
+from sk_pacbayes._certificate.posterior import (
+    VOTE_NAMES,
+    Posterior,
+    vote_contradictions,
+    weight_in_words,
+)
 from sk_pacbayes.bounds._counted import MOST_BALLOTS, vote_kl
 
 
@@ -78,7 +83,7 @@ class CountedVote(Posterior):
         ballots = None if self.ballots is None else np.array(self.ballots)
         yield from equal("the sum of prior", prior.sum(), 1.0)
         yield from equal("the kl of its ballots", self.kl, vote_kl(ballots, prior))
-        yield from vote_rates(claims[0], "all rows")
+        yield from vote_contradictions(claims[0], "all rows")
         if self.ties_err:
             # Which class a tied row is predicted as is not known.
             others = family(claims, "predicted_classes", "metrics", "subgroups")

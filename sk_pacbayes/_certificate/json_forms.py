@@ -30,13 +30,13 @@ Plain = dict[str, Any]
 
 @dataclass
 class File:
-    """One file as it is written or read.
+    """The state that the forms share while one JSON file is written or read.
 
     Attributes
     ----------
     strict : whether to check the values that are read
-    tables : by name, the values that are stated once and named by their position
-    positions : while writing, where each of those values is
+    tables : by name, the lists that hold each ``Shared`` value once
+    positions : while writing, the index of each such value in its list, by the value's ``repr``
     """
 
     strict: bool = True
@@ -45,7 +45,11 @@ class File:
 
 
 class Form:
-    """A JSON value of one of these JSON Schema types, which is stored as it is."""
+    """How one type of value is checked, read and written.
+
+    This base class stores a value as it is. It allows the JSON Schema ``types`` that it is given,
+    such as "string".
+    """
 
     _TYPES: ClassVar[Plain] = {
         "string": str,
@@ -84,7 +88,7 @@ class Number(Form):
 
     def __init__(
         self,
-        least: float = -1.79e308,
+        least: float = -1.79e308,  # JSON integers have no limit, but a float has
         most: float = 1.79e308,
         *,
         whole: bool = False,
@@ -196,13 +200,14 @@ class Record(Form):
     """A dataclass, with a key for each field that takes part in ``==``.
 
     A key may be missing if its field has a default, so that fields can be added. A default of NaN
-    stands for a figure that is still to be computed, and the file must have it. These things in the
-    class are optional:
+    stands for a figure that is still to be computed, and the file must have it.
 
-    - ``_also_written`` names properties that are written for a reader's sake, with annotations.
-      Those in ``_only_if_any`` are left out where they are None.
-    - ``_format_errors()`` yields, in words, what is wrong with a record whose fields are each
-    allowed.
+    The dataclass may define any of these:
+
+    - ``_also_written`` maps the names of properties to their annotations. They are written for
+      people who read the file, and a strict read checks them against the fields.
+    - ``_omitted_if_none`` names those of the properties that are not written when they are None.
+    - ``_format_errors()`` yields a message for each way in which the fields do not fit together.
     """
 
     def __init__(self, cls: Any) -> None:
@@ -210,8 +215,9 @@ class Record(Form):
         self.cls = cls
         self.derived = getattr(cls, "_also_written", {})
         self.defaults = {each.name: each.default for each in fields(cls) if each.compare}
-        self.optional = {name for name, default in self.defaults.items() if default is None}
-        self.optional.update(getattr(cls, "_only_if_any", ()))
+        self.omitted_if_none = {name for name, default in self.defaults.items() if default is None}
+        self.omitted_if_none.update(getattr(cls, "_omitted_if_none", ()))
+        # NaN equals nothing, but ``in`` finds math.nan itself, since it tests identity first.
         self.required = [
             each.name
             for each in fields(cls)
@@ -238,7 +244,7 @@ class Record(Form):
         derived = {name: arguments.pop(name) for name in self.derived if name in arguments}
         record = self.cls(**arguments)
         if file.strict:
-            for flaw in getattr(record, "_format_errors", tuple)():
+            for flaw in record._format_errors() if hasattr(record, "_format_errors") else ():
                 raise malformed(f"in {where}, {flaw}")
             for name, stated in derived.items():
                 if not is_same(stated, implied := getattr(record, name)):
@@ -249,7 +255,7 @@ class Record(Form):
         return {
             name: form.write(found, file)
             for name, form in self.forms.items()
-            if (found := getattr(value, name)) is not None or name not in self.optional
+            if (found := getattr(value, name)) is not None or name not in self.omitted_if_none
         }
 
 

@@ -1,8 +1,12 @@
 """The design for rows that were sampled by class, where each class's share of new rows is known.
 
-With ``b`` a class's mean of loss × condition, and ``g`` that of (1 − loss) × condition, a claim's
-mean loss is ``B/(B + G)``, where ``B`` and ``G`` weigh them by the shares. Each ``b`` and ``g`` is
-a mean over the rows of one class, and those are independent however many were taken.
+Such a sample has the wrong mix of classes, but within a class its rows are independent draws,
+however many were taken. So each class is measured by itself, and weighed by its share.
+
+A metric may count only some rows: precision counts those that are predicted as its class. For each
+class, ``b`` is the mean of the loss and ``g`` is the mean of the "gain", 1 − loss. In both, a row
+that does not count adds 0. ``B`` and ``G`` are their sums over the classes, weighed by the shares,
+and the metric's mean loss is ``B/(B + G)``.
 """
 
 import math
@@ -29,7 +33,7 @@ from sk_pacbayes.metrics import Metric
 from sk_pacbayes.metrics._base import plain_label
 from sk_pacbayes.metrics._predictions import Predictions
 
-_ROUNDING = 1e-6  # shares in float32 miss their sum by less
+_SUM_TOLERANCE = 1e-6  # how far the sum of the shares may be from 1, enough for shares in float32
 
 
 class ClassTerms(NamedTuple):
@@ -39,7 +43,7 @@ class ClassTerms(NamedTuple):
     ----------
     weights : each class's weight in the sums
     losses, gains : by position, the classes whose ``b`` and whose ``g`` can differ from 0.
-        ``gains`` is None if each class counts whole or not at all
+        ``gains`` is None if, in each class, the metric counts either every row or none
     """
 
     weights: list[float]
@@ -78,7 +82,7 @@ class KnownShares(Design):
             if label in shares:
                 raise ValueError(f"prevalence names the class {label!r} twice.")
             shares[label] = check_chance(f"prevalence[{label!r}]", share)
-        if (total := math.fsum(shares.values())) > 1 + _ROUNDING:
+        if (total := math.fsum(shares.values())) > 1 + _SUM_TOLERANCE:
             raise ValueError(
                 f"The shares in prevalence must sum to 1, but their sum is {total:.7g}."
             )
@@ -106,32 +110,37 @@ class KnownShares(Design):
         return replace(self, labels=tuple(shares), prevalence=tuple(shares.values()))
 
     def on(self, rows: Predictions) -> "KnownShares":
-        counts = np.bincount(rows.truth, minlength=len(rows.classes or ()) + 1)  # the last is 0
+        # An absent class has the position -1, so an extra entry at the end gives it a count of 0.
+        counts = np.bincount(rows.truth, minlength=len(rows.classes or ()) + 1)
         return replace(self, sizes=tuple(int(counts[rows.position(x)]) for x in self.labels))
 
     # Evidence
 
     def terms(self, metric: Metric, *, in_subgroup: bool = False) -> ClassTerms | None:
-        """None if the shares have no bearing: on an AUC, or on the rows of one class.
+        """Which classes enter the metric's mean, and with what weights.
 
-        They follow from the metric alone. A term that merely is 0 on these rows has to be paid for.
+        None if the shares do not affect the metric, as for an AUC or the recall of one class.
+
+        The terms must not depend on the predictions. A class without errors in this sample may
+        still have some in new rows, so it still needs a bound and a share of δ.
         """
         outcomes = [metric.outcomes(label) for label in self.labels]
-        counting = [k for k, each in enumerate(outcomes) if each.wrong or each.right]
+        counted_classes = [k for k, each in enumerate(outcomes) if each.wrong or each.right]
         is_on_pairs = metric.scores == "ranks" and not metric.is_row_mean
-        if len(counting) < 2 or is_on_pairs:
+        if len(counted_classes) < 2 or is_on_pairs:
             return None
-        if not in_subgroup and not any(outcomes[k].left_out for k in counting):
-            # Each class counts whole or not at all, so g is 1 − b, and the weights can sum to 1.
-            total = sum(self.prevalence[k] for k in counting)
+        if not in_subgroup and not any(outcomes[k].left_out for k in counted_classes):
+            # Every row of these classes counts, so g is 1 − b. With weights that sum to 1, B + G
+            # is 1, and only B needs a bound.
+            total = sum(self.prevalence[k] for k in counted_classes)
             weights = [min(1.0, share / total) for share in self.prevalence]
-            return ClassTerms(weights, counting, None)
-        losses = [k for k in counting if outcomes[k].wrong]
-        gains = [k for k in counting if outcomes[k].right]
+            return ClassTerms(weights, counted_classes, None)
+        losses = [k for k in counted_classes if outcomes[k].wrong]
+        gains = [k for k in counted_classes if outcomes[k].right]
         return ClassTerms(list(self.prevalence), losses, gains)
 
     def claim(self, metric: Metric, rows: Predictions, family: Family) -> Claim:
-        """``rows`` may lack those that do not count, since ``sizes`` has them."""
+        """``rows`` may be only those that the metric counts: ``sizes`` has each class's total."""
         terms = self.terms(metric, in_subgroup=family == "subgroups")
         if terms is None:
             return super().claim(metric, rows, family)
@@ -156,23 +165,24 @@ class KnownShares(Design):
             method=self._method_for(terms),
             evidence=evidence,
             n_rows=losses.size,
-            observed_loss=_observed(evidence),
+            observed_loss=_observed_loss(evidence),
         )
 
     def weights_for(self, metric: Metric, rows: Predictions) -> Floats | None:
         if (terms := self.terms(metric)) is None:
             return None
-        # The bound on B decides most of the margin, and its heaviest rows decide that bound.
-        of_class = np.divide(terms.weights, np.maximum(self.sizes, 1))
+        # A row weighs its class's weight over its class's size. The rows that weigh most in B
+        # decide how loose the bound is, so the scale gives those rows a weight of 1.
+        per_row = np.divide(terms.weights, np.maximum(self.sizes, 1))
         by_position = np.zeros(len(rows.classes or ()) + 1)  # the last is for an absent class
-        by_position[list(map(rows.position, self.labels))] = of_class / of_class[terms.losses].max()
+        by_position[list(map(rows.position, self.labels))] = per_row / per_row[terms.losses].max()
         return by_position[rows.truth]
 
     def _method_for(self, terms: ClassTerms) -> str:
         """Bound each class by itself, or all at once: whichever does better on made-up losses.
 
         A sum of bounds is the tighter for a few unlike classes, and far looser for many. Choosing
-        by the real losses would have to be paid for, so this reads only the sizes and the shares.
+        by the real losses would need a share of δ, so this reads only the sizes and the shares.
         """
         if len(self.labels) == 2:
             return "prevalence"
@@ -183,19 +193,19 @@ class KnownShares(Design):
                 for k in classes
             )
 
-        # The bound on all at once has to take every error for one of the heaviest rows. So try it
-        # on its hard case, which is a usual one: the common class is easy, and the others are not.
+        # The pooled bound treats every row as if it were of the class with the most weight per row.
+        # So try it on its hard case, which is a usual one: that class is easy, and no other is.
         heaviest = max(
             terms.losses,
-            key=lambda k: self.sizes[k] and terms.weights[k] / self.sizes[k],
+            key=lambda k: terms.weights[k] / self.sizes[k] if self.sizes[k] else 0,
             default=0,
         )
         rates = np.where(np.arange(len(self.labels)) == heaviest, 0.02, 0.3)
         gains = None if terms.gains is None else parts(terms.gains, 1 - rates)
-        usual = Evidence(1, parts=parts(terms.losses, rates), gains=gains)
+        made_up = Evidence(1, parts=parts(terms.losses, rates), gains=gains)
         model = FixedModel()
         return min(
-            self.methods, key=lambda x: model.method(x).bound(usual, model.terms(0.05, self))
+            self.methods, key=lambda x: model.method(x).bound(made_up, model.terms(0.05, self))
         )
 
     def baseline(self, rows: Predictions) -> float:
@@ -203,7 +213,8 @@ class KnownShares(Design):
 
     def shares(self, rows: Predictions) -> tuple[NDArray[Any], Floats]:
         by_position = dict(zip(map(rows.position, self.labels), self.prevalence, strict=True))
-        positions = sorted(by_position.keys() - {-1})  # neither these rows nor the model have -1
+        # -1 is the position of a class that neither these rows nor the model have.
+        positions = sorted(by_position.keys() - {-1})
         shares = np.array([by_position[k] for k in positions])
         return np.array(positions), shares / shares.sum()
 
@@ -213,8 +224,8 @@ class KnownShares(Design):
     # Checks
 
     def _format_errors(self) -> Faults:
-        whole = len(set(self.labels)) == len(self.labels) == len(self.prevalence) == len(self.sizes)
-        yield from require(whole and self.labels, "each class needs one share and one size")
+        fits = len(set(self.labels)) == len(self.labels) == len(self.prevalence) == len(self.sizes)
+        yield from require(fits and self.labels, "each class needs one share and one size")
 
     def contradictions(
         self, claims: Sequence[Claim], n_rows: int, baseline: float | None, out_of_bag: bool
@@ -245,7 +256,7 @@ class KnownShares(Design):
             yield from require(fits, f"the evidence on {name} is not that of its classes")
             if claim.observed_loss is not None:
                 yield from equal(
-                    f"the observed error of {name}", claim.observed_loss, _observed(evidence)
+                    f"the observed error of {name}", claim.observed_loss, _observed_loss(evidence)
                 )
         yield from super().contradictions(claims, n_rows, baseline, out_of_bag)
 
@@ -275,7 +286,10 @@ class KnownShares(Design):
 def _all_shares(
     given: dict[Any, float], seen: Collection[Any], known: Collection[Any]
 ) -> dict[Any, float]:
-    """The share of every class. ``seen`` are those of the rows, and ``known`` any others."""
+    """The share of every class. If the given shares sum to less than 1, one class takes the rest.
+
+    ``seen`` are the classes that the rows have. ``known`` are any others that may be given a share.
+    """
     classes = list(dict.fromkeys([*seen, *known]))
     brief = reprlib.Repr()
     brief.maxlist = 20
@@ -286,13 +300,13 @@ def _all_shares(
             )
     total = math.fsum(given.values())
     unnamed = [label for label in seen if label not in given]
-    if total < 1 - _ROUNDING:
+    if total < 1 - _SUM_TOLERANCE:
         unnamed = unnamed or [label for label in classes if label not in given]
         if len(unnamed) != 1:
-            there = f"it leaves out {brief.repr(unnamed)}" if unnamed else "it names them all"
+            left_out = f"it leaves out {brief.repr(unnamed)}" if unnamed else "it names them all"
             raise ValueError(
                 f"The shares in prevalence must sum to 1, but their sum is {total:.7g}. Just one "
-                f"class may be left out to take the rest, and {there}."
+                f"class may be left out to take the rest, and {left_out}."
             )
         given = given | {unnamed[0]: 1 - total}
         total = 1.0
@@ -304,8 +318,11 @@ def _all_shares(
     return {label: given[label] / total for label in sorted(classes) if label in given}
 
 
-def _observed(evidence: Evidence) -> float | None:
-    """A class without rows is left out here. In a bound it takes the worst value."""
+def _observed_loss(evidence: Evidence) -> float | None:
+    """The observed ``B/(B + G)``, or None if no row counts.
+
+    A class without rows is left out of this figure, whereas a bound gives it the worst value.
+    """
 
     def total(parts: Sequence[Evidence]) -> float:
         return sum((p.weight or 0) * ((p.errors or 0) / p.n) for p in parts if p.n)
@@ -315,7 +332,7 @@ def _observed(evidence: Evidence) -> float | None:
     parts = evidence.parts or ()
     wrong = total(parts)
     if evidence.gains is None:
-        counting = sum(part.weight or 0 for part in parts if part.n)
+        counted_weight = sum(part.weight or 0 for part in parts if part.n)
     else:
-        counting = wrong + total(evidence.gains)
-    return wrong / counting if wrong else 0.0
+        counted_weight = wrong + total(evidence.gains)
+    return wrong / counted_weight if wrong else 0.0

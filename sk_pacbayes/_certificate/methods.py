@@ -1,6 +1,9 @@
 """The table of methods: how each turns evidence into a bound, and where it applies.
 
 Stored certificates name their methods, so a released one never changes: add a new name.
+
+In a "counted vote" each voter's weight is a whole number, its ballots. The prior gives each such
+vote a chance π, and ``kl`` is then ``ln(1/π)``. See ``bounds._counted``.
 """
 
 import math
@@ -48,9 +51,10 @@ class Method:
     ----------
     formula : the bound, from the terms, ``n`` of 1 or more, and what it reads
     reads : the fields of the evidence that it uses, beside ``n``
-    may_read : those that follow, which may be None
+    may_read : further fields, which may be None. The formula gets them after those of ``reads``
     tangent : the bound with its derivatives, for a method that is minimised by descent
-    grid : for a bound whose λ is fixed beforehand, the values among which "auto" picks
+    grid : only for a bound whose λ is fixed beforehand. From ``n`` and δ, it gives the values of λ
+        among which "auto" picks
     needs_fixed_predictor : the weights must not see the certifying rows
     tempered_only : it holds only for the posterior tempered on the rows and loss that it bounds
     out_of_bag, private : whether it holds out of bag, and with a private prior
@@ -80,17 +84,18 @@ class Method:
         return [getattr(evidence, name) for name in ("n", *self.reads)]
 
     def bound(self, evidence: Evidence, terms: BoundTerms) -> float:
-        # Voters that are judged one by one do not depend on the smallest count.
-        unseen = not evidence.n and "voter_counts" not in self.reads
+        # Out of bag, n is the smallest count of any voter. A method that reads each voter's own
+        # count still has evidence when that n is 0.
+        no_rows = not evidence.n and "voter_counts" not in self.reads
         arguments = self.arguments(evidence)
         missing = any(each is None for each in arguments)
-        if unseen or missing or (self.pairwise and not evidence.n_pairs):
+        if no_rows or missing or (self.pairwise and not evidence.n_pairs):
             return self.worst
         return self.formula(terms, *arguments, *(getattr(evidence, x) for x in self.may_read))
 
     def floor(self, evidence: Evidence, terms: BoundTerms, slack: float = 0.0) -> float:
         """The lower bound, for a method that is ``two_sided``. ``slack`` is as in ``mirrored``."""
-        if math.isinf(self.worst):
+        if math.isinf(self.worst):  # only the methods for a quantile have no finite worst value
             other = replace(terms, quantile=1 - terms.quantile)
             return max(0.0, -self.bound(evidence.mirrored(quantile=True), other))
         # The margin is for the rounding of one minus each loss, and of one minus the bound.
@@ -111,8 +116,9 @@ def _binomial(t: BoundTerms, n: int, errors: float) -> float:
 def _mean(
     t: BoundTerms, n: int, values: Numbers, counts: Numbers, all_pairs: float | None
 ) -> float:
-    # An AUC claim that 0.3 stored may have all_pairs. Its bound was raised by as much as the pairs
-    # that it rested on did better than all pairs, and it keeps that figure.
+    # Only an AUC claim from version 0.3 has all_pairs, the loss on all pairs of rows. That version
+    # bounded a sample of pairs, and raised the bound by as much as the sample did better than all
+    # pairs. The same is done here, so that its stored certificates still verify.
     raised_by = max(0.0, (all_pairs or 0.0) - float(np.dot(values, counts)) / n)
     return min(1.0, bounds.mean_bound(values, counts, delta=t.delta) + raised_by)
 
@@ -145,8 +151,11 @@ def _bound_on_part(t: BoundTerms, part: Evidence) -> float:
 def _ladder(t: BoundTerms, n: int, limits: Numbers, parts: tuple[Evidence, ...]) -> float:
     """The least limit that at most ``1 − q`` of the errors are proved to exceed.
 
+    ``limits`` are the candidates in increasing order, and each of ``parts`` is the evidence on the
+    share of errors above one of them.
+
     The mean bound falls as the limit grows. So if a limit below the true quantile passes, the test
-    just below that quantile passes too, and the choice among the limits is free.
+    just below that quantile passes too. Only that one test can mislead, so δ need not be divided.
     """
     place = bisect_left(parts, True, key=lambda part: _bound_on_part(t, part) <= 1 - t.quantile)
     return float(limits[place]) if place < len(parts) else math.inf
@@ -165,12 +174,14 @@ def _pooled_sum(t: BoundTerms, parts: Sequence[Evidence]) -> float:
     n = int(sizes.sum())
     scale = n * np.max(weights / sizes)
     observed = weights @ (errors / sizes)
-    # The theorem may be put to the losses, or to one minus them. Both bounds grow with the one
+    # The theorem applies to the losses, and to one minus them. Both bounds grow with the same
     # observed sum, so they fail together, and taking the smaller costs nothing.
     direct = scale * chernoff(min(1.0, observed / scale), n, t.delta)
-    rest = scale * (1 - chernoff(min(1.0, 1 - (weights.sum() - observed) / scale), n, t.delta))
+    least_gain = scale * (
+        1 - chernoff(min(1.0, 1 - (weights.sum() - observed) / scale), n, t.delta)
+    )
     unseen = sum(part.weight or 0 for part in parts if not part.n)
-    return unseen + float(min(direct, weights.sum() - rest))
+    return unseen + float(min(direct, weights.sum() - least_gain))
 
 
 def _prevalence(
@@ -182,16 +193,20 @@ def _prevalence(
 ) -> float:
     """``B/(B + G)``, with the classes' losses bounded from above and their gains from below.
 
-    δ is shared by one bound for each class in each sum, or, if ``pooled``, by one for each sum.
+    ``known_shares`` defines the sums ``B`` and ``G``. Each sum is split into pools of classes: one
+    pool for each class, or, if ``pooled``, one for them all. The pools share δ equally.
     """
-    in_b, in_g = (
-        [side] if pooled and side else [(part,) for part in side] for side in (parts, gains or ())
+    loss_pools, gain_pools = (
+        [classes] if pooled and classes else [(part,) for part in classes]
+        for classes in (parts, gains or ())
     )
-    each = replace(t, delta=t.delta / max(1, len(in_b) + len(in_g)))
-    wrong = sum(_pooled_sum(each, classes) for classes in in_b)
+    per_pool = replace(t, delta=t.delta / max(1, len(loss_pools) + len(gain_pools)))
+    wrong = sum(_pooled_sum(per_pool, pool) for pool in loss_pools)
     if gains is None:
         return round_up(wrong)
-    not_right = sum(_pooled_sum(each, [part.mirrored() for part in classes]) for classes in in_g)
+    not_right = sum(
+        _pooled_sum(per_pool, [part.mirrored() for part in pool]) for pool in gain_pools
+    )
     right = sum(part.weight or 0 for part in gains) - not_right
     return round_up(wrong / (wrong + right)) if right > 0 else 1.0
 
@@ -267,14 +282,14 @@ def _fixed_model_method(formula: Callable[..., float], *reads: str, worst: float
     )
 
 
-def _counted(t: BoundTerms, n: int, errors: float) -> float:
+def _counted_vote(t: BoundTerms, n: int, errors: float) -> float:
     """Occam's bound on a counted vote: the exact one for losses of 0 and 1, else Chernoff's."""
     if t.binary_losses:
         return _binomial_with_kl(round(errors), n, t.delta, t.kl)
     return chernoff(min(1.0, errors / n), n, t.delta, t.kl)
 
 
-def _counted_mean(
+def _counted_vote_mean(
     t: BoundTerms, n: int, values: Numbers, counts: Numbers, all_pairs: float | None
 ) -> float:
     level = t.delta * math.exp(-t.kl)
@@ -322,7 +337,10 @@ def _catoni_grid(n: int, delta: float) -> Floats:
 
 
 def _localized_grid(n: int, delta: float) -> Floats:
-    """At ``λ = c/√n`` the complexity is ``c²/2 + c√(2L)``, so only a modest ``c`` can win."""
+    """At ``λ = c/√n`` the complexity is ``c²/2 + c√(2L)``, so only a modest ``c`` can win.
+
+    ``L`` is the ``confidence_term`` of ``n`` and δ, as in ``localized_bound``.
+    """
     return np.array([0.25, 1.0, 3.0, 9.0]) / math.sqrt(n)
 
 
@@ -340,6 +358,7 @@ _FIXED = {
     ),
 }
 
+# These hold for all weights at once, so a vote may be fitted on the rows that certify it.
 SELF_BOUNDING = {
     "c-bound": _pairwise_method(_c_bound, "joint_error", "disagreement"),
     "chebyshev": _pairwise_method(_chebyshev, "risk", "joint_error"),
@@ -355,8 +374,8 @@ METHODS: dict[str, dict[str, Method]] = {
     COUNTED: {
         **{name: _at_the_votes_share_of_delta(method) for name, method in _FIXED.items()},
         **{name: _with_kl_of_weights(method) for name, method in SELF_BOUNDING.items()},
-        "mean": replace(_FIXED["mean"], formula=_counted_mean, needs_fixed_predictor=False),
-        "occam": Method(_counted, ("errors",), out_of_bag=False, two_sided=True),
+        "mean": replace(_FIXED["mean"], formula=_counted_vote_mean, needs_fixed_predictor=False),
+        "occam": Method(_counted_vote, ("errors",), out_of_bag=False, two_sided=True),
     },
     "gibbs": {
         "kl": Method(_kl, private=True, two_sided=True),
@@ -380,7 +399,11 @@ def is_pairwise(name: str) -> bool:
 
 
 def method_on_a_part(kind: str, name: str) -> str:
-    """The method for a part of the rows. Weights tempered on all are not tempered on one class."""
+    """The method to use on some of the rows, such as one class, where ``name`` bounds them all.
+
+    Weights that were tempered on all rows are not the tempered weights of one class, so a
+    ``tempered_only`` method does not hold there.
+    """
     return "kl" if METHODS[kind][name].tempered_only else name
 
 
@@ -390,6 +413,6 @@ def methods_for(kind: str) -> list[str]:
 
 
 def choices_for(predictor: str) -> dict[str, Method]:
-    """All choices for an estimator's ``method=``. That of a vote decides its kind of posterior."""
+    """All choices for an estimator's ``method=``. A vote also has those of a counted vote."""
     kinds = ("vote", COUNTED) if predictor == "vote" else (predictor,)
     return {name: METHODS[kind][name] for kind in kinds for name in methods_for(kind)}

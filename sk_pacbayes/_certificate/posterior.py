@@ -1,7 +1,8 @@
 """What a certificate is about: one fixed model, or a distribution over hypotheses.
 
-A new posterior is a frozen dataclass below ``Posterior``, and a table of its methods in
-``METHODS``. Files, ``verify``, the statement and the plots know it through the methods here alone.
+To add a posterior, subclass ``Posterior`` as a frozen dataclass, and list the bounds that hold for
+it in ``METHODS``. Files, ``verify``, the statement and the plots use only the interface of
+``Posterior``, so they need no change.
 """
 
 import math
@@ -73,9 +74,10 @@ class Posterior(Tagged):
 
     @property
     def slack(self) -> float:
-        """The most by which its evidence may overstate a loss, as by a numerical allowance.
+        """The most by which a measured loss may be too high, such as by a margin for rounding.
 
-        That is safe for an upper bound, but a lower bound must subtract it. At 1, none is left.
+        That is safe for an upper bound, but a lower bound must subtract it. So a slack of 1 makes
+        every lower bound 0.
         """
         return 0.0
 
@@ -88,7 +90,7 @@ class Posterior(Tagged):
         """What its methods need beside the evidence."""
         return BoundTerms(
             delta=delta,
-            kl=self.divergence or 0.0,  # what saw no certifying row is its own prior
+            kl=self.divergence or 0.0,  # a predictor fixed beforehand is its own prior: KL 0
             weights=np.array(getattr(self, "weights", ())),
             prior=np.array(getattr(self, "prior", ())),
             binary_losses=not design.grouped,
@@ -96,7 +98,10 @@ class Posterior(Tagged):
         )
 
     def delta_divisors(self, claim: Claim) -> dict[str, int]:
-        """By name, the factors that divide δ for choices among a few values."""
+        """For each setting that was tuned on the certifying rows, how many values were tried.
+
+        δ is divided by each of these counts, so that the bound holds whichever value won.
+        """
         n_lams = claim.n_lams or self.n_lams
         return {"lambda": n_lams} if n_lams and self.method(claim.method).grid else {}
 
@@ -158,8 +163,8 @@ class WeightedVoters(Posterior):
     combination : "vote" or "gibbs"
     kl : ``KL(weights‖prior)``, or None if the weights saw no certifying row
     weighting : how the weights were found, as the estimators' ``posterior=`` names it
-    lam, n_lams : λ, and the number of values, fixed beforehand, that it was picked from. That is
-        None where it was tuned freely
+    lam, n_lams : λ, and the number of values, fixed beforehand, that it was picked from.
+        ``n_lams`` is None if λ was not picked from such a list
     epsilon : the privacy of a prior that looked at the certifying rows
     compared : the methods among which ``compare_bounds`` shares δ. They are stored, so that a
         method that is added later changes no stored result
@@ -198,13 +203,13 @@ class WeightedVoters(Posterior):
 
     def format_errors_in(self, claims: Sequence[Claim]) -> Faults:
         yield from super().format_errors_in(claims)
-        lists = [self.prior]
+        per_voter = [self.prior]
         for claim in claims:
             for evidence in filter(None, (claim.evidence, claim.uncopied)):
-                lists += [
+                per_voter += [
                     tuple(x) for x in (evidence.voter_risks, evidence.voter_counts) if x is not None
                 ]
-        fits = self.weights and all(len(each) == len(self.weights) for each in lists)
+        fits = self.weights and all(len(each) == len(self.weights) for each in per_voter)
         yield from require(fits, "weights, prior and evidence must have one figure for each voter")
         headline = claims[0]
         yield from require(
@@ -218,7 +223,8 @@ class WeightedVoters(Posterior):
     def why_invalid(self, claim: Claim) -> str | None:
         method = self.method(claim.method)
         name = f"method={claim.method!r}"
-        left_at_prior = self.weighting == "prior"  # a private one is refused below
+        # A private prior has seen the certifying rows, but the last line here checks for that.
+        left_at_prior = self.weighting == "prior"
         if method.needs_fixed_predictor and not (self.kl is None or left_at_prior):
             return f"{name} needs weights that saw no certifying row."
         if reason := super().why_invalid(claim):
@@ -235,9 +241,9 @@ class WeightedVoters(Posterior):
         yield from self._contradictions_in_weights(weights, claims[0])
         for claim in claims:
             yield from self._contradictions_in_evidence(weights, claim)
-        seen = [c.observed_loss for c in family(claims, "classes") if c.observed_loss is not None]
-        if seen and self.kind == "vote" and not design.grouped:
-            between = ordered(min(seen), claims[0].observed_loss or 0, max(seen))
+        errors = [c.observed_loss for c in family(claims, "classes") if c.observed_loss is not None]
+        if errors and self.kind == "vote" and not design.grouped:
+            between = ordered(min(errors), claims[0].observed_loss or 0, max(errors))
             yield from require(between, "empirical_risk is no average of the classes' errors")
 
     def _contradictions_in_settings(self, claims: Sequence[Claim]) -> Faults:
@@ -263,7 +269,9 @@ class WeightedVoters(Posterior):
         if self.kl is not None:
             yield from equal("kl", self.kl, divergence(weights, prior))
         if self.epsilon is not None:
+            # A private prior puts half of its weight on one voter: see ``draw_private``.
             yield from require(ordered(0.5, prior.max()), "its prior is no private one")
+        # Recompute the weights where a formula gives them. Any others are taken as they stand.
         implied = prior if self.weighting == "prior" else weights
         risks = headline.evidence.voter_risks
         if risks is not None and self.weighting == "tempered" and self.lam:
@@ -295,7 +303,7 @@ class WeightedVoters(Posterior):
         if evidence.n_pairs is not None:
             yield from equal(f"n_pairs of {name}", evidence.n_pairs, n)
         if self.kind == "vote" and n:
-            yield from vote_rates(claim, name)
+            yield from vote_contradictions(claim, name)
 
     def describe(self, model: str, headline: Claim) -> str:
         model += weight_in_words(self.weights)
@@ -311,16 +319,16 @@ class WeightedVoters(Posterior):
         return f"a Gibbs classifier, which draws {drawn}; it has {model}"
 
     def allowances(self, headline: Claim) -> list[str]:
-        paid = []
+        choices = []
         if self.kl is not None and self.weighting != "prior":
-            paid.append(f"weights fitted on the evidence (KL {self.kl:.3g})")
-        paid += super().allowances(headline)
+            choices.append(f"weights fitted on the evidence (KL {self.kl:.3g})")
+        choices += super().allowances(headline)
         if self.epsilon is not None:
-            paid.append(f"a private prior (epsilon {self.epsilon:g})")
-        return paid
+            choices.append(f"a private prior (epsilon {self.epsilon:g})")
+        return choices
 
 
-def vote_rates(claim: Claim, name: str) -> Faults:
+def vote_contradictions(claim: Claim, name: str) -> Faults:
     """Contradictions among a vote's error, risk and joint error, measured on the same rows.
 
     Where the vote errs, at least half of the weight errs. So its error is at most twice the risk,

@@ -16,7 +16,7 @@ from sk_pacbayes._certificate.certificate import Certificate
 from sk_pacbayes._certificate.figures import counted
 from sk_pacbayes._certificate.json_files import LARGE, check_size, sha256_of
 from sk_pacbayes._report import render
-from sk_pacbayes._report.wording import Section, assumption, promise
+from sk_pacbayes._report.wording import Section, assumed_caveats, promise
 from sk_pacbayes._utils.file_errors import DiscrepancyError
 from sk_pacbayes._version import __version__
 
@@ -169,7 +169,7 @@ def _verify(arguments: argparse.Namespace) -> int:
     if not certificate.proved:
         verdict += f". {promise(certificate)}"
     if certificate.assumed:
-        verdict = f"{verdict.removesuffix('.')}. {assumption(certificate)}"
+        verdict = f"{verdict.removesuffix('.')}. {assumed_caveats(certificate)}"
     sections = [
         Section("", verdict),
         Section("Checked", items=tuple(checked)),

@@ -42,15 +42,15 @@ def leading_claims(certificate: Certificate) -> list[Claim]:
 
 
 def _describe_change(low: str, high: str) -> str:
-    """The interval of a comparison, in which a figure below 0 is a gain."""
+    """The interval of a comparison in words. Below 0, the new model is better than the old."""
     unit = " percentage points" if high.endswith("%") else ""
-    first = low.strip("-%")
-    last = high.strip("-%")
+    low_size = low.strip("-%")
+    high_size = high.strip("-%")
     if high.startswith("-"):
-        return f"better than under the old one by {last} to {first}{unit}"
+        return f"better than under the old one by {high_size} to {low_size}{unit}"
     if low.startswith("-"):
-        return f"between {first}{unit} better and {last} worse than under the old one"
-    return f"worse than under the old one by {first} to {last}{unit}"
+        return f"between {low_size}{unit} better and {high_size} worse than under the old one"
+    return f"worse than under the old one by {low_size} to {high_size}{unit}"
 
 
 def _sentence(certificate: Certificate, claim: Claim, *, alone: bool = False) -> str:
@@ -67,21 +67,24 @@ def _sentence(certificate: Certificate, claim: Claim, *, alone: bool = False) ->
     return f"{metric.title}{where} is between {low} and {high}"
 
 
-def _codes(codes: Iterable[str]) -> str:
+def _bracketed_codes(codes: Iterable[str]) -> str:
     return ", ".join(f"[{code}]" for code in dict.fromkeys(codes))
 
 
-def assumption(certificate: Certificate) -> str:
+def assumed_caveats(certificate: Certificate) -> str:
     """A sentence on the caveats that the user has overruled with ``assuming``, or else nothing."""
     if not certificate.assumed:
         return ""
-    return f"It is assumed, and not checked, that these do no harm: {_codes(certificate.assumed)}."
+    return (
+        "It is assumed, and not checked, that these do no harm: "
+        f"{_bracketed_codes(certificate.assumed)}."
+    )
 
 
 def promise(certificate: Certificate) -> str:
-    """One sentence: the claim if there is just one, and else what introduces them."""
+    """The main sentence. It states a single claim, or introduces a list of several."""
     if not certificate.proved:
-        return f"No bound is proved: {_codes(caveat.code for caveat in certificate.voiding)}."
+        return f"No bound is proved: {_bracketed_codes(c.code for c in certificate.voiding)}."
     claims = leading_claims(certificate)
     sure = f"With {confidence(certificate.delta)} confidence"
     if len(claims) > 1:
@@ -97,11 +100,11 @@ def _lack_of_rows(claim: Claim) -> str:
     return "no two subgroups have rows for it" if is_gap else "no row counts for it"
 
 
-def _observed(certificate: Certificate, claim: Claim) -> str:
+def _describe_observed(certificate: Certificate, claim: Claim) -> str:
     if claim.observed is None:
         return f"nothing, since {_lack_of_rows(claim)}"
     words = f"{observed_of(claim)} {certificate.design.seen_on(claim)}"
-    if claim.farthest_apart:
+    if claim.farthest_apart:  # a gap between subgroups also names the two at its ends
         inner = without_gap(claim.metric)
         lowest, highest = (
             f"{observed_of(certificate.claim(inner, name))} in {name_of(name)}"
@@ -115,16 +118,17 @@ def _observed(certificate: Certificate, claim: Claim) -> str:
     metric = getattr(claim.metric, "metric", claim.metric)  # in a comparison, what is compared
     if not isinstance(metric, AUC):
         return words
-    # An AUC is as sure as the rows with its label, or those without it, whichever are fewer.
+    # The bound on an AUC rests on the rows with its label, or on those without it, whichever are
+    # fewer. Say which, if the class table shows it.
     side = "of the rarer class"
-    for own in certificate.family("classes"):
-        if own.metric.labels == metric.labels and not certificate.design.grouped:
-            side = f"{'of' if own.n_rows == claim.n else 'not of'} class {name_of(metric.label)}"
+    for recall in certificate.family("classes"):
+        if recall.metric.labels == metric.labels and not certificate.design.grouped:
+            side = f"{'of' if recall.n_rows == claim.n else 'not of'} class {name_of(metric.label)}"
     return f"{words}; the bound rests on the {claim.n:,} {side}"
 
 
 def _with_evidence(certificate: Certificate, claim: Claim) -> str:
-    seen = f"observed {_observed(certificate, claim)}"
+    seen = f"observed {_describe_observed(certificate, claim)}"
     if claim.observed is None:
         seen = f"{_lack_of_rows(claim)}, so this is the worst value"
     if claim.baseline is not None:
@@ -133,7 +137,7 @@ def _with_evidence(certificate: Certificate, claim: Claim) -> str:
 
 
 def _rounded_threshold(threshold: float) -> str:
-    """Three digits of the threshold, or of its distance from 1. The basis gives it in full."""
+    """Three digits of the threshold, or of its distance from 1. "Basis" prints it in full."""
     short = f"{threshold:.3g}"
     if 0.9 < threshold < 1:
         short = f"{threshold:.{min(17, 2 - math.floor(math.log10(1 - threshold)))}f}"
@@ -148,6 +152,7 @@ def _describe_decision(certificate: Certificate, decision: Decision) -> str:
     rule = f"A row is {outcome} if {score} is {_rounded_threshold(decision.threshold)} or more."
     if math.isinf(decision.threshold):
         rule = f"No row is {outcome}."
+    # Word the target as a claim is worded, by putting it in the place of the claim's bound.
     target = replace(leading_claims(certificate)[0], bound=decision.target)
     verdict = "met" if certificate.target_met else "NOT proved"
     return f"Target: {_sentence(certificate, target)}. {rule} The target is {verdict}."
@@ -205,7 +210,7 @@ def _opening(certificate: Certificate) -> Section:
     if certificate.proved:
         sentences.append(promise(certificate))
     if certificate.assumed:
-        sentences.append(assumption(certificate))
+        sentences.append(assumed_caveats(certificate))
     if certificate.proved and certificate.caveats:
         sentences.append("Read the caveats below before you rely on this.")
     items = []
@@ -221,7 +226,7 @@ def _opening(certificate: Certificate) -> Section:
     title = "Certificate" if certificate.family("metrics") else "Error certificate"
     if certificate.proved:
         return Section(title, " ".join(sentences), tuple(items))
-    # The cause and its remedy come first, since all else waits for them.
+    # Without a proof the figures say nothing, so the cause and its remedy come first.
     codes = ", ".join(map(repr, dict.fromkeys(caveat.code for caveat in certificate.voiding)))
     remedy = (
         "Every bound here has the value that needs no evidence. If you know that the check is "
@@ -238,6 +243,7 @@ def _allowances(certificate: Certificate) -> list[str]:
         choices.append(f"a search over {certificate.n_candidates:,} candidates")
     if decision := certificate.decision:
         choice = f"a choice among {decision.n_thresholds:,} thresholds"
+        # ``prices`` names each factor by which δ was divided for the claim.
         if "thresholds" in dict(leading_claims(certificate)[0].prices):
             choices.append(f"{choice}, in each figure that depends on it")
         else:
@@ -282,7 +288,7 @@ def _basis(certificate: Certificate) -> Section:
         )
     rows.append(("Evidence", evidence))
     if len(claims) == 1 and claims[0].metric != ErrorRate():
-        rows.append(("Observed", _observed(certificate, claims[0])))
+        rows.append(("Observed", _describe_observed(certificate, claims[0])))
     elif len(claims) == 1:
         observed = observed_of(claims[0])
         if certificate.predictor == "vote" and certificate.posterior.out_of_bag:
@@ -311,7 +317,7 @@ def _basis(certificate: Certificate) -> Section:
             rows.append(("Threshold", repr(decision.threshold)))
     kind = "a test of one fixed predictor" if certificate.kl is None else "a PAC-Bayes bound"
     methods = list(dict.fromkeys(claim.method for claim in claims))
-    rows.append(("Method", f"{', '.join(methods)}{': each' if methods[1:] else ','} {kind}"))
+    rows.append(("Method", f"{', '.join(methods)}{': each' if len(methods) > 1 else ','} {kind}"))
     if choices := _allowances(certificate):
         rows.append(("Allows for", "; ".join(choices)))
     return Section("Basis", rows=tuple(rows))
@@ -336,9 +342,9 @@ def _assumptions(certificate: Certificate) -> Section:
     design = certificate.design
     beyond = ", beyond what the bound allows for" if _allowances(certificate) else ""
     if certificate.posterior.out_of_bag:
-        unseen = "Each voter learned from its own sample alone, with nothing fitted beforehand."
+        no_leak = "Each voter learned from its own sample alone, with nothing fitted beforehand."
     else:
-        unseen = design.no_leak.format(unit=design.unit, beyond=beyond)
+        no_leak = design.no_leak.format(unit=design.unit, beyond=beyond)
     weighing = design.weighing(certificate.claims)
     if certificate.sample_weight:
         what = "every figure" if certificate.family("metrics") else "the error rate"
@@ -346,7 +352,7 @@ def _assumptions(certificate: Certificate) -> Section:
         weighing += f" sample_weight shaped the training only{effect}."
     items = (
         f"{design.independence.format(design=design)} {_class_shares(certificate)}".rstrip(),
-        unseen,
+        no_leak,
         f"This result was not picked as the best of several tries{beyond}.",
         weighing,
     )

@@ -78,7 +78,7 @@ def in_percent(axis: Axis) -> None:
 def set_title(ax: Axes, certificate: Certificate) -> None:
     """The certificate's statement as the title. A plot is shared alone, so it mentions caveats."""
     lines = textwrap.wrap(shortened(wording.promise(certificate), _LONGEST_TITLE), 68)
-    lines += textwrap.wrap(shortened(wording.assumption(certificate), _LONGEST_TITLE), 68)
+    lines += textwrap.wrap(shortened(wording.assumed_caveats(certificate), _LONGEST_TITLE), 68)
     if certificate.caveats:
         caveats = counted(len(certificate.caveats), "caveats")
         lines.append(f"It has {caveats}: read the certificate before you rely on this.")
