@@ -54,7 +54,10 @@ class Measured(NamedTuple):
 
 
 class CertifiedEstimator(BaseEstimator):
-    """An estimator that certifies itself in ``fit``. A subclass fills in three stages."""
+    """An estimator that certifies itself in ``fit``.
+
+    A subclass fills in the three stages ``_plan``, ``_train`` and ``_certify``.
+    """
 
     # Lower layers know our estimators by this: "whole" for a wrapper of any model, and
     # "posterior" for one that trains predictors of its own.
@@ -101,6 +104,8 @@ class CertifiedEstimator(BaseEstimator):
         return self
 
     def _split_train_certify(self, given: FitArguments) -> None:
+        # Pipelines, searches and wrappers around this estimator bear on its bound, and scikit-learn
+        # does not tell it about them. So it looks for them on Python's call stack.
         stack = read_stack(self)
         handover = handover_to(self, stack)
         if handover is None:
@@ -118,6 +123,8 @@ class CertifiedEstimator(BaseEstimator):
             trained = self._train(plan, data.training, data.labels)
         finally:
             del self._handover
+        # An encoder may refuse a category that only the certifying rows have. It is then made to
+        # accept unknown categories, and the measuring starts again.
         fitted = (trained, vars(self).get("estimator_"))
         certify = partial(self._certify, plan, trained, data)
         (draft, on_part), remarks = with_accepting_encoders(fitted, certify)
@@ -128,21 +135,24 @@ class CertifiedEstimator(BaseEstimator):
         draft = replace(
             draft,
             n_candidates=data.n_candidates,
+            # Nothing tells on how many rows a frozen model was trained.
             n_training_rows=None if plan.share_if_frozen else len(data.training),
             sample_weight=data.is_weighted,
             caveats=(*caveats, *draft.caveats),
         )
         if on_part is not None:
             draft = allowing_for_copies(draft, data.copies, on_part)
-        # Each further sketch of the same rows would tell more about them, so only the outermost
-        # estimator makes one. One of ours at the end of its model shares it, to be safe alone too.
+        # The sketch is a noisy record of the rows that shaped the model. Several sketches of the
+        # same rows would let the noise be averaged out, so only the outermost estimator makes one.
         self._sketch = (
             _sketch(self, data.source, data, draft) if data.source and stack.owner is None else None
         )
+        # An estimator of ours at the end of the wrapped model has therefore made none. It gets this
+        # one, in case the user takes it out and certifies it again.
         inner = model_types.unwrap(getattr(self, "estimator_", None))[1]
         if getattr(inner, "_sketch", False) is None:
             inner._sketch = self._sketch
-        self._n_distinct_rows = _count_certifying_rows(data)
+        self._n_distinct_rows = _count_distinct_certifying_rows(data)
         self._certificate = issue(draft)
         if handover is None:  # otherwise the wrapper gives the warnings
             announce(warned_in_fit(self._certificate.caveats))
@@ -167,6 +177,8 @@ class CertifiedEstimator(BaseEstimator):
         super().__setstate__(upgraded_estimator(state, parameters))
 
     def __sklearn_clone__(self) -> Self:
+        # clone refuses models that copy their parameters, such as CatBoost's. So we clone a shallow
+        # copy of this estimator, in which those are replaced by models that clone accepts.
         copy: Any = object.__new__(type(self))
         vars(copy).update(vars(self))
         if hasattr(copy, "estimator"):
@@ -192,7 +204,8 @@ class CertifiedEstimator(BaseEstimator):
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
         X = as_table(X)
-        # Saved outputs are read by name. New rows lack some columns of fit, such as the true label.
+        # A SavedOutputs model picks its columns by name, so new rows may lack the other columns
+        # that fit saw, such as the true label.
         if not (other_names_of_fit(self, X) and model_types.saved_columns(self)):
             check_columns(self, X)
         return X
@@ -221,19 +234,20 @@ def _sketch(estimator: Any, source: Source, data: SplitData, draft: Certificate)
     return source.sketch((*data.refitted, *own_steps), certifying_are_new=are_new)
 
 
-def _count_certifying_rows(data: SplitData) -> int | None:
-    """How many of them are distinct as the user gave them, if that is known.
+def _count_distinct_certifying_rows(data: SplitData) -> int | None:
+    """How many certifying rows are distinct as the user gave them, or None if that is unknown.
 
-    ``to_onnx`` tests its graph on as many. A step that is not fitted again has changed the rows
-    before we see them, and may have made thousands of them equal.
+    ``to_onnx`` asks for that many rows to test its graph on. The number is unknown behind a step
+    that we did not fit again: we see only its output, in which thousands of rows may be equal.
     """
     if data.source is None or (data.steps and not data.refitted):
         return None
-    X, prints, _, certifying = data.source
-    # It asks for 1,000 at most, so a sample may be read in full. The fingerprints lose digits, but
-    # find the distinct rows that a sample misses among many equal ones.
+    X, fingerprints, _, certifying = data.source
+    # Both counts can be too low, so take the larger. The exact one reads only a sample, which is
+    # mostly enough, since to_onnx asks for 1,000 rows at most. The fingerprints cover all rows, but
+    # they round the values.
     sample = take(X, thinned(certifying, 4000))
-    return max(count_distinct_rows(sample), np.unique(prints[certifying]).size)
+    return max(count_distinct_rows(sample), np.unique(fingerprints[certifying]).size)
 
 
 def _is_fitted_attribute(name: str) -> bool:

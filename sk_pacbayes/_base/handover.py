@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from sk_pacbayes._base.split_data import FitArguments, SplitData, behind_steps
+from sk_pacbayes._base.split_data import FitArguments, SplitData, with_transformed_rows
 from sk_pacbayes._base.unknown_categories import with_accepting_encoders
 from sk_pacbayes._diagnostics.call_stack import Stack
 from sk_pacbayes._diagnostics.leaky_steps import steps_inside
@@ -30,10 +30,12 @@ class Handover(NamedTuple):
         data = replace(self.data, steps=(WRAPPER_SPLIT,))
         if not len(data.training):  # frozen voters, with no step before them
             return data
-        transform = partial(wrapper._through_steps, data.training.X, data.certifying.table())
+        transform = partial(
+            wrapper._transform_for_last_step, data.training.X, data.certifying.table()
+        )
         X, remarks = with_accepting_encoders(wrapper.estimator_, transform)
         data = replace(data, caveats=(*data.caveats, *remarks))
-        return behind_steps(estimator, data, given, X, steps_inside(wrapper.estimator_))
+        return with_transformed_rows(estimator, data, given, X, steps_inside(wrapper.estimator_))
 
 
 def handover_to(estimator: Any, stack: Stack) -> Handover | None:

@@ -1,4 +1,11 @@
-"""Checking the arguments of ``fit``, splitting the rows, and collecting the caveats on that."""
+"""Checking the arguments of ``fit``, splitting the rows, and collecting the caveats on that.
+
+At the end of a pipeline, ``fit`` gets the output of steps that have learned from all rows, the
+certifying ones too. So we split the pipeline's own rows instead, and fit its steps again on the
+training rows alone. That is the "second pass". If it cannot be done, a caveat reports the leak.
+
+``around`` always holds the pipelines and searches that have called the estimator.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -124,7 +131,8 @@ def _checked_y(estimator: Any, y: Any, n_rows: int) -> tuple[Labels, Ints]:
     values = np.array(y, dtype=object)  # text labels stand beside the number -1
     labelled = np.flatnonzero([value != UNLABELLED for value in values])
     labels = check_labels(values[labelled])
-    if labels.dtype.kind != "O" or not model_types.is_wrapper(estimator):  # voters need one type
+    # Only a wrapper can pass on a mix of text and -1. Voters need labels of one type.
+    if labels.dtype.kind != "O" or not model_types.is_wrapper(estimator):
         return check_labels(y, n_rows), labelled
     return values, labelled
 
@@ -145,17 +153,23 @@ def _steps_before(around: Surroundings) -> Steps:
     return steps_of([caller.model for caller in around.pipelines])
 
 
-def _hash_rows(
-    rows: Rows, split: Split, task: str, saved: list[Any]
+def _fingerprint_rows(
+    rows: Rows, split: Split, task: str, output_columns: list[Any]
 ) -> tuple[Source | None, Copies | None, list[str]]:
-    """The rows to remember, their copies and caveats. ``saved`` names columns of saved outputs."""
-    read = [position for position, name in enumerate(column_labels(rows.X)) if name in saved]
-    if read:  # another column may only count the rows, and begin again in the next file
-        rows = replace(rows, X=columns_at(rows.X, read))
+    """The rows with their fingerprints, the copies of training rows, and the caveats on those.
+
+    ``output_columns`` are those that a ``SavedOutputs`` model reads, if the estimator has one.
+    ``X`` then holds a model's answers, and not the items that they are about.
+    """
+    outputs = [j for j, name in enumerate(column_labels(rows.X)) if name in output_columns]
+    # Leave out the other columns. One may be a row number, which starts again in the next file.
+    if outputs:
+        rows = replace(rows, X=columns_at(rows.X, outputs))
     prints, copies, caveats = find_copies(rows, split.training, split.certifying, task)
     source = None if prints is None else Source(rows.X, prints, split.training, split.certifying)
-    if read and source is not None:
-        # Equal outputs are no copies. Only scores with many digits tell the rows apart.
+    if outputs and source is not None:
+        # Different items can get the same answer, so equal rows are not reported as copies. The
+        # rows are remembered only if nearly all differ, as scores with many digits do.
         are_distinct = np.unique(source.prints).size >= 0.9 * len(rows)
         return source if are_distinct else None, None, []
     return source, copies, caveats
@@ -181,9 +195,12 @@ def _split(
     weights = given.params.get("sample_weight")
     by_row = {"X": given.X, "y": given.y, "groups": given.groups, "by": given.by}
     model = getattr(estimator, "estimator", None)
-    # Steps in front of the estimator make these the pipeline's own rows, and no model's outputs.
-    saved = [] if learning_steps(_steps_before(around)) else model_types.saved_columns(estimator)
-    source, copies, copy_caveats = _hash_rows(rows, split, estimator._task, saved)
+    # Behind steps that learn, these rows may be the pipeline's input. A SavedOutputs model reads
+    # the steps' output, so its column names say nothing about them.
+    output_columns = (
+        [] if learning_steps(_steps_before(around)) else model_types.saved_columns(estimator)
+    )
+    source, copies, copy_caveats = _fingerprint_rows(rows, split, estimator._task, output_columns)
     caveats = (
         *around.caveats,
         *unused_groups(around.groups, rows),
@@ -194,30 +211,31 @@ def _split(
         *copy_caveats,
     )
     everything = CertifyingRows(rows.X, np.arange(len(rows)), rows.y, rows.groups, subgroups)
-    known = rows if labelled.size == len(rows) else rows.take(labelled)
-    weighing = sampling_weights(known) if estimator._task == "classification" else []
+    labelled_rows = rows if labelled.size == len(rows) else rows.take(labelled)
+    weight_caveats = sampling_weights(labelled_rows) if estimator._task == "classification" else []
     data = SplitData(
         training=training,
         certifying=everything.part(chosen),
-        labelled=known,
-        labels=distinct(known.y) if estimator._task == "classification" else known.y[:0],
+        labelled=labelled_rows,
+        labels=distinct(labelled_rows.y) if estimator._task == "classification" else rows.y[:0],
         indices=None if plan.out_of_bag else chosen,
         copies=copies,
         source=source,
         n_candidates=around.n_candidates,
         is_weighted=any(key.split("__")[-1] == "sample_weight" for key in rows.params),
         caveats=caveats,
-        without_prevalence=(*split.without_prevalence, *weighing),
+        without_prevalence=(*split.without_prevalence, *weight_caveats),
         steps=step_types(_steps_before(around)),
     )
     return data, split
 
 
-def behind_steps(
+def with_transformed_rows(
     estimator: Any, data: SplitData, training: FitArguments, certifying: Any, steps: Steps
 ) -> SplitData:
     """The split, with both sides replaced by the output of steps that saw only training rows."""
     rows, _ = _checked_rows(estimator, replace(training, groups=None))
+    # A sampler adds or drops rows, after which the groups would no longer line up with them.
     if not any(map(model_types.is_sampler, model_types.parts(steps))):
         rows = replace(rows, groups=data.training.groups)
     X = as_table(certifying)
@@ -240,7 +258,8 @@ def _from_the_pipeline(
         raise NoSecondPass("holdout='oob' sets no rows aside")
     params = dict(around.pipelines[0].arguments)
     outer = replace(given, X=params.pop("X"), y=params.pop("y"), params=params)
-    # The steps need training rows even if the estimator's own models are frozen.
+    # The steps need training rows even if the estimator's own models are frozen, so the usual share
+    # is set aside. With trains=False, a split without training rows is no error: it is met below.
     plan = replace(plan, share_if_frozen=None, trains=False)
     try:
         as_table(outer.X)
@@ -250,7 +269,8 @@ def _from_the_pipeline(
     if not split.training.size:
         raise NoSecondPass(f"holdout={plan.holdout!r} leaves no training rows")
 
-    # Frozen voters and validation rows are in the terms of the steps' output.
+    # Frozen voters and validation sets hold rows as the steps put them out. So to find certifying
+    # rows among those, look at the steps' first output, which is what fit was given.
     first_pass, _ = _checked_rows(estimator, replace(given, groups=None))
     same_rows = len(first_pass) == as_table(outer.X).shape[0]
     suspects = split.certifying if same_rows else np.arange(len(first_pass))
@@ -259,16 +279,17 @@ def _from_the_pipeline(
     data = replace(data, caveats=(*data.caveats, *caveats))
 
     output = second_pass(around.pipelines, split.training, split.certifying)
-    # A search in between may have given an argument another name.
-    own = {}
+    # A search in between may have given an argument another name, so that the second pass lacks it.
+    # It is then taken from the first pass, cut to the training rows.
+    first_params = {}
     if same_rows:
-        own = params_at(first_pass.params, split.training, len(first_pass))
-    params = {name: output.params.get(name, own.get(name)) for name in given.params}
+        first_params = params_at(first_pass.params, split.training, len(first_pass))
+    params = {name: output.params.get(name, first_params.get(name)) for name in given.params}
     training = FitArguments(output.X, output.y, None, None, params)
     steps = _steps_before(around)
     refitted = tuple(step for _, step in steps)
     data = replace(data, steps=(), refitted=refitted, caveats=(*data.caveats, *output.remarks))
-    return behind_steps(estimator, data, training, output.certifying, steps)
+    return with_transformed_rows(estimator, data, training, output.certifying, steps)
 
 
 def split_data(estimator: Any, plan: Plan, given: FitArguments, around: Surroundings) -> SplitData:

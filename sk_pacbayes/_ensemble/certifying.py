@@ -1,8 +1,14 @@
 """Choosing the weights of a vote or a Gibbs classifier, and measuring it on the certifying rows.
 
-``certify_ensemble`` has three routes. Weights that came from the training rows make one fixed
-model, whose errors are counted. A counted vote is searched for, and its errors are counted too.
-Other weights minimise a PAC-Bayes bound, which reads the losses of the voters and of their pairs.
+``certify_ensemble`` has three routes:
+
+- Weights that came from the training rows make one fixed model. Its bound reads its errors.
+- A "counted vote" gives each voter a whole number of votes, its "ballots". They are searched for on
+  the certifying rows. The bound reads the vote's errors too, with a penalty for the search.
+- Other weights minimise a PAC-Bayes bound, which reads the losses of the voters and of their pairs.
+
+Each route gives a draft: a certificate with its evidence, whose bounds are still to be computed.
+The rows are out of bag if ``sample.unseen`` is set.
 """
 
 from collections.abc import Sequence
@@ -61,7 +67,9 @@ class EnsemblePredictor:
 
     Attributes
     ----------
-    choice : the weights, under a method that needs them fixed by now
+    model : the voters in words, for the certificate
+    soft : whether the voters give probabilities, and not labels
+    choice : the weights, if the method needs them fixed before the certifying rows are read
     epsilon, seed : the privacy and the seed of a prior that is still to be drawn from ``prior``
     known : the classes that the voters were trained on, if that is known
     ties_err : whether a tie counts as an error, since someone else will break it
@@ -87,7 +95,9 @@ class EnsemblePredictor:
         )
 
 
-class Outcome(NamedTuple):
+class MeasuredEnsemble(NamedTuple):
+    """The draft certificate, the weights that it is about, and each voter's mean loss."""
+
     draft: Certificate
     choice: FittedWeights
     voter_risks: Floats
@@ -120,17 +130,20 @@ def _fit_weights_on_sample(
 def _measure_vote_out_of_bag(
     request: MeasureRequest, weights: Floats, sample: Sample, workers: Workers
 ) -> tuple[list[Evidence], Ints]:
-    """Each pair has its own rows in each class, so the classes are measured one at a time."""
-    classes = [NO_PAIRS] * request.source.classes.size
+    """The evidence for each class, and the vote's prediction for each row.
+
+    Each pair of voters has its own rows in each class, so the classes are measured one at a time.
+    """
+    class_evidence = [NO_PAIRS] * request.source.classes.size
     predicted = np.empty(sample.rows.size, int)
     with workers.stage("Evaluating the vote on each class", sample.rows.size, "rows") as progress:
         for label in np.unique(sample.truth):
             rows = np.flatnonzero(sample.truth == label)
             sums = measure(request, sample.part(rows), replace(workers, verbose=0))
-            classes[label] = Losses.from_sums(sums).evidence(weights)
+            class_evidence[label] = Losses.from_sums(sums).evidence(weights)
             predicted[rows] = np.concatenate(sums.predicted)
             progress.advance(rows.size)
-    return classes, predicted
+    return class_evidence, predicted
 
 
 def _draft_from_voter_losses(
@@ -143,27 +156,29 @@ def _draft_from_voter_losses(
     predicted = None
     if settings.predictor == "vote" and sample.unseen is not None:
         request = replace(request, pairs=settings.rule.pairwise)
-        classes, predicted = _measure_vote_out_of_bag(request, weights, sample, workers)
+        class_evidence, predicted = _measure_vote_out_of_bag(request, weights, sample, workers)
     else:
         if settings.predictor == "vote":
             sums = measure(request, sample, workers)
             predicted = np.concatenate(sums.predicted)
-        classes = [evidence_from(sums, weights, k) for k in range(len(labels))]
+        class_evidence = [evidence_from(sums, weights, k) for k in range(len(labels))]
     overall = evidence_from(sums, weights)
     if predicted is None:  # a Gibbs classifier's error rate is its risk
         observed = overall.risk
-        by_class = [
-            e.risk if rows.any() else None for e, rows in zip(classes, sums.counted, strict=True)
+        class_losses = [
+            e.risk if rows.any() else None
+            for e, rows in zip(class_evidence, sums.counted, strict=True)
         ]
     else:
-        # Out of bag, a row on which no voter votes does not count.
-        counts = (predicted < len(labels)) * (
+        # Out of bag, a row on which no voter votes does not count. Its prediction is coded as
+        # len(labels).
+        row_weights = (predicted < len(labels)) * (
             1.0 if sample.row_weights is None else sample.row_weights
         )
-        wrong = np.bincount(sample.truth, counts * (predicted != sample.truth), len(labels))
-        voted = np.bincount(sample.truth, counts, len(labels))
+        wrong = np.bincount(sample.truth, row_weights * (predicted != sample.truth), len(labels))
+        voted = np.bincount(sample.truth, row_weights, len(labels))
         observed = min(1.0, float(wrong.sum() / voted.sum())) if voted.any() else 1.0
-        by_class = [float(w / v) if v else None for w, v in zip(wrong, voted, strict=True)]
+        class_losses = [float(w / v) if v else None for w, v in zip(wrong, voted, strict=True)]
         if sample.unseen is None:
             overall = replace(overall, errors=min(float(wrong.sum()), float(overall.n)))
     headline = Claim(
@@ -190,7 +205,7 @@ def _draft_from_voter_losses(
         return draft
     method = method_on_a_part(settings.predictor, settings.method)
     sizes = np.bincount(sample.truth, minlength=len(labels)).tolist()
-    table = (
+    class_claims = (
         Claim(
             metric=Recall(label),
             family="classes",
@@ -199,9 +214,11 @@ def _draft_from_voter_losses(
             n_rows=size,
             observed_loss=loss,
         )
-        for label, evidence, size, loss in zip(labels, classes, sizes, by_class, strict=True)
+        for label, evidence, size, loss in zip(
+            labels, class_evidence, sizes, class_losses, strict=True
+        )
     )
-    return replace(draft, claims=(headline, *table))
+    return replace(draft, claims=(headline, *class_claims))
 
 
 def _draft_from_vote_errors(
@@ -212,14 +229,14 @@ def _draft_from_vote_errors(
     rows = Predictions(sample.truth, np.concatenate(sums.predicted), classes, groups=sample.groups)
     request = MetricRequest("classification", predictor.settings.delta)
     draft = measure_fixed_model(request, rows, predictor.model, predictor.known)
-    voters = evidence_from(sums, weights).only(_OVERALL["vote"]).measured()
-    overall = replace(draft.headline, evidence=replace(draft.headline.evidence, **voters))
+    statistics = evidence_from(sums, weights).only(_OVERALL["vote"]).measured()
+    overall = replace(draft.headline, evidence=replace(draft.headline.evidence, **statistics))
     return replace(draft, claims=(overall, *draft.claims[1:]))
 
 
 def _counted_vote(
     predictor: EnsemblePredictor, ballots: Ints | None, sample: Sample, workers: Workers
-) -> Outcome:
+) -> MeasuredEnsemble:
     """One counted vote, measured on all rows like a fixed model, with the KL of its ballots."""
     used = [] if ballots is None else np.flatnonzero(ballots).tolist()
     posterior = CountedVote(
@@ -239,28 +256,36 @@ def _counted_vote(
         draft = replace(draft, confusion=())
         claims = tuple(claim for claim in claims if claim.family != "predicted_classes")
     draft = replace(draft, claims=claims, posterior=posterior)
-    return Outcome(draft, FittedWeights(weights), Losses.from_sums(sums).risks)
+    return MeasuredEnsemble(draft, FittedWeights(weights), Losses.from_sums(sums).risks)
 
 
-def _best_counted_vote(predictor: EnsemblePredictor, sample: Sample, workers: Workers) -> Outcome:
-    """The bound holds for all counted votes at once, so the least of several costs nothing."""
+def _best_counted_vote(
+    predictor: EnsemblePredictor, sample: Sample, workers: Workers
+) -> MeasuredEnsemble:
+    """Measure a few promising votes, and keep the one with the least bound.
+
+    The bound holds for all counted votes at once, so this choice needs no further penalty.
+    """
     settings = predictor.settings
     prior = predictor.prior
-    finalists: list[Ints | None] = [None]
+    finalists: list[Ints | None] = [None]  # None is the vote whose weights are the prior
     has_choice = np.count_nonzero(prior) > 1 and predictor.source.classes.size > 1
     if has_choice and settings.posterior != "prior":
         table = read_margin_table(predictor.vote(prior), prior, sample, workers)
         with workers.stage("Searching for ballots", None, "votes") as progress:
             finalists += search_ballots(table, prior, settings.delta, progress.advance)
 
-    def bound(outcome: Outcome) -> float:
-        draft = outcome.draft
+    def bound(measured: MeasuredEnsemble) -> float:
+        draft = measured.draft
         return draft.prover.proved([draft.headline])[0].bound
 
     return min((_counted_vote(predictor, each, sample, workers) for each in finalists), key=bound)
 
 
-def certify_ensemble(predictor: EnsemblePredictor, sample: Sample, workers: Workers) -> Outcome:
+def certify_ensemble(
+    predictor: EnsemblePredictor, sample: Sample, workers: Workers
+) -> MeasuredEnsemble:
+    """Choose the weights, unless they are fixed already, and measure the result on ``sample``."""
     settings = predictor.settings
     if settings.counts_ballots:
         return _best_counted_vote(predictor, sample, workers)
@@ -285,14 +310,18 @@ def certify_ensemble(predictor: EnsemblePredictor, sample: Sample, workers: Work
     )
     draft = replace(draft, posterior=posterior)
     if settings.lam is None and settings.rule.grid:
+        # The λ that suits all rows is a poor one for a small class, so each class picks its own.
         draft = replace(draft, claims=draft.prover.with_class_lams(draft.claims))
-    return Outcome(draft, choice, Losses.from_sums(sums).risks)
+    return MeasuredEnsemble(draft, choice, Losses.from_sums(sums).risks)
 
 
 def measured_again(
     draft: Certificate, predictor: EnsemblePredictor, sample: Sample, workers: Workers
 ) -> Certificate:
-    """The claims of the draft with their evidence on other rows, for the same weights."""
+    """The claims of the draft with their evidence on other rows, for the same weights.
+
+    ``fit`` uses it to measure the certifying rows that have no copy among the training rows.
+    """
     weights = np.array(draft.weights)
     sums = measure(predictor.vote(weights), sample, workers)
     if predictor.settings.reads_the_vote:

@@ -45,7 +45,7 @@ def _warn_of_many_classes(recipe: Recipe, training: Rows) -> None:
     n_classes = distinct(training.y).size
     if n_classes <= _MANY_CLASSES or not recipe.trains:
         return
-    parts = model_types.unfitted_parts([model for _, model in recipe.named()])
+    parts = model_types.unfitted_parts([model for _, model in recipe.named_voters()])
     tree_models = (*model_types.FORESTS, *model_types.TREES)
     n_trees = sum(
         getattr(each, "n_estimators", 1) for each in parts if isinstance(each, tree_models)
@@ -122,7 +122,7 @@ def learn(plan: VotingPlan, training: Rows, labels: Labels) -> Learned:
     votes = cache(lambda: cached_result(how, lambda: training_votes(trained, *how, workers)))
     prior = prior_weights(
         plan.prior,
-        [name for name, _ in plan.recipe.named()] or voters.names,
+        [name for name, _ in plan.recipe.named_voters()] or voters.names,
         voters.weights,
         votes if len(voters) > 1 else None,
         needs_variety=settings.reads_the_vote or settings.rule.pairwise,

@@ -1,4 +1,4 @@
-"""What the two classifiers share: weighted voters that certify themselves."""
+"""The base class of ``PACBayesMajorityVote`` and ``GibbsClassifier``."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -38,7 +38,7 @@ from sk_pacbayes._utils.splitters import check_cv
 class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
     """A weighted set of voters that certifies itself in ``fit``."""
 
-    _predictor: ClassVar[str]
+    _predictor: ClassVar[str]  # how the voters are combined: "vote" or "gibbs"
     _private_state = (
         *CertifiedEstimator._private_state,
         *("_voters", "_soft", "_weights", "_exact_ties"),
@@ -122,7 +122,7 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
             recipe = recipe_for(
                 isolated(self.estimator), self.n_voters, self.get_params(deep=False)
             )
-        names = [name for name, _ in recipe.named()]
+        names = [name for name, _ in recipe.named_voters()]
         kind = prior_kind(self.prior, names or None)
         settings = resolve_settings(
             self._predictor,
@@ -151,6 +151,8 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
         )
         if recipe.trains:
             return plan
+        # The voters are fitted already. Some rows are kept from certifying only if the weights or
+        # the prior must be learned from them.
         if len(names) > 1 and plan.needs_training_votes:
             return replace(plan, share_if_frozen=SHARE_IF_FROZEN)
         return replace(plan, share_if_frozen=1.0, trains=False)
@@ -183,8 +185,9 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
         sample = Sample.of(certifying, classes)
         if plan.out_of_bag:
             n_rows = len(data.training)
-            own = trained.samples() if trained.samples else [np.arange(n_rows)] * len(voters)
-            sample = replace(sample, unseen=unseen_rows(own, len(voters), sample.rows, n_rows))
+            # A voter without a sample of its own counts as having seen every row.
+            seen = trained.samples() if trained.samples else [np.arange(n_rows)] * len(voters)
+            sample = replace(sample, unseen=unseen_rows(seen, len(voters), sample.rows, n_rows))
         draft, choice, risks = certify_ensemble(predictor, sample, plan.workers)
 
         self._voters = voters
@@ -315,7 +318,8 @@ class CertifiedEnsemble(ClassifierMixin, CertifiedEstimator):
         named = self._named_voters()
         if named:
             params = {key.removeprefix("estimator__"): value for key, value in params.items()}
-        replaced = {name for name, _ in named} & set(params) - set(self.get_params(deep=False))
+        # If a voter is named like one of our own parameters, the name means that parameter.
+        replaced = {name for name, _ in named} & (set(params) - set(self.get_params(deep=False)))
         if replaced:
             # A new list, so that the caller's is left as it was. Its names are fixed from here on.
             self.estimator = [

@@ -33,7 +33,7 @@ class VotingPlan(Plan):
 
     def check(self, rows: Rows) -> None:
         """Refuse all that can be told before a voter is fitted."""
-        named = self.recipe.named()
+        named = self.recipe.named_voters()
         self.settings.check_size(len(named), self.out_of_bag)
         # A search or a stack shows its methods only once it is fitted.
         plain = [pair for pair in named if hasattr(pair[1], "predict")]

@@ -1,4 +1,8 @@
-"""What the wrappers share: one model, fitted on the training rows and certified on the rest."""
+"""What the wrappers share: one model, fitted on the training rows and certified on the rest.
+
+The wrapped model may itself end in one of this library's classifiers, the "inner classifier". That
+one takes over the wrapper's split, so that rows are set aside only once: see ``_base/handover.py``.
+"""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -44,7 +48,7 @@ from sk_pacbayes.metrics import Metric
 
 
 def fit_wrapped_model(model: Any, rows: Rows, labels: Labels) -> FittedModel:
-    """Fit a clone of ours as it is. ``labels`` are the classes of all rows, if they have any."""
+    """Fit ``model`` in place, so it must be a clone. ``labels`` are the classes of all rows."""
     categories = training_categories(model, rows.X)
     found = set(rows.y.tolist()) if labels.size else set()
     present = labels[[label in found for label in labels.tolist()]]
@@ -72,8 +76,8 @@ class WrapperPlan(Plan):
 class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
     """The base of the wrappers, which certify any model as one fixed predictor."""
 
-    _certifies = "whole"
-    _picks_threshold = False
+    _certifies = "whole"  # see CertifiedEstimator
+    _picks_threshold = False  # whether the certifying rows also choose a decision threshold
     _private_state = (*CertifiedEstimator._private_state, "_categories")
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "by": True}
 
@@ -101,12 +105,12 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             Weights for the training. Every bound is on an unweighted figure.
         groups : array-like of shape (n_samples,), default=None
             The patient, customer or other unit of each row. Whole groups are set aside, and the
-            bounds are averages over new groups, each of which counts the same. A search that
-            splits by group gets them.
+            bounds are averages over new groups, each of which counts the same. If ``estimator`` is
+            a search that splits by group, it gets the groups too.
         by : array-like of shape (n_samples,) or data frame, default=None
             Each row's subgroup, such as its site. Several columns are crossed. Every metric is
             bounded in each subgroup, as one more statement, and a ``Gap`` compares them. There may
-            be 1,000, and all rows of a group must share theirs.
+            be up to 1,000 subgroups. With ``groups``, each group must lie within one subgroup.
         **fit_params : dict
             Passed to the model's ``fit``, cut to the training rows where they have a value for
             each row.
@@ -155,12 +159,16 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         if isinstance(model, CertifiedEstimator) and not (
             isinstance(model, CertifiedWrapper) or self._picks_threshold
         ):  # with frozen voters it needs fewer training rows, or none
-            own = model._plan(X, delta, "auto")
-            return replace(plan, share_if_frozen=own.share_if_frozen, trains=own.trains)
+            inner_plan = model._plan(X, delta, "auto")
+            return replace(
+                plan, share_if_frozen=inner_plan.share_if_frozen, trains=inner_plan.trains
+            )
         return plan
 
     def _clone(self, model: Any, plan: Plan) -> Any:
-        if self.random_state is None:  # a seed would make a random predict repeat after loading
+        # Seed the model only if the user gave a seed. With one, a model that predicts at random
+        # would repeat the same draws each time that it is loaded.
+        if self.random_state is None:
             return clone(cloneable(isolated(model)))
         return seeded_clone(isolated(model), np.random.default_rng(plan.seeds.models))
 
@@ -171,16 +179,17 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         if not labels.size:
             return plan.request
         final = model_types.final_model(self.estimator)
-        own = labels
+        model_classes = labels
         if model_types.is_frozen(final):
-            own = classes_of(model_types.thawed(final))
-        plan.request.check_labels(dict.fromkeys([*labels.tolist(), *own.tolist()]))
-        return plan.request.with_classes_checked(labels.tolist(), own.tolist(), groups)
+            model_classes = classes_of(model_types.thawed(final))
+        plan.request.check_labels(dict.fromkeys([*labels.tolist(), *model_classes.tolist()]))
+        return plan.request.with_classes_checked(labels.tolist(), model_classes.tolist(), groups)
 
     def _train(self, plan: WrapperPlan, training: Rows, labels: Labels) -> Any:
         """Fit ``estimator_``, and give the classes that a classifier knew before certifying."""
         self._checked_request(plan, labels, training.groups)  # to refuse before any training
-        # It is stored first, so that a classifier of ours inside it can ask for the handover.
+        # It is stored before it is fitted: an inner classifier gets our split only if it finds
+        # itself at the end of estimator_.
         self.estimator_ = self._clone(self.estimator, plan)
         self._categories: Categories | None = None
         if model_types.is_fitted_elsewhere(self.estimator):
@@ -197,11 +206,14 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             return distinct(self._model.classes)
         # The inner classifier's classes_ includes classes that only the certifying rows have. With
         # groups, its class table lists just those that it knew beforehand.
-        tabled = inner._certificate.class_bounds
-        return self.classes_[[label in tabled for label in self.classes_.tolist()]]
+        known_classes = inner._certificate.class_bounds
+        return self.classes_[[label in known_classes for label in self.classes_.tolist()]]
 
-    def _through_steps(self, training: Any, X: Any) -> Any:
-        """Rows as ``predict`` will hand them to the model's last step, which is being fitted."""
+    def _transform_for_last_step(self, training: Any, X: Any) -> Any:
+        """``X`` as ``predict`` will hand it to the model's last step.
+
+        The inner classifier calls this during its own ``fit``, to get its certifying rows.
+        """
         fitted = model_types.unwrap(self.estimator_)[0]
         steps = partial(transformed_by, fitted)
         categories = training_categories(self.estimator_, training)
@@ -215,35 +227,40 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         return last if has_our_split else None
 
     def _certify(self, plan: WrapperPlan, trained: Any, data: SplitData) -> Measured:
+        """``trained`` is what ``_train`` gave: the classes that the model knew, or None."""
         inner = self._inner_classifier()
         caveats = []
         if inner is not None:
-            own = inner._certificate
-            if own.kl is not None:
+            certificate = inner._certificate
+            # With a KL term, its proof allows for a posterior chosen on the certifying rows.
+            if certificate.kl is not None:
                 asked = plan.request
                 if not (asked.metrics or asked.design or data.certifying.subgroups):
-                    return Measured(own, None)
+                    return Measured(certificate, None)
                 # Of the predictors that saw the certifying rows, only a counted vote is one fixed
                 # model, whose KL covers any claim about it as it is.
-                if self._picks_threshold or not isinstance(own.posterior, CountedVote):
+                if self._picks_threshold or not isinstance(certificate.posterior, CountedVote):
                     raise ValueError(
-                        f"The proof of {type(inner).__name__} under method={own.method!r} does not "
-                        "cover what is asked. metrics, by, prevalence and thresholds need one "
-                        "fixed predictor that saw no certifying row: a plain classifier, or "
+                        f"The proof of {type(inner).__name__} under method={certificate.method!r} "
+                        "does not cover what is asked. metrics, by, prevalence and thresholds need "
+                        "one fixed predictor that saw no certifying row: a plain classifier, or "
                         "PACBayesMajorityVote with method='binomial'. Its method='occam' allows "
                         "all but thresholds."
                     )
-            # The wrapper judges the copies and the classes' shares for its own claims.
-            caveats = [caveat for caveat in own.caveats if caveat.code != "copied-rows"]
+            # Drop the inner caveats about copied rows and about the shares of the classes. They
+            # depend on the claims, so our own fit adds them again where they apply.
+            caveats = [caveat for caveat in certificate.caveats if caveat.code != "copied-rows"]
             caveats = [caveat for caveat in caveats if caveat not in data.without_prevalence]
         elif self._task == "classification":
             caveats = class_caveats(data.labelled.y, self._model.classes)
         request = self._checked_request(plan, data.labels, data.certifying.groups)
         request = replace(request, subgroups=data.certifying.subgroups)
         draft, on_part = self._measure(request, trained, data, plan.workers)
-        if inner is not None and isinstance(own.posterior, CountedVote):
-            claims = own.posterior.restated(draft.claims)
-            draft = replace(draft, claims=claims, posterior=own.posterior, model=own.model)
+        if inner is not None and isinstance(certificate.posterior, CountedVote):
+            claims = certificate.posterior.restated(draft.claims)
+            draft = replace(
+                draft, claims=claims, posterior=certificate.posterior, model=certificate.model
+            )
         return Measured(replace(draft, caveats=(*draft.caveats, *caveats)), on_part)
 
     def _measure(
@@ -269,9 +286,9 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
         """Columns that differ from those of ``fit`` are for the model to take or refuse."""
         check_is_fitted(self)
         X = as_table(X)
-        fitted = other_names_of_fit(self, X)
-        if fitted and self._takes_other_columns(X):
-            X = with_columns(X, fitted)
+        names_in_fit = other_names_of_fit(self, X)  # empty if X has the same columns
+        if names_in_fit and self._takes_other_columns(X):
+            X = with_columns(X, names_in_fit)
         return super()._new_rows(X)
 
     def _takes_other_columns(self, X: Any) -> bool:
@@ -284,8 +301,10 @@ class CertifiedWrapper(MetaEstimatorMixin, CertifiedEstimator):
             return False
         # The lists of categories go by position, and their columns may have moved.
         places = {name: place for place, name in enumerate(column_names(X))}
-        named = {self.feature_names_in_[j]: own for j, own in (self._categories or {}).items()}
-        categories = {places[name]: own for name, own in named.items() if name in places}
+        named = {
+            self.feature_names_in_[j]: values for j, values in (self._categories or {}).items()
+        }
+        categories = {places[name]: values for name, values in named.items() if name in places}
         try:
             with warnings.catch_warnings(action="ignore"):
                 rows = with_categories(take(X, slice(1)), categories)

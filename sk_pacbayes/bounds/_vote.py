@@ -2,6 +2,8 @@
 
 ``W`` is the weight of the voters that err on a row. A vote that is wrong or tied has ``W ≥ ½``,
 for any number of classes. The risk is the mean of ``W`` and the joint error the mean of ``W²``.
+
+A name that starts with ``by_`` is a derivative: ``by_budget`` is that with respect to the budget.
 """
 
 import math
@@ -32,7 +34,10 @@ class Tangent(NamedTuple):
 
 
 def root_slopes(q: float, p: float) -> tuple[float, float]:
-    """The derivatives in ``q`` and in the budget of a root ``p`` of ``kl(q‖p) = budget``."""
+    """The derivatives of ``kl_upper(q, budget)`` or ``kl_lower(q, budget)`` in both arguments.
+
+    ``p`` is the value of that function, and so a root of ``kl(q‖p) = budget``.
+    """
     if not 0 < p < 1 or p == q:
         return 0.0, 0.0
     q = min(max(q, 1e-300), 1 - 1e-16)
@@ -52,25 +57,27 @@ def chebyshev_tangent(
 ) -> Tangent:
     """``chebyshev_bound``, with its gradient.
 
-    The risk is a mean over ``n`` rows, and the joint error over ``n_pairs``. They differ out of
-    bag.
+    The risk is a mean over ``n`` rows, and the joint error over ``n_pairs`` rows. Out of bag the
+    second number is smaller, since a pair of voters is judged only on rows that both left out.
     """
-    joint = kl_upper(
+    # The joint error and the risk each get half of δ, which adds ln 2 to their budgets.
+    joint_upper = kl_upper(
         joint_error, (2 * kl + confidence_term(n_pairs, delta) + math.log(2)) / n_pairs
     )
     budget = (kl + confidence_term(n, delta) + math.log(2)) / n
     low, high = kl_lower(risk, budget), kl_upper(risk, budget)
-    # For a given r the best μ is (r/2 − e)/(½ − r). The bound is largest at r = 2e, where that μ is
-    # 0, so the worst r is the one nearest to it.
-    worst = min(max(2 * joint, low), high)
-    if joint <= low * low or worst >= 0.5:
+    # For a true risk r and joint error e, the bound is (e − 2μr + μ²)/(½ − μ)², and the best μ is
+    # (r/2 − e)/(½ − r). The bound is then largest at r = 2e, where that μ is 0. So the worst risk
+    # from low to high is the one nearest to 2e.
+    worst = min(max(2 * joint_upper, low), high)
+    if joint_upper <= low * low or worst >= 0.5:
         return Tangent(1.0)
-    mu = (worst / 2 - joint) / (0.5 - worst)
+    mu = (worst / 2 - joint_upper) / (0.5 - worst)
     scale = (0.5 - mu) ** -2
-    by_joint, by_joint_budget = root_slopes(joint_error, joint)
+    by_joint, by_joint_budget = root_slopes(joint_error, joint_upper)
     by_risk, by_risk_budget = root_slopes(risk, worst)
     return Tangent(
-        scale * ((mu - worst) ** 2 + (joint - worst * worst)),
+        scale * ((mu - worst) ** 2 + (joint_upper - worst * worst)),
         risk=-2 * mu * scale * by_risk,
         joint_error=scale * by_joint,
         kl=2 * scale * (by_joint_budget / n_pairs - mu * by_risk_budget / n),
@@ -85,8 +92,11 @@ def _c_dual(s: float, neither: float, one: float, radius: float) -> tuple[Tangen
     The Lagrange dual of that problem has one variable, ν; doc/theory.md derives it.
 
     ``neither`` and ``one`` are the observed chances of 0 errors and of 1. ``f`` is largest at 2
-    errors, where it is ``top = (1 + s/2)²``. The gaps are how far it lies below that at 0 and at 1,
-    and ν is ``top + t``. The result's ``kl`` holds the derivative in the radius.
+    errors, where it is ``top = (1 + s/2)²``. The gaps are how far it lies below that at 0 and at 1.
+    ν must exceed ``top``, so the search is for ``t = ν − top``, on a log scale.
+
+    The dual is ν minus the geometric mean of ``ν − f``, shrunk by ``exp(−radius)``. The result's
+    ``kl`` holds the derivative in the radius.
     """
     gap_neither = 2 * s
     gap_one = s + s * s / 2
@@ -95,29 +105,30 @@ def _c_dual(s: float, neither: float, one: float, radius: float) -> tuple[Tangen
     def exponent(t: float) -> float:
         return neither * math.log1p(gap_neither / t) + one * math.log1p(gap_one / t) - radius
 
-    def stationarity(log_t: float) -> float:
+    # Each ν gives the three outcomes worst-case chances. At the best ν these sum to 1.
+    def log_total_chance(log_t: float) -> float:
         t = math.exp(log_t)
         share = both + neither * t / (t + gap_neither) + one * t / (t + gap_one)
         return exponent(t) + math.log(share)
 
     low, high = math.log(s) - 60, math.log(gap_neither + gap_one) + 5 - min(0, math.log(radius))
-    if stationarity(low) <= 0:
+    if log_total_chance(low) <= 0:
         t = math.exp(low)
     else:
-        t = math.exp(brentq(stationarity, low, high) if stationarity(high) < 0 else high)
+        t = math.exp(brentq(log_total_chance, low, high) if log_total_chance(high) < 0 else high)
     top = (1 + s / 2) ** 2
-    mean = t * math.exp(exponent(t))
-    by_joint = mean * math.log1p(gap_neither / t)
+    geometric_mean = t * math.exp(exponent(t))
+    by_joint = geometric_mean * math.log1p(gap_neither / t)
     # The two terms nearly cancel, and the exponential magnifies the rounding of its argument.
     margin = 1e-14 * top * (1 + abs(exponent(t)) + radius)
     tangent = Tangent(
         top - t * math.expm1(exponent(t)) + margin,
         joint_error=by_joint,
-        disagreement=by_joint - mean * math.log1p(gap_one / t),
-        kl=mean,
+        disagreement=by_joint - geometric_mean * math.log1p(gap_one / t),
+        kl=geometric_mean,
     )
-    worst_neither = neither * mean / (t + gap_neither)
-    worst_one = one * mean / (t + gap_one)
+    worst_neither = neither * geometric_mean / (t + gap_neither)
+    worst_one = one * geometric_mean / (t + gap_one)
     return tangent, 1 + s / 2 - 2 * worst_neither - (1 + s) * worst_one
 
 
@@ -131,7 +142,7 @@ def c_bound_tangent(
     """
     neither = 1 - joint_error - disagreement
     radius = (2 * kl + math.log(2 * math.sqrt(n) + n) - math.log(delta)) / n
-    if neither <= 0 or radius > 50:
+    if neither <= 0 or radius > 50:  # beyond that radius, the bound rounds to 1
         return Tangent(1.0)
 
     def slope(s: float) -> float:
@@ -143,6 +154,7 @@ def c_bound_tangent(
     if not slope(low) < 0 <= slope(high):
         return Tangent(1.0)
     best = _c_dual(brentq(slope, low, high), neither, disagreement, radius)[0]
+    # The radius grows by 2/n with the KL, which turns one derivative into the other.
     return best._replace(kl=2 * best.kl / n) if best.value > 0 else Tangent(1.0)
 
 
@@ -161,7 +173,7 @@ def first_order_bound(
 ) -> float:
     """Twice the bound on the Gibbs risk: ``2·kl⁺(risk, (KL + L)/n)``.
 
-    It holds for every posterior at once.
+    Here ``L = ln(2√n/δ)``, and ``kl⁺`` is :func:`kl_inverse`. It holds for every posterior at once.
 
     Parameters
     ----------
@@ -199,7 +211,7 @@ def tandem_bound(
 ) -> float:
     """The tandem bound: ``4·kl⁺(joint_error, (2KL + L)/n)``.
 
-    It holds for every posterior at once.
+    Here ``L = ln(2√n/δ)``, and ``kl⁺`` is :func:`kl_inverse`. It holds for every posterior at once.
 
     Parameters
     ----------

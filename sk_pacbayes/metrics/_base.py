@@ -1,4 +1,4 @@
-"""What every metric is, and the one that takes any function."""
+"""The base class of the metrics, their JSON form, and ``Loss``, which takes any function."""
 
 import json
 import math
@@ -17,7 +17,16 @@ from sk_pacbayes.metrics._predictions import Mask, Predictions
 
 
 class Outcomes(NamedTuple):
-    """What a row can do: count with a loss above 0, count with one below 1, or not count."""
+    """What can happen to a row of one class under a metric, over all possible predictions.
+
+    Bounds with ``prevalence`` use it to leave out terms that must be 0.
+
+    Attributes
+    ----------
+    wrong : the row can count, with a loss above 0
+    right : the row can count, with a loss below 1
+    left_out : the row can fail to count
+    """
 
     wrong: bool
     right: bool
@@ -46,11 +55,13 @@ class Metric(Tagged):
     task: ClassVar[str | None] = "classification"
     # What it reads in place of the predicted label: "ranks" or "probabilities".
     scores: ClassVar[str | None] = None
-    # Whether it is a plain mean over rows. If not, it is about one row of a group.
+    # Whether it is a plain mean over rows, which F1, the AUC and a quantile are not. With groups,
+    # such a mean is taken within each group first. The other metrics have their own rules for that.
     is_row_mean: ClassVar[bool] = True
     # Whether the predictions decide which rows count, as they do for precision.
     rows_depend_on_model: ClassVar[bool] = False
-    # The bound for losses that are not booleans.
+    # The name of the method that bounds it: "mean", "auc" or "quantile". Losses that are booleans
+    # get the binomial bound instead.
     method: ClassVar[str] = "mean"
 
     @property
@@ -72,7 +83,7 @@ class Metric(Tagged):
         return np.ones(len(predictions), bool)
 
     def outcomes(self, label: Any) -> Outcomes:
-        """What a row of this class can do, whatever is predicted. To allow too much is safe."""
+        """What can happen to a row of class ``label``. A needless True only loosens the bound."""
         return Outcomes(wrong=True, right=True, left_out=not self.is_on_all_rows)
 
     @property
@@ -90,13 +101,13 @@ class Metric(Tagged):
         return type(self).rows is Metric.rows
 
     def unit_losses(self, predictions: Predictions) -> NDArray[Any]:
-        """The independent observations: a loss from 0 to 1 for each row or group that counts."""
-        counts = np.asarray(self.rows(predictions), bool)
-        losses = np.asarray(self.loss(predictions))[counts]
+        """A loss from 0 to 1 for each independent unit that counts: a row, or else a group."""
+        is_counted = np.asarray(self.rows(predictions), bool)
+        losses = np.asarray(self.loss(predictions))[is_counted]
         if losses.dtype != bool or self.range != (0, 1):
             losses = scaled(losses, *self.range, f"The loss of {self!r}")
         groups = predictions.groups
-        return group_means(losses, None if groups is None else groups[counts])
+        return group_means(losses, None if groups is None else groups[is_counted])
 
     def observed_loss(self, predictions: Predictions) -> float | None:
         """The observed figure, where that is not the mean of ``unit_losses``."""
@@ -115,16 +126,24 @@ class Metric(Tagged):
         low, high = self.range
         if (low, high) in ((0, 1), (0, math.inf)):  # nothing was scaled
             return self.value(loss_bound)
+        # Scaling back rounds a few times. Four units in the last place cover that.
         if self.at_least:
             return max(1 - high, self.value(loss_bound) - 4 * math.ulp(max(1 - low, high)))
         return min(high, self.value(loss_bound) + 4 * math.ulp(max(-low, high)))
 
     def other_end(self, loss_floor: float) -> float:
-        """The ``value`` of a lower bound on the loss, rounded the other way than ``bound``."""
+        """The other end of a two-sided interval: the ``value`` of a lower bound on the loss.
+
+        It is moved by the same rounding margin as ``bound``, in the opposite direction.
+        """
         value = self.value(loss_floor)
         best = self.value(0.0)
-        allowance = abs(self.bound(0) - best)
-        return min(best, value + allowance) if self.at_least else max(best, value - allowance)
+        rounding_margin = abs(self.bound(0) - best)
+        return (
+            min(best, value + rounding_margin)
+            if self.at_least
+            else max(best, value - rounding_margin)
+        )
 
     def sentence(self, figure: str, where: str = "") -> str:
         return f"{self.title}{where} is at {'least' if self.at_least else 'most'} {figure}"
@@ -132,7 +151,10 @@ class Metric(Tagged):
 
 @dataclass(frozen=True)
 class AboutMetric(Metric):
-    """A figure that is made from those of another metric, and so reads what that one reads."""
+    """The base of ``Difference`` and ``Gap``, which compare two values of another ``metric``.
+
+    They need the same predictions as that metric, so they take over its attributes.
+    """
 
     metric: Metric
 
@@ -245,6 +267,7 @@ def check_storable(metric: Metric) -> None:
     try:
         stored = from_plain(json.loads(json.dumps(as_plain(metric), allow_nan=False)))
         unstored = {f.name: None for f in fields(metric) if not f.compare}
+        # The sets also check that the metric can be hashed.
         is_same = {stored} == {metric} and vars(stored) == vars(metric) | unstored
     except (KeyError, TypeError, ValueError):
         is_same = False
@@ -299,7 +322,7 @@ class Loss(Metric):
         if not (isinstance(self.name, str) and self.name):
             raise refusal("name", self.name, "some text")
         low, high = check_range(self.low, self.high)
-        vars(self).update(low=low, high=high)
+        vars(self).update(low=low, high=high)  # a frozen dataclass refuses plain assignment
 
     @property
     def title(self) -> str:

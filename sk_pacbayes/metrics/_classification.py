@@ -66,13 +66,15 @@ class Cost(Metric):
             items = self.costs.items() if isinstance(self.costs, Mapping) else self.costs
             listed = [(pair, *pair, cost) for pair, cost in items]
         except (TypeError, ValueError):
-            listed = [("",)]
+            listed = [("",)]  # refused just below
+        # Each key must be a pair. A text of two letters would unpack like one.
         if any(isinstance(each[0], str) or len(each) != 4 for each in listed):
             raise refusal("costs", self.costs, "a dict of {(true, predicted): cost}")
         costs = {
             (plain_label("true", true), plain_label("predicted", said)): check_finite("cost", cost)
             for _, true, said, cost in listed
         }
+        # A fixed order makes equal costs equal metrics. Numbers sort before text.
         ordered = sorted(costs.items(), key=lambda item: [(isinstance(x, str), x) for x in item[0]])
         vars(self).update(costs=tuple(ordered), default=check_finite("default", self.default))
         if self.range == (0, 0):
@@ -94,21 +96,26 @@ class Cost(Metric):
 
     def loss(self, predictions: Predictions) -> Floats:
         n_classes = len(predictions.classes or ())
+        # Each (true, predicted) pair is coded as one number, so that its cost is looked up once.
         pairs = predictions.truth.astype(np.int64) * n_classes + predictions.predicted
-        seen, which = np.unique(pairs, return_inverse=True)
+        distinct, of_row = np.unique(pairs, return_inverse=True)
         listed = {tuple(map(predictions.position, pair)): cost for pair, cost in self.costs}
-        cells = (divmod(pair, n_classes) for pair in seen.tolist())
-        return np.array([listed.get((t, p), self.default * (t != p)) for t, p in cells])[which]
+        cells = (divmod(pair, n_classes) for pair in distinct.tolist())
+        return np.array([listed.get((t, p), self.default * (t != p)) for t, p in cells])[of_row]
 
 
 @dataclass(frozen=True)
 class LabelMetric(Metric):
-    """A share of right answers to the question whether a row has ``label``."""
+    """The base of the metrics that set the class ``label`` against all others.
+
+    By default a row is wrong if it has the label or is predicted as it, but not both. Recall,
+    precision and their kin share that loss, and differ in the ``rows`` that count.
+    """
 
     label: Any
 
     at_least = True
-    word = ""
+    word = ""  # the metric's name in its title
 
     def __post_init__(self) -> None:
         vars(self).update(label=plain_label("label", self.label))
@@ -126,18 +133,22 @@ class LabelMetric(Metric):
 
     @property
     def reads_one_label(self) -> bool:
-        """Whether it asks only if a row has ``label`` and is given it. A subclass may read more."""
+        """Whether all that matters is if a row has ``label``, and if it is predicted as it.
+
+        The types must match exactly, since a user's subclass may read more.
+        """
         return type(self) in (Recall, Specificity, Precision, NegativePredictiveValue, F1)
 
     def outcomes(self, label: Any) -> Outcomes:
         if not self.reads_one_label:
             return super().outcomes(label)
-        # Such a row is either predicted as the metric's label, or it is not.
+        # Try the metric on two rows of class ``label``: one is predicted as the metric's own label,
+        # which has the code 0, and one as another, with the code 1.
         truth = np.full(2, int(label != self.label))
-        both = Predictions(truth, np.arange(2), {self.label: 0})
-        counts = self.rows(both)
-        wrong = self.loss(both)
-        return Outcomes(any(counts & wrong), any(counts & ~wrong), not all(counts))
+        two_rows = Predictions(truth, np.arange(2), {self.label: 0})
+        is_counted = self.rows(two_rows)
+        wrong = self.loss(two_rows)
+        return Outcomes(any(is_counted & wrong), any(is_counted & ~wrong), not all(is_counted))
 
 
 @dataclass(frozen=True)
@@ -263,6 +274,8 @@ class F1(LabelMetric):
         return predictions.is_true(self.label) | predictions.is_predicted(self.label)
 
     def value(self, loss: float) -> float:
+        # F1 is no mean over rows, but the Jaccard index TP/(TP + FP + FN) is one, over the rows
+        # that count. F1 rises with it, so a bound on the index gives a bound on F1.
         jaccard = 1 - loss
         return 2 * jaccard / (1 + jaccard)
 
@@ -342,7 +355,11 @@ class AUC(LabelMetric):
     method = "auc"
 
     def scores_by_class(self, predictions: Predictions) -> tuple[Floats, Floats]:
-        """The scores of the smaller class and of the larger, signed so that the first is to win."""
+        """The scores of the smaller class, and those of the larger.
+
+        If ``label`` is the larger class, both are negated. So a good model always gives the first
+        array the higher values.
+        """
         has_label = predictions.is_true(self.label)
         own = predictions.scores[self.label][has_label]
         others = predictions.scores[self.label][~has_label]

@@ -22,7 +22,7 @@ from sk_pacbayes import GibbsClassifier, PACBayesMajorityVote
 from sk_pacbayes._ensemble.voters.built_in import Tabular
 from sk_pacbayes._tabular import models
 
-VOTERS = dict(Tabular().named())
+VOTERS = dict(Tabular().named_voters())
 each_voter = pytest.mark.parametrize("name", VOTERS)
 pytestmark = pytest.mark.filterwarnings(
     "error", "ignore::sk_pacbayes.CertificateWarning", "ignore:Training interrupted"

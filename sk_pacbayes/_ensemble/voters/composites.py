@@ -46,8 +46,8 @@ class Piped(Recipe):
     last: Recipe
     transform_input: Collection[str] = ()
 
-    def named(self) -> list[tuple[str, Any]]:
-        return self.last.named()
+    def named_voters(self) -> list[tuple[str, Any]]:
+        return self.last.named_voters()
 
     def _arguments_for_last_step(self, params: Mapping[str, Any]) -> dict[str, Any]:
         prefixes = tuple(f"{name}__" for name, _ in self.steps)
@@ -69,8 +69,8 @@ class Piped(Recipe):
                 return f"the step {name!r} is shared preprocessing, fitted on rows that certify"
         return self.last.why_not_out_of_bag()
 
-    def frozen(self) -> list[Any]:
-        inner = self.last.frozen()
+    def frozen_models(self) -> list[Any]:
+        inner = self.last.frozen_models()
         models = model_types.frozen_parts(self.steps)
         if not all(model_types.learns_nothing(step) for _, step in self.steps):
             return models  # the last step's input is not the one that it was fitted on
@@ -119,7 +119,7 @@ class Piped(Recipe):
             return replace(rows, X=as_table(X), params=params | moved)
 
     def train(self, rows: Rows, context: TrainingContext) -> Trained:
-        if not self.steps or self.frozen():
+        if not self.steps or self.frozen_models():
             return self._train(context, rows)
         steps = Pipeline(self.steps)
         return train_with_categories(steps, rows, context, partial(self._train, context))
@@ -140,7 +140,7 @@ class Piped(Recipe):
 class Searched(FromOneModel):
     """A search on the training rows, then the members of its best estimator, or that one whole."""
 
-    def named(self) -> list[tuple[str, Any]]:
+    def named_voters(self) -> list[tuple[str, Any]]:
         return []
 
     def why_not_out_of_bag(self) -> str | None:

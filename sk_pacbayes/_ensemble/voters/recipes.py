@@ -1,6 +1,7 @@
 """Recipes: one class for each kind of ``estimator``, which knows how to train voters from it.
 
-No recipe is ever handed a certifying row.
+A recipe is handed the training rows alone. Out of bag those rows also certify, so each voter must
+then learn from nothing but its own sample. ``why_not_out_of_bag`` checks that.
 """
 
 from abc import ABC, abstractmethod
@@ -45,6 +46,7 @@ from sk_pacbayes._utils.input_validator import unknown_settings
 from sk_pacbayes._utils.model_types import is_fitted_elsewhere
 from sk_pacbayes._utils.rows import Rows
 
+# A forest that is grown in parts has at least this many, so that its progress can be shown.
 _FOREST_PARTS = 10
 
 
@@ -55,6 +57,7 @@ class Trained:
     Attributes
     ----------
     rows : the training rows to vote on, after ``steps``, as ``voters`` take them
+    steps : the fitted preprocessing that all voters share
     samples : gives the rows that each voter was fitted on, if each has its own
     refit : fits the same voters on other rows, for cross-validation
     """
@@ -88,7 +91,7 @@ class Recipe(ABC):
     """How to get voters from ``estimator``. All but ``train`` works before any fitting."""
 
     @abstractmethod
-    def named(self) -> list[tuple[str, Any]]:
+    def named_voters(self) -> list[tuple[str, Any]]:
         """Each voter's name, and the model that it is made from. Empty if that is not known yet."""
 
     @abstractmethod
@@ -103,11 +106,12 @@ class Recipe(ABC):
         """Why the voters cannot be certified out of bag, or None if they can."""
 
     @abstractmethod
-    def frozen(self) -> list[Any]:
+    def frozen_models(self) -> list[Any]:
         """The models that were fitted elsewhere."""
 
     @property
     def trains(self) -> bool:
+        """Whether anything has to be fitted on training rows."""
         return True
 
 
@@ -120,7 +124,7 @@ class FromOneModel(Recipe):
     def check_arguments(self, params: Mapping[str, Any]) -> None:
         check_arguments(model_types.type_name(self.model), self.model, params)
 
-    def frozen(self) -> list[Any]:
+    def frozen_models(self) -> list[Any]:
         return model_types.frozen_parts(self.model)
 
 
@@ -150,13 +154,17 @@ def _forest_in_parts(forest: Any, count: int) -> list[Any]:
     for size in map(len, np.array_split(np.arange(forest.n_estimators), count)):
         # The second clone gives the part its own copy of the stream, as it stands now.
         parts.append(clone(clone(forest).set_params(n_estimators=size, random_state=stream)))
+        # A forest draws one seed for each tree. Skip those that this part will draw.
         stream.randint(SEED_LIMIT, size=size)
     return parts
 
 
 @dataclass(frozen=True)
 class Ensemble(FromOneModel):
-    """The members of a forest, of bagging or of AdaBoost."""
+    """The members of a forest, of bagging or of AdaBoost.
+
+    With ``votes_hard``, ``voting="auto"`` counts their labels and does not average probabilities.
+    """
 
     votes_hard: bool = False
 
@@ -164,7 +172,8 @@ class Ensemble(FromOneModel):
         base = self.model.estimator
         return DecisionTreeClassifier() if base is None else base
 
-    def named(self) -> list[tuple[str, Any]]:
+    def named_voters(self) -> list[tuple[str, Any]]:
+        # In BaggingClassifier, None stands for 10.
         size = 10 if self.model.n_estimators is None else self.model.n_estimators
         models = [self._base()] * check_count("estimator__n_estimators", size)
         return list(zip(model_types.automatic_names(models), models, strict=True))
@@ -212,20 +221,21 @@ class Ensemble(FromOneModel):
         model = seeded_clone(self.model, context.seeds)
         workers = context.workers
         parts = [model]
-        count = workers.count()
-        divisible = (
+        n_workers = workers.count()
+        can_be_split = (
             type(model) in model_types.FORESTS and model.n_jobs is None and not model.oob_score
         )
         # A forest's own loop shows no progress, and sends the rows to a process with every tree.
-        if divisible and (workers.verbose or (count > 1 and not workers.in_threads())):
-            size = min(count * -(-_FOREST_PARTS // count), model.n_estimators)
-            parts = _forest_in_parts(model, size)
+        if can_be_split and (workers.verbose or (n_workers > 1 and not workers.in_threads())):
+            # Round up to a multiple of the workers, so that each gets as many parts.
+            n_parts = min(n_workers * -(-_FOREST_PARTS // n_workers), model.n_estimators)
+            parts = _forest_in_parts(model, n_parts)
         elif getattr(model, "n_jobs", 0) is None:
-            model.set_params(n_jobs=count)
+            model.set_params(n_jobs=n_workers)
         jobs = [Job(model_types.type_name(model), part, categories={}) for part in parts]
         fitted = fit_all(jobs, rows, context)
         if not isinstance(fitted[0].model, model_types.ENSEMBLES):  # the rows have one class
-            names = [name for name, _ in self.named()]
+            names = [name for name, _ in self.named_voters()]
             return Trained(assemble(names, fitted * len(names)), rows)
         voters = read_ensembles(fitted)
         voters = replace(voters, votes_hard=voters.votes_hard or self.votes_hard)
@@ -242,11 +252,14 @@ class Listed(Recipe):
     weights: Any = None
     votes_hard: bool = False
 
-    def named(self) -> list[tuple[str, Any]]:
+    def named_voters(self) -> list[tuple[str, Any]]:
         return self.models
 
-    def _passed(self, name: str, params: Mapping[str, Any]) -> dict[str, str]:
-        """Its fit arguments, as {its name: our name}. ``voter__x`` is for that voter alone."""
+    def _arguments_for(self, name: str, params: Mapping[str, Any]) -> dict[str, str]:
+        """The arguments of ``fit`` that the voter ``name`` gets, as {name it gets: name given}.
+
+        ``tree__x`` goes to the voter "tree" alone, as ``x``. A key without a voter goes to all.
+        """
         prefixes = tuple(f"{each}__" for each, _ in self.models) if params else ()
         own = {key.removeprefix(f"{name}__"): key for key in params if key.startswith(f"{name}__")}
         return {key: key for key in params if not key.startswith(prefixes)} | own
@@ -255,7 +268,7 @@ class Listed(Recipe):
         unused = dict(params)
         for name, model in self.models:
             if not is_fitted_elsewhere(model):
-                passed = self._passed(name, params)
+                passed = self._arguments_for(name, params)
                 check_arguments(name, model, passed)
                 unused = {k: v for k, v in unused.items() if k not in passed.values()}
         refuse_unused(unused)
@@ -263,7 +276,7 @@ class Listed(Recipe):
     def why_not_out_of_bag(self) -> str | None:
         return "each model of a list or a VotingClassifier learns from every row"
 
-    def frozen(self) -> list[Any]:
+    def frozen_models(self) -> list[Any]:
         return model_types.frozen_parts(self.models)
 
     @property
@@ -272,7 +285,12 @@ class Listed(Recipe):
 
     def _fit(self, context: TrainingContext, categories: list[Categories], rows: Rows) -> Voters:
         jobs = [
-            Job(name, seeded_clone(model, context.seeds), self._passed(name, rows.params), own)
+            Job(
+                name,
+                seeded_clone(model, context.seeds),
+                self._arguments_for(name, rows.params),
+                own,
+            )
             for (name, model), own in zip(self.models, categories, strict=True)
             if not is_fitted_elsewhere(model)
         ]
@@ -293,25 +311,28 @@ class Copies(FromOneModel):
 
     count: int
 
-    def named(self) -> list[tuple[str, Any]]:
+    def named_voters(self) -> list[tuple[str, Any]]:
         return model_types.named_models([self.model] * self.count)
 
     def why_not_out_of_bag(self) -> str | None:
-        if self.frozen():
+        if self.frozen_models():
             return "the voters hold a frozen model, which did not learn from their samples"
         return _why_class_weights_leak(self.model)
 
     def train(self, rows: Rows, context: TrainingContext) -> Trained:
         categories = None if context.out_of_bag else training_categories(self.model, rows.X)
         jobs = []
-        for name, model in self.named():
+        for name, model in self.named_voters():
             seeded = seeded_clone(model, context.seeds)
             sample_seed = int(context.seeds.integers(SEED_LIMIT))
             jobs.append(Job(name, seeded, None, categories, sample_seed))
         results = fit_all(jobs, rows, context, partial(fit_on_sample, context.out_of_bag))
-        added = [more for _, more in results]
-        if context.out_of_bag and any(more is not None for more in added):
-            # This model is thrown away. It raises if the fault was not the sample's.
+        # For each voter, None if it could be fitted on its sample, or else the rows that it added.
+        added = [extra_rows for _, extra_rows in results]
+        if context.out_of_bag and any(extra_rows is not None for extra_rows in added):
+            # A voter failed on its sample, and fell back on fewer classes or on a constant. That
+            # must not hide an error such as a bad parameter. So fit one model on all rows, only to
+            # let it raise.
             fit_model(jobs[0].name, clone(jobs[0].model), rows, context.labels)
         samples = partial(rows_seen, [job.sample_seed for job in jobs], added, len(rows))
         voters = assemble([job.name for job in jobs], [fitted for fitted, _ in results])
@@ -330,7 +351,7 @@ class Frozen(FromOneModel):
             return read_ensembles([whole(model)]).after(steps)
         return assemble(model_types.automatic_names([model]), [whole(self.model)])
 
-    def named(self) -> list[tuple[str, Any]]:
+    def named_voters(self) -> list[tuple[str, Any]]:
         return [(member.name, member.model) for member in self._voters.members]
 
     def check_arguments(self, params: Mapping[str, Any]) -> None:
