@@ -100,13 +100,16 @@ def _depends_on_X(splitter: Any, rows: Rows, seed: int, test: Any, y: Any) -> bo
     """
 
     def repeats(X: Any) -> bool:
-        try:
-            first = next(iter(seeded(splitter, seed).split(X, y, rows.groups)))
-        except Exception:
-            return False
+        first = next(iter(seeded(splitter, seed).split(X, y, groups)))
         return np.array_equal(first[1], test)
 
-    return not repeats(np.zeros((len(rows), 1))) and repeats(rows.X)
+    groups = rows.groups if takes_groups(splitter) else None
+    if not repeats(rows.X):
+        return False
+    try:
+        return not repeats(np.zeros((len(rows), 1)))
+    except Exception:  # it cannot do without the rows' values
+        return True
 
 
 def _bias_caveats(

@@ -70,11 +70,10 @@ class Piped(Recipe):
         return self.last.why_not_out_of_bag()
 
     def frozen_models(self) -> list[Any]:
-        inner = self.last.frozen_models()
-        models = model_types.frozen_parts(self.steps)
+        steps = model_types.frozen_parts(self.steps)
         if not all(model_types.learns_nothing(step) for _, step in self.steps):
-            return models  # the last step's input is not the one that it was fitted on
-        return models + [Pipeline([*self.steps, (self.last_name, model)]) for model in inner]
+            return steps  # the last step's input is not the one that it was fitted on
+        return steps + self.last.frozen_models()
 
     @property
     def trains(self) -> bool:
