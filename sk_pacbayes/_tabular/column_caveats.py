@@ -48,8 +48,8 @@ _CAVEATS = {
     ),
     "free-text": (
         "The voters ignore the free text in {}, since its values do not repeat. To use its words, "
-        "fill its empty cells with '' and fit make_pipeline(make_column_transformer({parts}, "
-        "remainder='passthrough'), classifier)."
+        "fill the empty cells of all text columns with '' and fit "
+        "make_pipeline(make_column_transformer({parts}, remainder='passthrough'), classifier)."
     ),
 }
 
@@ -79,7 +79,8 @@ def _vectoriser_code(encoder: FrameEncoder, X: Any) -> str:
     parts = []
     others: dict[str, list[Any]] = {}
     columns = zip(column_labels(X), numeric_columns(X), strict=True)
-    for position, (name, is_numeric) in enumerate(columns):
+    for position, (label, is_numeric) in enumerate(columns):
+        name = label if isinstance(label, str) else position  # it takes a number as a position
         if encoder.caveats_[position] == "free-text":
             parts.append(f"(TfidfVectorizer(), {name!r})")
         elif not is_numeric:

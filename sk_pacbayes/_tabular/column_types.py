@@ -152,15 +152,41 @@ def _category_texts(listed: list[Any]) -> NDArray[Any]:
     return texts
 
 
+def _words(cell: Any) -> tuple[str, ...]:
+    """The parts of a text that start with a letter and have no digit, as a code would."""
+    parts = str(cell).split()
+    return tuple(part for part in parts if part[0].isalpha() and not re.search(r"\d", part))
+
+
 def _is_sentence(cell: Any) -> bool:
-    """Whether it has more words than a code or a name, whose words all start with capitals."""
-    text = str(cell)
-    n_words = sum(word[0].isalpha() for word in text.split())
-    return n_words >= (5 if text.istitle() or text.isupper() else 3)
+    """Whether it reads as prose, and not as a name, an address or a code."""
+    parts = str(cell).split()
+    words = _words(cell)
+    # Names and addresses are short. They have numbers, and most of their words have capitals.
+    if len(words) >= (6 if len(words) == len(parts) else 10):
+        return True
+    n_small = sum(not word[0].isupper() for word in words)
+    return len(words) >= 3 and 2 * n_small > len(parts) and not parts[0][0].isdigit()
+
+
+def _is_free_text(values: Cells, categories: list[str]) -> bool:
+    """Whether a fifth of the rows hold sentences that are too rare to be categories."""
+    kept = set(categories)
+    ignored = [pair for pair in values if str(pair[0]) not in kept]
+    share = _rows(ignored) / max(_rows(values), 1)
+    # A list of long names, such as diagnoses, has rare entries too. But the voters use most rows.
+    if share < 1 / 2 and sum(map(_is_sentence, categories)) >= _MANY_VALUES:
+        return False
+    sample = ignored[:: 1 + len(ignored) // _ENOUGH_VALUES]
+    sentences = [_words(cell) for cell, _ in sample if _is_sentence(cell)]
+    # "your order number is 17" has the same words in every row, so it is an identifier.
+    return len(set(sentences)) > 1 and share * len(sentences) / len(sample) > 1 / 5
 
 
 def _category_caveat(cells: Cells, values: Cells, categories: list[str]) -> str | None:
     """The code of a caveat on a column that is taken as categories, if it looks like more."""
+    if _is_free_text(values, categories):
+        return "free-text"
     # A column's spelling shows in a part of it, and an identifier has as many cells as rows.
     values = values[:: 1 + len(values) // _ENOUGH_VALUES]
     not_numbers = _split(values, number_of)[1]
@@ -169,11 +195,6 @@ def _category_caveat(cells: Cells, values: Cells, categories: list[str]) -> str 
     times = [pair for pair in not_numbers if _TIME_AND_NO_DATE.fullmatch(str(pair[0]).strip())]
     if 2 * _rows(ambiguous) > _rows(values) and 10 * _rows(times) < _rows(values):
         return "ambiguous-dates"
-    # Sentences that repeat are categories. Others are worth using in a fifth of the rows.
-    kept = set(categories)
-    ignored = [pair for pair in not_numbers if str(pair[0]) not in kept and _is_sentence(pair[0])]
-    if 5 * _rows(ignored) > _rows(values):
-        return "free-text"
     units = Counter(map(unit_of, _texts(not_numbers)))
     words = units.pop(None, 0)
     formatted = units.total()
