@@ -41,7 +41,7 @@ def _codes(graph: Graph, block: Block, texts: Sequence[str], read: Callable[[Any
     if block.is_text:
         cases = (str, str.lower, str.upper, str.title, str.capitalize)
         plain = [case(text.strip()) for text in texts for case in cases]
-        spaced = [form.format(text) for text in plain for form in ("{}", " {}", "{} ")]
+        spaced = [form.format(text) for text in plain for form in ("{}", " {}", "{} ", " {} ")]
         # A missing cell arrives as "None", which is then no spelling of the category "none".
         respelt = [text for text in spaced if text not in block.missing_texts]
         cells = [*texts, *respelt, *map(str, numbers), *(f"{number:.0f}" for number in numbers)]

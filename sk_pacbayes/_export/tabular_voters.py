@@ -74,11 +74,6 @@ def _add_step(graph: Graph, step: Any, block: Block) -> Table:
             line = graph.find(graph.columns(block.name, j), lines, 0, np.float64)
             table.append(Block(graph.take(shares, line), np.float64, shares.shape[1]))
         return table
-    if isinstance(step, preprocessing.FilledColumns):
-        gaps = graph.cast(graph.add("IsNaN", block.name), np.float64)
-        both = graph.join([graph.fill_nan(block.name, 0.0), gaps])
-        chosen = step.keys_ // 2 + step.keys_ % 2 * block.width
-        return [Block(graph.columns(both, chosen), np.float64, chosen.size)]
     return add_steps(graph, [step], [block])
 
 

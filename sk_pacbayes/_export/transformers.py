@@ -38,6 +38,7 @@ from sk_pacbayes._export.column_blocks import (
 from sk_pacbayes._export.graph import Graph
 from sk_pacbayes._export.via_skl2onnx import add_converted_step
 from sk_pacbayes._tabular.encoder import FrameEncoder
+from sk_pacbayes._tabular.preprocessing import FilledColumns
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.columns import chosen_positions
 from sk_pacbayes._utils.rows import is_missing
@@ -156,9 +157,18 @@ def _function(graph: Graph, step: FunctionTransformer, table: Table) -> Table:
     return [replace(block, name=graph.add(_OPERATORS[step.func], block.name))]
 
 
+def _filled_columns(graph: Graph, step: FilledColumns, table: Table) -> Table:
+    block = as_numbers(graph, table, np.float64)
+    gaps = graph.cast(graph.add("IsNaN", block.name), np.float64)
+    both = graph.join([graph.fill_nan(block.name, 0.0), gaps])
+    chosen = step.keys_ // 2 + step.keys_ % 2 * block.width
+    return [Block(graph.columns(both, chosen), np.float64, chosen.size)]
+
+
 _STEPS: dict[type, Callable[[Graph, Any, Table], Table]] = {
     ColumnTransformer: _side_by_side,
     FeatureUnion: _side_by_side,
+    FilledColumns: _filled_columns,
     FrameEncoder: encoders.frame_encoder,
     FunctionTransformer: _function,
     MaxAbsScaler: _scaler,

@@ -27,15 +27,24 @@ class FilledColumns(TransformerMixin, BaseEstimator):
 
     NaN becomes 0, and a 1 in a column of its own. Nothing here takes time for an empty column.
 
+    Parameters
+    ----------
+    n_kept : this many of the first columns stay even if they are empty. At least one must, since
+        models take no table without columns
+
     Attributes
     ----------
     keys_ : for each new column twice the position of its source, plus 1 if it marks NaN
     """
 
+    n_kept = 1  # for stored steps, which had no such parameter
+
+    def __init__(self, n_kept: int = 1) -> None:
+        self.n_kept = n_kept
+
     def fit(self, X: Any, y: Any = None) -> Self:
         X = sparse.csr_matrix(X)
-        # The first column always stays, since models take no table without columns.
-        self.keys_ = np.union1d(_keys(X)[X.data != 0], [0])
+        self.keys_ = np.union1d(_keys(X)[X.data != 0], 2 * np.arange(self.n_kept))
         return self
 
     def transform(self, X: Any) -> Any:

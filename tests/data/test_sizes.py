@@ -51,12 +51,12 @@ def test_empty_columns_change_nothing_and_nan_may_tell_the_label(estimator):
     noise = np.random.default_rng(0).normal(size=(100, 2))
     X = sparse.csr_matrix(np.c_[noise, np.where(y[:100], np.nan, 0)])
     shares = []
-    for gap in (300, 2**20):
+    for gap in (1, 300, 2**20):
         wide = sparse.csr_matrix((X.data, X.indices * gap, X.indptr), (100, 2 * gap + 1))
         clf = PACBayesMajorityVote(estimator, random_state=0).fit(wide, y[:100])
         assert clf.voter_risks_.mean() < 0.2
         shares.append(clf.predict_proba(wide))
-    assert_array_equal(*shares)
+    assert_array_equal(*shares[1:])
 
 
 @pytest.mark.parametrize("options", [{"estimator": "forest"}, {"prior": [1, 0, 0, 0]}])

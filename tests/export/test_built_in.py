@@ -101,6 +101,21 @@ def test_wide_sparse_rows_with_missing_values():
     assert_same(to_onnx(vote, X[:200]), vote, X[200:], ROUNDING)
 
 
+@pytest.mark.parametrize("width", [20, 600])
+def test_a_forest_on_sparse_rows_with_missing_values(width):
+    X = sparse.random(300, width, density=0.2, format="csr", dtype=np.float32, random_state=0)
+    y = X[:, :5].sum(axis=1).A1 > 0.3
+    X.data[::20] = np.nan
+    vote = PACBayesMajorityVote(n_voters=5, random_state=0).fit(X[:200], y[:200])
+    assert_same(to_onnx(vote, X[:200]), vote, X[200:], ROUNDING)
+
+
+def test_a_category_with_a_space_on_each_side():
+    X = pd.DataFrame({"plan": ["basic", "gold"] * 50})
+    vote = PACBayesMajorityVote(n_voters=3, random_state=0).fit(X, X["plan"] == "gold")
+    assert_same(to_onnx(vote, X), vote, " " + X + " ", ROUNDING)
+
+
 def test_voters_that_had_nothing_to_learn_from():
     X = pd.DataFrame({"empty": np.full(60, np.nan)})
     vote = with_every_voter(X, np.arange(60) % 3 == 0)

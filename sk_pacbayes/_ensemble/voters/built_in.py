@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
 from sk_pacbayes._base.fitting import seeded_clone
@@ -134,9 +135,10 @@ def built_in_recipe(
         recipe = Listed(model_types.named_models(forests))
     if (encoder := encoder_for(X)) is not None:
         return Piped([("default encoder of text columns", encoder)], "voters", recipe)
-    # Trees pay for each empty column at each node, so a step leaves those out. Out of bag it may
-    # not, since the rows that certify would help to choose the columns. That step also marks NaN,
-    # so out of bag a wide sparse table must have none.
-    if is_wide_and_sparse(X) and not out_of_bag:
-        return Piped([("filled columns", FilledColumns())], "voters", recipe)
+    # Trees take no NaN in a sparse table, so a step marks it. Trees also pay for each empty column
+    # at each node, so in a wide table the step leaves those out. Out of bag there may be no such
+    # step, since the rows that certify would help to fit it. A sparse table must then have no NaN.
+    if sparse.issparse(X) and not out_of_bag:
+        step = FilledColumns(n_kept=1 if is_wide_and_sparse(X) else X.shape[1])
+        return Piped([("filled columns", step)], "voters", recipe)
     return recipe
