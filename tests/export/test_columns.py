@@ -119,7 +119,7 @@ def test_a_pipeline_without_a_proof_is_exported_with_a_certificate_that_says_so(
     bagged = vote().set_params(holdout="oob", method="tandem")
     model = make_pipeline(SimpleImputer(), bagged).fit(X[NUMBERS], y)
     with pytest.warns(CertificateWarning, match="leaky-step"):
-        exported = to_onnx(model, X[NUMBERS])
+        exported = to_onnx(model, pd.concat([X[NUMBERS], X[NUMBERS] + 1]))
     certificate = Certificate.from_json(stored_certificate(exported))
     assert not certificate.proved
     assert certificate.bound == 1
