@@ -21,14 +21,14 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sk_pacbayes._base.unknown_categories import with_accepting_encoders
 from sk_pacbayes._certificate.caveats import Caveat
 from sk_pacbayes._diagnostics.call_stack import Caller
-from sk_pacbayes._diagnostics.leaky_steps import learns
+from sk_pacbayes._diagnostics.leaky_steps import learns, steps_of
 from sk_pacbayes._diagnostics.learned_parameters import (
     digest,
     foreign_parameters,
     has_learned_a_parameter,
     parameters_of,
 )
-from sk_pacbayes._diagnostics.writing_steps import transform_by, wrote_to_rows
+from sk_pacbayes._diagnostics.writing_steps import transform_without_copy, wrote_to_rows
 from sk_pacbayes._utils import model_types
 from sk_pacbayes._utils.checks import Ints
 from sk_pacbayes._utils.fingerprints import fingerprints
@@ -110,7 +110,7 @@ def _part(values: Any, rows: Ints) -> Any:
 
 
 def _input_of_step(before: Sequence[Any], X: Any, y: Any) -> tuple[Any, Any]:
-    return transform_by(before, X), y
+    return transform_without_copy(before, X), y
 
 
 def _fitted_twin(caller: Caller, X: Any, y: Any, params: dict[str, Any]) -> Any:
@@ -143,7 +143,7 @@ def _fitted_twin(caller: Caller, X: Any, y: Any, params: dict[str, Any]) -> Any:
 
 def _refit(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> StepsOutput:
     outermost = pipelines[0].arguments
-    first_pass = [step for caller in pipelines for _, step in caller.model.steps[:-1]]
+    first_pass = [step for _, step in steps_of([caller.model for caller in pipelines])]
     probe = _part(outermost["X"], training[:_PROBED_ROWS])
     if wrote_to_rows(list(model_types.transformers(first_pass)), probe):
         raise NoSecondPass(_WROTE)
@@ -162,8 +162,10 @@ def _refit(pipelines: Sequence[Caller], training: Ints, certifying: Ints) -> Ste
         twins.append(_fitted_twin(caller, X, y, params))
         X, y, handed_on = twins[-1].steps[-1][1].given_
 
-    fitted = list(model_types.transformers(step for twin in twins for _, step in twin.steps[:-1]))
-    unseen, remarks = with_accepting_encoders(fitted, partial(transform_by, fitted, unseen))
+    fitted = list(model_types.transformers(step for _, step in steps_of(twins)))
+    unseen, remarks = with_accepting_encoders(
+        fitted, partial(transform_without_copy, fitted, unseen)
+    )
     if any(not np.array_equal(fingerprints(as_table(rows)), was) for rows, was in untouched):
         raise NoSecondPass(_WROTE)
     if as_table(X).shape[0] != len(y) or as_table(unseen).shape[0] != certifying.size:

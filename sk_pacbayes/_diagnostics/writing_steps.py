@@ -19,7 +19,7 @@ from sk_pacbayes._utils.private_copies import private_copy
 from sk_pacbayes._utils.rows import as_table, is_pandas
 
 
-def transform_by(steps: Sequence[Any], X: Any) -> Any:
+def transform_without_copy(steps: Sequence[Any], X: Any) -> Any:
     """The rows after the steps, with no copy made, so that a step that writes shows."""
     for step in steps:
         X = step.transform(X)
@@ -56,7 +56,7 @@ def wrote_to_rows(steps: Sequence[Any], rows: Any) -> bool:
     before = None
     # A step may refuse the blank row. What counts is whether one has filled it by then.
     with warnings.catch_warnings(action="ignore"), suppress(Exception):
-        passed = transform_by(stateless, probe)
+        passed = transform_without_copy(stateless, probe)
         before = fingerprints(as_table(probe))
-        transform_by(learning, passed)
+        transform_without_copy(learning, passed)
     return before is not None and not np.array_equal(fingerprints(as_table(probe)), before)
